@@ -1,0 +1,1 @@
+//! Dtypes, shapes, meshes and shardings for Alongside.

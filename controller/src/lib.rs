@@ -1,0 +1,1 @@
+//! Run stateful classes in WebAssembly sandboxes beside every accelerator of a job.

@@ -1,0 +1,1 @@
+//! The attribute behind alongside-guest.

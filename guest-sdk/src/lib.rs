@@ -1,0 +1,1 @@
+//! Write a class for Alongside as an ordinary Rust struct.

@@ -1,0 +1,1 @@
+//! Signatures, values and messages between Alongside's controller and its hosts.
