@@ -1,0 +1,136 @@
+//! What a module exports. Everything here has been checked, so writing it out cannot fail.
+
+use syn::{Ident, Member};
+
+use crate::name::Name;
+
+pub(crate) struct Component {
+    pub name: Name,
+    pub docs: String,
+    pub classes: Vec<Class>,
+    pub functions: Vec<Function>,
+    /// The structs and enums that some signature reaches.
+    pub definitions: Vec<Definition>,
+    /// The host's resources that some signature reaches.
+    pub resources: Vec<Resource>,
+}
+
+pub(crate) struct Class {
+    pub name: Name,
+    pub docs: String,
+    pub functions: Vec<Function>,
+}
+
+pub(crate) struct Function {
+    pub name: Name,
+    pub docs: String,
+    pub kind: Kind,
+    pub parameters: Vec<(Name, Ty)>,
+    pub result: Option<Ty>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    Free,
+    Constructor,
+    Method,
+    MutMethod,
+    Static,
+}
+
+pub(crate) struct Definition {
+    pub name: Name,
+    pub docs: String,
+    pub body: Body,
+}
+
+pub(crate) enum Body {
+    Record(Vec<Field>),
+    Cases(Vec<Case>),
+}
+
+pub(crate) struct Field {
+    pub name: Name,
+    pub docs: String,
+    pub ty: Ty,
+}
+
+pub(crate) struct Case {
+    pub name: Name,
+    pub docs: String,
+    pub payload: Payload,
+}
+
+pub(crate) enum Payload {
+    None,
+    /// One value stands for itself, and several form a tuple.
+    Unnamed(Vec<Ty>),
+    /// WIT has no anonymous records, so the fields form one with this name.
+    Named(Name, Vec<Field>),
+}
+
+impl Payload {
+    /// How the user's enum spells each field, and its type.
+    pub(crate) fn members(&self) -> Vec<(Member, &Ty)> {
+        match self {
+            Self::None => Vec::new(),
+            Self::Unnamed(types) => (0_usize..).map(Member::from).zip(types).collect(),
+            Self::Named(_, fields) => members(fields),
+        }
+    }
+}
+
+pub(crate) fn members(fields: &[Field]) -> Vec<(Member, &Ty)> {
+    let member = |field: &Field| Member::from(field.name.rust().clone());
+    fields
+        .iter()
+        .map(|field| (member(field), &field.ty))
+        .collect()
+}
+
+#[derive(Clone)]
+pub(crate) enum Ty {
+    /// A number, `bool` or `char`.
+    Scalar {
+        rust: Ident,
+        wit: &'static str,
+    },
+    String,
+    List(Box<Ty>),
+    Option(Box<Ty>),
+    /// A side that is `()` is `None`.
+    Result(Option<Box<Ty>>, Option<Box<Ty>>),
+    Tuple(Vec<Ty>),
+    /// A reference in Rust, to what crosses as an owned value.
+    Borrowed(Box<Ty>),
+    Resource(Resource),
+    Defined(Name),
+    /// An error that crosses as its message.
+    Message,
+    /// What a constructor makes.
+    Class(Name),
+}
+
+/// A resource of the host.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Resource {
+    Tensor,
+    Mesh,
+    Sharding,
+}
+
+impl Resource {
+    pub(crate) const ALL: [Self; 3] = [Self::Tensor, Self::Mesh, Self::Sharding];
+
+    pub(crate) fn rust(self) -> &'static str {
+        match self {
+            Self::Tensor => "Tensor",
+            Self::Mesh => "Mesh",
+            Self::Sharding => "Sharding",
+        }
+    }
+
+    pub(crate) fn wit(self) -> String {
+        self.rust().to_lowercase()
+    }
+}

@@ -1,0 +1,71 @@
+//! Finds names that differ in Rust but would not in WIT or in wit-bindgen's output.
+
+use syn::Result;
+
+use crate::model::{Body, Component, Field, Function, Kind, Payload};
+use crate::name::{Name, Namespace};
+
+pub(super) fn check(component: &Component) -> Result<()> {
+    // Types and functions share one namespace in WIT.
+    let mut top = Namespace::default();
+    // wit-bindgen joins a class's name and a function's into one symbol.
+    let mut symbols = Namespace::default();
+
+    for resource in &component.resources {
+        top.reserve(&resource.wit(), format!("the SDK's `{}`", resource.rust()));
+    }
+    for class in &component.classes {
+        let name = class.name.wit();
+        top.claim(&class.name)?;
+        top.claim_as(&format!("guest-{name}"), &class.name)?;
+        top.claim_as(&format!("{name}-borrow"), &class.name)?;
+
+        let mut members = Namespace::default();
+        // The component model takes `[method]a.a` and `a` for the same name.
+        members.claim(&class.name)?;
+        for function in &class.functions {
+            members.claim(&function.name)?;
+            let symbol = match function.kind {
+                Kind::Constructor => format!("constructor-{name}"),
+                Kind::Static => format!("static-{name}-{}", function.name.wit()),
+                _ => format!("method-{name}-{}", function.name.wit()),
+            };
+            symbols.claim_as(&symbol, &function.name)?;
+            parameters(function)?;
+        }
+    }
+    for definition in &component.definitions {
+        top.claim(&definition.name)?;
+        match &definition.body {
+            Body::Record(record) => fields(record)?,
+            Body::Cases(cases) => {
+                distinct(cases.iter().map(|case| &case.name))?;
+                for case in cases {
+                    if let Payload::Named(name, record) = &case.payload {
+                        top.claim(name)?;
+                        fields(record)?;
+                    }
+                }
+            }
+        }
+    }
+    for function in &component.functions {
+        top.claim(&function.name)?;
+        symbols.claim(&function.name)?;
+        parameters(function)?;
+    }
+    Ok(())
+}
+
+fn parameters(function: &Function) -> Result<()> {
+    distinct(function.parameters.iter().map(|(name, _)| name))
+}
+
+fn fields(fields: &[Field]) -> Result<()> {
+    distinct(fields.iter().map(|field| &field.name))
+}
+
+fn distinct<'a>(mut names: impl Iterator<Item = &'a Name>) -> Result<()> {
+    let mut namespace = Namespace::default();
+    names.try_for_each(|name| namespace.claim(name))
+}

@@ -1,0 +1,100 @@
+//! How each deed is done.
+
+use std::ffi::{CString, c_char, c_int};
+use std::hint::black_box;
+use std::io::{self, Write};
+use std::net::{Ipv4Addr, TcpListener, TcpStream, UdpSocket};
+use std::time::Duration;
+use std::{env, fs, iter, mem, process, thread};
+
+use alongside_guest::__private::arrays::{self, TensorBuilder};
+use alongside_guest::Tensor;
+use wasi::clocks::monotonic_clock;
+
+use crate::unruly::Deed;
+
+const MIB: usize = 1 << 20;
+
+pub(crate) fn attempt(deed: &Deed) -> io::Result<String> {
+    match deed {
+        Deed::Nothing => {}
+        Deed::Spin => loop {
+            black_box(());
+        },
+        Deed::Sleep => thread::sleep(Duration::from_secs(3600)),
+        Deed::Recurse => return Ok(recurse(0).to_string()),
+        Deed::Panic => panic!("asked to panic"),
+        Deed::Exit(code) => process::exit(*code),
+        Deed::Allocate => hoard(|| Ok(vec![1_u8; MIB]))?,
+        Deed::HoardTensors => {
+            hoard(|| Ok(Tensor::from_elements(&[MIB], iter::repeat_n(1_u8, MIB))))?
+        }
+        Deed::HoardHandles => hoard(|| Ok(monotonic_clock::subscribe_duration(3_600_000_000_000)))?,
+        Deed::HoardEmptyTensors => hoard(|| Ok(empty_tensor()))?,
+        Deed::HoardFiles(path) => hoard(|| fs::File::open(path))?,
+        Deed::Flood(bytes) => {
+            flood(io::stdout(), *bytes)?;
+            flood(io::stderr(), *bytes)?;
+        }
+        Deed::ReadFile(path) => return fs::read_to_string(path),
+        Deed::WriteFile(path) => fs::write(path, "written")?,
+        Deed::Connect(port) => drop(TcpStream::connect((Ipv4Addr::LOCALHOST, *port))?),
+        Deed::Listen => drop(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?),
+        Deed::SendUdp(port) => {
+            let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0))?;
+            socket.send_to(b"sent", (Ipv4Addr::LOCALHOST, *port))?;
+        }
+        Deed::ReadEnv(name) => return env::var(name).map_err(io::Error::other),
+        Deed::ReadStdin => return io::read_to_string(io::stdin()),
+    }
+    Ok(String::new())
+}
+
+/// Takes the address of no local, so that its frames use WebAssembly's own stack and none of the
+/// one that Rust keeps in linear memory.
+#[inline(never)]
+fn recurse(depth: u64) -> u64 {
+    match depth {
+        u64::MAX => 0,
+        // The optimizer can turn an addition after a call into a loop, but not this.
+        _ => recurse(depth + 1).rotate_left(7) ^ depth,
+    }
+}
+
+fn hoard<T>(mut make: impl FnMut() -> io::Result<T>) -> io::Result<()> {
+    loop {
+        mem::forget(black_box(make()?));
+    }
+}
+
+fn flood(mut output: impl Write, bytes: u64) -> io::Result<()> {
+    let line = format!("{:x<63}\n", "flood ");
+    for (block, total) in [
+        (line.repeat(64), bytes / 2),
+        ("y".repeat(4096), bytes - bytes / 2),
+    ] {
+        for start in (0..total).step_by(block.len()) {
+            let left = usize::try_from(total - start).unwrap_or(usize::MAX);
+            output.write_all(&block.as_bytes()[..left.min(block.len())])?;
+        }
+    }
+    output.flush()
+}
+
+/// The standard library has no stable way to make a link on WASI, but its C library does.
+pub(crate) fn symlink(target: &str, link: &str) -> io::Result<()> {
+    unsafe extern "C" {
+        fn symlink(target: *const c_char, link: *const c_char) -> c_int;
+    }
+    let (target, link) = (CString::new(target)?, CString::new(link)?);
+    // SAFETY: the declaration is POSIX's, and both strings end in NUL and outlive the call.
+    match unsafe { symlink(target.as_ptr(), link.as_ptr()) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Bypasses the SDK, whose tensors take guest memory that could run out before the handles do.
+fn empty_tensor() -> arrays::Tensor {
+    TensorBuilder::finish(TensorBuilder::new(arrays::Dtype::Uint8, &[0], None))
+}
