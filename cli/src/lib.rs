@@ -1,1 +1,3 @@
 //! The alongside command.
+
+mod npy;
