@@ -2,7 +2,7 @@
 
 use syn::{Error, Fields, FieldsNamed, Ident, ItemEnum, ItemStruct, Result, Variant};
 
-use super::types::Context;
+use super::context::Context;
 use super::{Reader, attributes, refusals};
 use crate::model::{Body, Case, Definition, Field, Payload, Ty};
 use crate::name::Name;

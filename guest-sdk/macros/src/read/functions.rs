@@ -2,7 +2,7 @@
 
 use syn::{Attribute, Error, FnArg, Pat, PatType, Receiver, Result, ReturnType, Signature, Type};
 
-use super::types::Context;
+use super::context::Context;
 use super::{Reader, attributes, refusals};
 use crate::model::{Function, Kind, Ty};
 use crate::name::Name;

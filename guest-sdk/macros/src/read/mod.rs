@@ -2,6 +2,7 @@
 
 mod attributes;
 mod clashes;
+mod context;
 mod definitions;
 mod functions;
 mod refusals;

@@ -6,9 +6,9 @@ use syn::{
     TypeParamBound, TypeReference,
 };
 
+use super::context::{Context, References};
 use super::{Reader, attributes, refusals};
 use crate::model::{Resource, Ty};
-use crate::name::Name;
 
 const SCALARS: [(&str, &str); 12] = [
     ("bool", "bool"),
@@ -24,73 +24,6 @@ const SCALARS: [(&str, &str); 12] = [
     ("f32", "f32"),
     ("f64", "f64"),
 ];
-
-/// Where a type stands, which decides what it may be.
-#[derive(Clone, Copy)]
-pub(super) struct Context<'c> {
-    /// What `Self` means.
-    owner: Option<&'c Ident>,
-    /// The class that may stand here, because this is what its constructor makes.
-    made: Option<&'c Name>,
-    references: References,
-    /// Whether values only leave the guest here, so that they need not be rebuilt.
-    outgoing: bool,
-    /// Whether this is the error of a `Result`.
-    error: bool,
-    /// The parameters of the alias being expanded, and their arguments.
-    bindings: &'c [(&'c Ident, Option<Ty>)],
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum References {
-    Nowhere,
-    /// Here, or just inside an `Option`: the glue can lend those from a local variable.
-    Outermost,
-    Anywhere,
-}
-
-impl<'c> Context<'c> {
-    pub(super) fn field(owner: &'c Ident) -> Self {
-        Self {
-            references: References::Nowhere,
-            ..Self::parameter(Some(owner))
-        }
-    }
-
-    pub(super) fn parameter(owner: Option<&'c Ident>) -> Self {
-        let references = References::Outermost;
-        Self {
-            owner,
-            made: None,
-            references,
-            outgoing: false,
-            error: false,
-            bindings: &[],
-        }
-    }
-
-    pub(super) fn result(owner: Option<&'c Ident>, made: Option<&'c Name>) -> Self {
-        Self {
-            made,
-            references: References::Anywhere,
-            outgoing: true,
-            ..Self::parameter(owner)
-        }
-    }
-
-    fn inner(self) -> Self {
-        let references = match self.references {
-            References::Anywhere => References::Anywhere,
-            _ => References::Nowhere,
-        };
-        Self {
-            made: None,
-            references,
-            error: false,
-            ..self
-        }
-    }
-}
 
 impl Reader<'_> {
     pub(super) fn ty(&mut self, ty: &Type, context: Context) -> Result<Ty> {

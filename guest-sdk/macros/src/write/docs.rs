@@ -64,3 +64,65 @@ fn fields<'a>(owner: &Name, fields: &'a [Field]) -> impl Iterator<Item = (String
 fn member(owner: &Name, name: &Name) -> String {
     format!("{}.{}", owner.wit(), name.wit())
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+    use syn::{ItemMod, parse_quote};
+
+    #[test]
+    fn each_doc_comment_is_filed_under_its_items_exported_name() {
+        let module: ItemMod = parse_quote! {
+            /// Outer.
+            mod shapes {
+                //! Inner.
+
+                /// A "class".
+                ///
+                ///     indented
+                pub struct BigPool;
+                impl BigPool {
+                    /// Constructor.
+                    pub fn new() -> Self {}
+                    /// Method.
+                    pub fn add_one(&self, shape: Shape) {}
+                    /// Static.
+                    pub fn version() {}
+                    pub fn undocumented() {}
+                }
+                /// Function.
+                pub fn copy() {}
+                /// Type.
+                pub enum Shape {
+                    /// Case.
+                    Square {
+                        /// Field.
+                        side: f32,
+                    },
+                }
+            }
+        };
+        let (_, items) = module.content.unwrap();
+        let component = crate::read::component(&module.ident, &module.attrs, &items).unwrap();
+        let section = super::section(&component);
+        let lines: Vec<Value> = section.lines().map(|line| line.parse().unwrap()).collect();
+        let pairs = lines
+            .iter()
+            .map(|line| ["item", "docs"].map(|key| line[key].as_str().unwrap()));
+        assert_eq!(
+            pairs.collect::<Vec<_>>(),
+            [
+                ["", "Outer.\nInner."],
+                ["big-pool", "A \"class\".\n\n    indented"],
+                ["[constructor]big-pool", "Constructor."],
+                ["[method]big-pool.add-one", "Method."],
+                ["[static]big-pool.version", "Static."],
+                ["copy", "Function."],
+                ["shape", "Type."],
+                ["shape.square", "Case."],
+                ["shape-square.side", "Field."],
+            ]
+        );
+        assert_eq!(lines[1]["interface"], "local:component/shapes");
+    }
+}

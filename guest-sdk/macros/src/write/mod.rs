@@ -19,7 +19,7 @@ pub(crate) fn glue(component: &Component) -> TokenStream {
     let arrays = wit::arrays_interface();
     let with = (!component.resources.is_empty())
         .then(|| quote!(with: { #arrays: ::alongside_guest::__private::arrays },));
-    let package = component.name.snake();
+    let interface = component.name.snake();
     let conversions = component.definitions.iter().map(conversions::functions);
     let exports = exports::implementations(component);
     let docs = docs::section(component);
@@ -37,7 +37,7 @@ pub(crate) fn glue(component: &Component) -> TokenStream {
                     #with
                 });
             }
-            use self::bindings::exports::local::#package::api as wit;
+            use self::bindings::exports::local::component::#interface as wit;
 
             #(#conversions)*
             #exports

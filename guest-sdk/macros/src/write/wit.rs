@@ -21,7 +21,7 @@ pub(super) fn arrays_interface() -> String {
 
 /// The interface that holds all of a component's exports.
 pub(super) fn exported_interface(component: &Component) -> String {
-    format!("local:{}/api", component.name.wit())
+    format!("local:component/{}", component.name.wit())
 }
 
 pub(super) fn document(component: &Component) -> String {
@@ -36,12 +36,12 @@ pub(super) fn document(component: &Component) -> String {
         .chain(component.functions.iter().map(function))
         .collect();
     format!(
-        "package local:%{};\n\
-         interface api {{\n{items}}}\n\
-         world component {{ export api; }}\n\
+        "package local:component;\n\
+         interface %{name} {{\n{items}}}\n\
+         world %{name}-world {{ export %{name}; }}\n\
          package {} {{\n{ARRAYS}}}\n",
-        component.name.wit(),
         host_package(),
+        name = component.name.wit(),
     )
 }
 
