@@ -1,5 +1,8 @@
 //! Uses the host's WIT package through plain wit-bindgen, without the SDK.
 
+// Native linkers refuse the names of the exports.
+#![cfg(target_arch = "wasm32")]
+
 use bindings::alongside::guest::arrays::{Dtype, Sharding, Tensor, TensorBuilder};
 use bindings::{Guest, Misuse};
 
@@ -11,11 +14,8 @@ mod bindings {
     });
 }
 
-#[derive(Debug)]
-pub struct Component;
+struct Component;
 
-// Native linkers refuse the names of the exports.
-#[cfg(target_arch = "wasm32")]
 bindings::export!(Component with_types_in bindings);
 
 impl Guest for Component {
