@@ -36,38 +36,14 @@ fn every_fixture_was_built_from_todays_sources() -> io::Result<()> {
 fn any_change_to_a_source_or_fixture_is_noticed() -> io::Result<()> {
     let write = Some("new");
     for (path, contents, expected) in [
-        (
-            "tests/guests/toy/src/lib.rs",
-            write,
-            &["toy: tests/guests/toy/src/lib.rs changed"][..],
-        ),
-        (
-            "guest-sdk/src/lib.rs",
-            write,
-            &["toy: guest-sdk/src/lib.rs changed"],
-        ),
+        ("tests/guests/toy/src/lib.rs", write, &["toy: tests/guests/toy/src/lib.rs changed"][..]),
+        ("guest-sdk/src/lib.rs", write, &["toy: guest-sdk/src/lib.rs changed"]),
         ("wit/more.wit", write, &["toy: wit/more.wit was added"]),
         ("wit/world.wit", None, &["toy: wit/world.wit was removed"]),
-        (
-            "tests/fixtures/toy.wasm",
-            write,
-            &["toy: tests/fixtures/toy.wasm changed"],
-        ),
-        (
-            "tests/fixtures/toy.wasm",
-            None,
-            &["toy: tests/fixtures/toy.wasm was removed"],
-        ),
-        (
-            "tests/fixtures/toy.sha256",
-            None,
-            &["toy: it was never built"],
-        ),
-        (
-            "tests/fixtures/stray.wasm",
-            write,
-            &["stray: no guest builds it, so delete it"],
-        ),
+        ("tests/fixtures/toy.wasm", write, &["toy: tests/fixtures/toy.wasm changed"]),
+        ("tests/fixtures/toy.wasm", None, &["toy: tests/fixtures/toy.wasm was removed"]),
+        ("tests/fixtures/toy.sha256", None, &["toy: it was never built"]),
+        ("tests/fixtures/stray.wasm", write, &["stray: no guest builds it, so delete it"]),
         ("guest-sdk/tests/more.rs", write, &[]),
         ("guest-sdk/README.md", write, &[]),
     ] {
@@ -118,10 +94,7 @@ fn faults(root: &Path) -> io::Result<Vec<String>> {
         }
     }
     for file in entries(&root.join("tests/fixtures"))? {
-        if let Some(name) = file
-            .strip_suffix(".wasm")
-            .filter(|name| !guests.contains(*name))
-        {
+        if let Some(name) = file.strip_suffix(".wasm").filter(|name| !guests.contains(*name)) {
             faults.push(format!("{name}: no guest builds it, so delete it"));
         }
     }
@@ -167,9 +140,7 @@ fn collect_sources(root: &Path, path: &str, files: &mut Vec<String>) -> io::Resu
     if full.is_symlink() || ["tests", "tests.rs", "target"].contains(&name) {
         return Ok(());
     }
-    let is_source = [".rs", ".wit", ".toml"]
-        .iter()
-        .any(|suffix| name.ends_with(suffix))
+    let is_source = [".rs", ".wit", ".toml"].iter().any(|suffix| name.ends_with(suffix))
         || ["Cargo.lock", "build-fixtures"].contains(&name);
     if full.is_file() && is_source {
         files.push(path.to_owned());

@@ -27,11 +27,8 @@ impl Buffer {
         if capacity == 0 {
             return Ok(Self::default());
         }
-        let mut block = pool::allocate(capacity.saturating_add(ALIGNMENT - 1)).map_err(|_| {
-            Error::OutOfMemory {
-                size_bytes: capacity,
-            }
-        })?;
+        let mut block = pool::allocate(capacity.saturating_add(ALIGNMENT - 1))
+            .map_err(|_| Error::OutOfMemory { size_bytes: capacity })?;
         let padding = block.as_ptr().addr().wrapping_neg() % ALIGNMENT;
         block.resize(padding, 0);
         Ok(Self { block, padding })

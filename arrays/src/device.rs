@@ -75,9 +75,7 @@ impl DeviceList {
     /// Where `device` stands in the list, found in logarithmic time.
     pub fn position(&self, device: Device) -> Option<usize> {
         let sorted = &self.0.sorted;
-        let found = sorted
-            .binary_search_by_key(&device, |&(device, _)| device)
-            .ok()?;
+        let found = sorted.binary_search_by_key(&device, |&(device, _)| device).ok()?;
         Some(sorted[found].1)
     }
 
@@ -93,10 +91,7 @@ impl DeviceList {
 
 impl From<Device> for DeviceList {
     fn from(device: Device) -> Self {
-        Self(Arc::new(Inner {
-            devices: smallvec![device],
-            sorted: smallvec![(device, 0)],
-        }))
+        Self(Arc::new(Inner { devices: smallvec![device], sorted: smallvec![(device, 0)] }))
     }
 }
 

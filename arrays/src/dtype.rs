@@ -117,10 +117,7 @@ impl DType {
             .size()
             .checked_mul(element_bytes)
             .filter(|&total| isize::try_from(total).is_ok())
-            .ok_or_else(|| Error::BytesOverflow {
-                dtype: self,
-                shape: shape.clone(),
-            })
+            .ok_or_else(|| Error::BytesOverflow { dtype: self, shape: shape.clone() })
     }
 
     /// What the address of a tensor's bytes must be a multiple of, to be viewed in place.

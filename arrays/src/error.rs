@@ -8,10 +8,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a tensor, mesh or sharding could not be made or used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
-#[allow(
-    missing_docs,
-    reason = "each variant's message says what its fields mean"
-)]
+#[allow(missing_docs, reason = "each variant's message says what its fields mean")]
 pub enum Error {
     /// An allocation failed.
     #[error("out of memory: could not allocate {size_bytes} bytes")]
@@ -19,11 +16,7 @@ pub enum Error {
 
     /// A name is not that of a dtype, an axis type or a memory kind.
     #[error("unknown {what} {name:?}; expected one of {}", known.join(", "))]
-    UnknownName {
-        what: &'static str,
-        name: String,
-        known: Vec<&'static str>,
-    },
+    UnknownName { what: &'static str, name: String, known: Vec<&'static str> },
 
     /// A shape or a mesh has too many axes.
     #[error("{rank} axes are too many; the most is {}", Shape::MAX_RANK)]
@@ -43,12 +36,7 @@ pub enum Error {
 
     /// There are too many or too few bytes for a tensor.
     #[error("{dtype}{shape} needs {expected} bytes, but got {found}")]
-    ByteCount {
-        dtype: DType,
-        shape: Shape,
-        expected: usize,
-        found: usize,
-    },
+    ByteCount { dtype: DType, shape: Shape, expected: usize, found: usize },
 
     /// There are too many or too few elements for a shape.
     #[error("shape {shape} has {} elements, but got {found}", shape.size())]
@@ -60,12 +48,7 @@ pub enum Error {
 
     /// A string ends before it starts, or beyond the tensor's bytes.
     #[error("element {index} ends at offset {end}, which is not between {start} and {limit}")]
-    InvalidOffset {
-        index: usize,
-        start: usize,
-        end: u64,
-        limit: usize,
-    },
+    InvalidOffset { index: usize, start: usize, end: u64, limit: usize },
 
     /// A string is not UTF-8.
     #[error("element {index} is not valid UTF-8; use the dtype bytes for arbitrary data")]
@@ -89,10 +72,7 @@ pub enum Error {
 
     /// Two pieces of an array share elements.
     #[error("the pieces for regions {first} and {second} overlap")]
-    PiecesOverlap {
-        first: Box<Region>,
-        second: Box<Region>,
-    },
+    PiecesOverlap { first: Box<Region>, second: Box<Region> },
 
     /// A device list or a mesh has no devices.
     #[error("at least one device is needed")]
@@ -116,19 +96,11 @@ pub enum Error {
 
     /// There is not exactly one of something for each device or axis.
     #[error("expected one {what}, {expected} in all, but got {found}")]
-    Count {
-        what: &'static str,
-        expected: usize,
-        found: usize,
-    },
+    Count { what: &'static str, expected: usize, found: usize },
 
     /// A partition spec names an axis that the mesh lacks.
     #[error("{spec} names the axis {name:?}, but the mesh's axes are {known:?}")]
-    UnknownAxis {
-        spec: PartitionSpec,
-        name: String,
-        known: Vec<String>,
-    },
+    UnknownAxis { spec: PartitionSpec, name: String, known: Vec<String> },
 
     /// A partition spec uses a mesh axis twice.
     #[error("{spec} uses the mesh axis {name:?} twice")]
@@ -143,12 +115,7 @@ pub enum Error {
         "{spec} splits axis {axis} of shape {shape} into {parts} equal parts, \
          but its length is not divisible by {parts}"
     )]
-    Indivisible {
-        spec: PartitionSpec,
-        shape: Shape,
-        axis: usize,
-        parts: usize,
-    },
+    Indivisible { spec: PartitionSpec, shape: Shape, axis: usize, parts: usize },
 
     /// A list of devices splits the first axis, which a scalar lacks.
     #[error(
@@ -190,11 +157,9 @@ pub(crate) fn find_by_name<T: Copy>(
     name: &str,
 ) -> Result<T> {
     let all = all.iter().copied();
-    all.clone()
-        .find(|&value| name_of(value) == name)
-        .ok_or_else(|| Error::UnknownName {
-            what,
-            name: name.to_owned(),
-            known: all.map(name_of).collect(),
-        })
+    all.clone().find(|&value| name_of(value) == name).ok_or_else(|| Error::UnknownName {
+        what,
+        name: name.to_owned(),
+        known: all.map(name_of).collect(),
+    })
 }

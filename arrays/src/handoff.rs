@@ -80,14 +80,7 @@ pub fn deserialize<'de, T: Any, P: Deserialize<'de>, D: Deserializer<'de>, E: Di
     deserializer: D,
     from_plain: impl FnOnce(P) -> Result<T, E>,
 ) -> Result<T, D::Error> {
-    deserializer.deserialize_newtype_struct(
-        name,
-        Taker {
-            name,
-            from_plain,
-            plain: PhantomData,
-        },
-    )
+    deserializer.deserialize_newtype_struct(name, Taker { name, from_plain, plain: PhantomData })
 }
 
 /// Hands `value` to the visitor that `deserialize_newtype_struct` was passed by [`deserialize`].

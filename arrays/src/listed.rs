@@ -35,10 +35,7 @@ impl<T: fmt::Display> fmt::Display for Listed<'_, T> {
 /// The indices to show of `count` items: all of them up to `limit`, and beyond it the first few,
 /// `None` for the gap, and the last.
 pub(crate) fn abridged(count: usize, limit: usize) -> impl Iterator<Item = Option<usize>> {
-    let (head, tail) = if count > limit {
-        (limit / 2, Some([None, Some(count - 1)]))
-    } else {
-        (count, None)
-    };
+    let (head, tail) =
+        if count > limit { (limit / 2, Some([None, Some(count - 1)])) } else { (count, None) };
     (0..head).map(Some).chain(tail.into_iter().flatten())
 }

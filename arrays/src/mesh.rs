@@ -44,12 +44,7 @@ impl FromStr for AxisType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        find_by_name(
-            "axis type",
-            &[Self::Auto, Self::Explicit, Self::Manual],
-            Self::name,
-            name,
-        )
+        find_by_name("axis type", &[Self::Auto, Self::Explicit, Self::Manual], Self::name, name)
     }
 }
 
@@ -107,36 +102,21 @@ impl Mesh {
             return Err(Error::TooManyAxes { rank: axes.len() });
         }
         for (index, axis) in axes.iter().enumerate() {
-            if axes[..index]
-                .iter()
-                .any(|earlier| earlier.name == axis.name)
-            {
-                return Err(Error::RepeatedAxisName {
-                    name: axis.name.clone(),
-                });
+            if axes[..index].iter().any(|earlier| earlier.name == axis.name) {
+                return Err(Error::RepeatedAxisName { name: axis.name.clone() });
             }
         }
         let sizes = axes.iter().map(MeshAxis::size);
         if sizes.clone().try_fold(1, usize::checked_mul) != Some(devices.len()) {
-            return Err(Error::MeshShape {
-                sizes: sizes.collect(),
-                devices: devices.len(),
-            });
+            return Err(Error::MeshShape { sizes: sizes.collect(), devices: devices.len() });
         }
         Ok(Self { devices, axes })
     }
 
     /// The mesh with one axis, along which all of `devices` lie.
     pub(crate) fn line(name: &str, devices: DeviceList) -> Self {
-        let axis = MeshAxis {
-            name: name.into(),
-            size: devices.len(),
-            axis_type: AxisType::Auto,
-        };
-        Self {
-            devices,
-            axes: Arc::new([axis]),
-        }
+        let axis = MeshAxis { name: name.into(), size: devices.len(), axis_type: AxisType::Auto };
+        Self { devices, axes: Arc::new([axis]) }
     }
 
     /// Sets the type of each axis.
@@ -144,11 +124,7 @@ impl Mesh {
         let types: Vec<_> = types.into_iter().take(Shape::MAX_RANK + 1).collect();
         let (expected, found) = (self.axes.len(), types.len());
         if found != expected {
-            return Err(Error::Count {
-                what: "axis type for each mesh axis",
-                expected,
-                found,
-            });
+            return Err(Error::Count { what: "axis type for each mesh axis", expected, found });
         }
         for (axis, axis_type) in Arc::make_mut(&mut self.axes).iter_mut().zip(types) {
             axis.axis_type = axis_type;
@@ -168,10 +144,7 @@ impl Mesh {
 
     /// The index of `device` along each axis, if it is in the mesh.
     pub fn coordinates(&self, device: Device) -> Option<Vec<usize>> {
-        Some(
-            self.coordinates_at(self.devices.position(device)?)
-                .into_vec(),
-        )
+        Some(self.coordinates_at(self.devices.position(device)?).into_vec())
     }
 
     pub(crate) fn coordinates_at(&self, mut position: usize) -> PerAxis<usize> {
@@ -188,12 +161,7 @@ impl Mesh {
 impl fmt::Display for Mesh {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Mesh(")?;
-        for MeshAxis {
-            name,
-            size,
-            axis_type,
-        } in self.axes()
-        {
+        for MeshAxis { name, size, axis_type } in self.axes() {
             match axis_type {
                 AxisType::Auto => write!(f, "{name}={size}, ")?,
                 _ => write!(f, "{name}={size} {axis_type}, ")?,
@@ -218,29 +186,15 @@ struct Plain<'a> {
 
 impl Serialize for Mesh {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let plain = Plain {
-            devices: Cow::Borrowed(&self.devices),
-            axes: self.axes().into(),
-        };
-        handoff::serialize(
-            handoff::MESH,
-            self,
-            &message::Once::new(self, &plain),
-            serializer,
-        )
+        let plain = Plain { devices: Cow::Borrowed(&self.devices), axes: self.axes().into() };
+        handoff::serialize(handoff::MESH, self, &message::Once::new(self, &plain), serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Mesh {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        handoff::deserialize(
-            handoff::MESH,
-            deserializer,
-            |sent: message::Sent<Plain<'_>>| {
-                sent.resolve(|plain| {
-                    Self::from_parts(plain.devices.into_owned(), plain.axes.into())
-                })
-            },
-        )
+        handoff::deserialize(handoff::MESH, deserializer, |sent: message::Sent<Plain<'_>>| {
+            sent.resolve(|plain| Self::from_parts(plain.devices.into_owned(), plain.axes.into()))
+        })
     }
 }

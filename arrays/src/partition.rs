@@ -17,11 +17,7 @@ pub struct PartitionSpec(Arc<[Vec<String>]>);
 impl PartitionSpec {
     /// The spec with these names for each axis. An axis with no names is not split.
     pub fn new(dims: impl IntoIterator<Item: IntoIterator<Item: Into<String>>>) -> Self {
-        Self(
-            dims.into_iter()
-                .map(|names| names.into_iter().map(Into::into).collect())
-                .collect(),
-        )
+        Self(dims.into_iter().map(|names| names.into_iter().map(Into::into).collect()).collect())
     }
 
     /// The names of the mesh axes that split each leading axis of an array.
@@ -41,11 +37,7 @@ impl fmt::Display for PartitionSpec {
                 names => format!("({})", names.join(", ")),
             }
         };
-        write!(
-            f,
-            "P({})",
-            self.0.iter().map(entry).collect::<Vec<_>>().join(", ")
-        )
+        write!(f, "P({})", self.0.iter().map(entry).collect::<Vec<_>>().join(", "))
     }
 }
 

@@ -22,11 +22,7 @@ pub(crate) fn allocate(capacity: usize) -> Result<Vec<u8>> {
         return Ok(block);
     }
     let mut block = Vec::new();
-    block
-        .try_reserve_exact(capacity)
-        .map_err(|_| Error::OutOfMemory {
-            size_bytes: capacity,
-        })?;
+    block.try_reserve_exact(capacity).map_err(|_| Error::OutOfMemory { size_bytes: capacity })?;
     Ok(block)
 }
 
@@ -53,20 +49,13 @@ struct Pool {
 
 impl Pool {
     const fn new(limit_bytes: usize) -> Self {
-        Self {
-            blocks: VecDeque::new(),
-            held_bytes: 0,
-            limit_bytes,
-        }
+        Self { blocks: VecDeque::new(), held_bytes: 0, limit_bytes }
     }
 
     /// Takes the newest block that fits without much waste, as it is the likeliest to be cached.
     fn take(&mut self, capacity: usize) -> Option<Vec<u8>> {
         let fitting = capacity..=capacity.saturating_add(capacity / 2);
-        let index = self
-            .blocks
-            .iter()
-            .rposition(|block| fitting.contains(&block.capacity()))?;
+        let index = self.blocks.iter().rposition(|block| fitting.contains(&block.capacity()))?;
         let block = self.blocks.remove(index)?;
         self.held_bytes -= block.capacity();
         Some(block)

@@ -44,28 +44,17 @@ impl Region {
         if self.0.len() == shape.len() && axes.all(|(range, &length)| range.end <= length) {
             return Ok(());
         }
-        Err(Error::RegionOutside {
-            region: Box::new(self.clone()),
-            shape: shape.clone(),
-        })
+        Err(Error::RegionOutside { region: Box::new(self.clone()), shape: shape.clone() })
     }
 
     pub(crate) fn overlaps(&self, other: &Region) -> bool {
-        self.0
-            .iter()
-            .zip(&other.0)
-            .all(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
+        self.0.iter().zip(&other.0).all(|(a, b)| a.start.max(b.start) < a.end.min(b.end))
     }
 
     /// The longest stretches of consecutive elements that the region covers, in order, in a
     /// row-major array of `shape`, which it must lie within.
     pub(crate) fn runs(&self, shape: &Shape) -> Runs {
-        let mut runs = Runs {
-            start: 0,
-            length: 1,
-            remaining: 1,
-            steps: PerAxis::new(),
-        };
+        let mut runs = Runs { start: 0, length: 1, remaining: 1, steps: PerAxis::new() };
         let mut stride = 1;
         for (range, &length) in self.0.iter().zip(shape.iter()).rev() {
             if range.is_empty() {
@@ -77,11 +66,7 @@ impl Region {
                 runs.length *= range.len();
             } else {
                 runs.remaining *= range.len();
-                runs.steps.push(Step {
-                    stride,
-                    count: range.len(),
-                    taken: 0,
-                });
+                runs.steps.push(Step { stride, count: range.len(), taken: 0 });
             }
             stride *= length;
         }
@@ -132,11 +117,7 @@ impl ExactSizeIterator for Runs {}
 
 impl fmt::Display for Region {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ranges: Vec<_> = self
-            .0
-            .iter()
-            .map(|r| format!("{}:{}", r.start, r.end))
-            .collect();
+        let ranges: Vec<_> = self.0.iter().map(|r| format!("{}:{}", r.start, r.end)).collect();
         write!(f, "[{}]", ranges.join(", "))
     }
 }

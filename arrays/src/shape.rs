@@ -32,14 +32,10 @@ impl Shape {
             let rank = lengths.len().saturating_add(rest.size_hint().0);
             return Err(Error::TooManyAxes { rank });
         }
-        let product = lengths
-            .iter()
-            .try_fold(1_usize, |product, &n| product.checked_mul(n.max(1)));
+        let product = lengths.iter().try_fold(1_usize, |product, &n| product.checked_mul(n.max(1)));
         match product.map(isize::try_from) {
             Some(Ok(_)) => Ok(Self(lengths)),
-            _ => Err(Error::ShapeOverflow {
-                lengths: lengths.into_vec(),
-            }),
+            _ => Err(Error::ShapeOverflow { lengths: lengths.into_vec() }),
         }
     }
 

@@ -18,21 +18,13 @@ pub struct Spec {
 impl Spec {
     /// Describes an array that may be on any devices.
     pub fn new(dtype: DType, shape: Shape) -> Self {
-        Self {
-            dtype,
-            shape,
-            sharding: None,
-            weak_type: false,
-        }
+        Self { dtype, shape, sharding: None, weak_type: false }
     }
 
     /// Says how the array is spread over devices. The sharding must fit the shape.
     pub fn with_sharding(self, sharding: Sharding) -> Result<Self> {
         sharding.check(&self.shape)?;
-        Ok(Self {
-            sharding: Some(sharding),
-            ..self
-        })
+        Ok(Self { sharding: Some(sharding), ..self })
     }
 
     /// Sets JAX's mark for a value whose dtype gives way in promotion, as a Python number's does.
@@ -80,12 +72,7 @@ impl<'de> Deserialize<'de> for Spec {
             weak_type: bool,
         }
 
-        let Plain {
-            dtype,
-            shape,
-            sharding,
-            weak_type,
-        } = Plain::deserialize(deserializer)?;
+        let Plain { dtype, shape, sharding, weak_type } = Plain::deserialize(deserializer)?;
         let spec = Self::new(dtype, shape).with_weak_type(weak_type);
         match sharding {
             Some(sharding) => spec.with_sharding(sharding).map_err(message::reject),

@@ -1,1 +1,81 @@
-//! Run stateful classes in WebAssembly sandboxes beside every accelerator of a job.
+//! Run stateful classes in WebAssembly sandboxes beside every accelerator of a job, from one program.
+//!
+//! ```
+//! use alongside::Cluster;
+//!
+//! let cluster = Cluster::local(4)?;
+//! let class = cluster.load("example:counter")?.class("counter")?;
+//! let counter = class.create((5,))?.on(cluster.devices());
+//! let totals: Vec<i32> = counter.call("add", (1,)).wait()?; // or `.await`
+//! assert_eq!(totals, [6, 6, 6, 6]);
+//! drop(counter); // removed from those four devices
+//! # Ok::<(), alongside::Error>(())
+//! ```
+//!
+//! | Start at | For |
+//! |---|---|
+//! | [`Cluster`] | devices, and loading [`Component`]s |
+//! | [`Class`], [`Object`], [`Callable`] | what a component exports, and where it runs |
+//! | [`Call`], [`Pending`] | waiting, awaiting, chaining and cancelling |
+//! | [`Array`], [`Sharding`], [`Tensor`] | data that stays on its devices |
+//! | [`Options`], [`Builder`] | what a guest may do, and what a host will hold |
+//! | [`Value`] | how Rust's values become WIT's |
+//!
+//! Nothing here needs an async runtime, and the futures work in any. Whatever waits for a guest, a
+//! compiler or a transfer has a form that can be awaited.
+
+mod array;
+mod builder;
+mod bundled;
+mod call;
+mod callable;
+mod class;
+mod cluster;
+mod component;
+mod error;
+mod exit;
+mod fork;
+mod hosts;
+mod link;
+mod names;
+mod object;
+mod options;
+mod placement;
+mod registry;
+mod resident;
+mod specialization;
+mod usage;
+mod value;
+mod wait;
+
+#[doc(hidden)]
+pub use alongside_arrays::Buffer;
+pub use alongside_arrays::{
+    AxisType, DType, Device, DeviceList, Element, Error as ArrayError, MemoryKind, Mesh, MeshAxis,
+    PartitionSpec, Region, Shape, Sharding, Spec, Tensor, partition,
+};
+pub use alongside_protocol::{ErrorKind, InstanceInfo, OutputLine, Progress, Stream};
+pub use bytes::Bytes;
+pub use ndarray;
+
+pub use self::array::{Array, ArraySource, Shard};
+pub use self::builder::Builder;
+pub use self::call::{Call, Pending};
+pub use self::callable::Callable;
+pub use self::class::Class;
+pub use self::cluster::Cluster;
+pub use self::component::Component;
+pub use self::error::{Error, Result};
+pub use self::object::Object;
+pub use self::options::Options;
+pub use self::placement::Placement;
+pub use self::specialization::Specialization;
+pub use self::usage::{Traffic, Usage};
+pub use self::value::{PerDevice, Value, per_device};
+
+/// What a component exports, in WIT's terms.
+pub mod wit {
+    pub use alongside_protocol::{
+        ClassSignature, Definition, Exports, Member, Role, Signature, Type,
+    };
+}

@@ -57,10 +57,7 @@ impl Sharding {
     /// If the sharding cannot split that shape, or this device is not one of its devices.
     pub fn region(&self, shape: &[u64]) -> Result<Vec<Range<u64>>, Error> {
         let spans = self.0.region(shape).map_err(Error)?;
-        Ok(spans
-            .into_iter()
-            .map(|span| span.start..span.stop)
-            .collect())
+        Ok(spans.into_iter().map(|span| span.start..span.stop).collect())
     }
 }
 

@@ -19,10 +19,7 @@ thread_local! {
 /// If `index` is not below `count`.
 #[track_caller]
 pub fn set_device(id: u32, index: u32, count: u32) {
-    assert!(
-        index < count,
-        "a call on {count} devices has no index {index}"
-    );
+    assert!(index < count, "a call on {count} devices has no index {index}");
     ID.set(id);
     INDEX.set(index);
     COUNT.set(count);
@@ -42,15 +39,8 @@ pub fn shard(tensor: &Tensor, whole_shape: &[u64], offset: &[u64], replica: u32)
             let room = whole_shape[axis].checked_sub(offset[axis]);
             room.is_some_and(|room| shape[axis] as u64 <= room)
         });
-    assert!(
-        fits,
-        "a tensor of shape {shape:?} does not fit at {offset:?} in {whole_shape:?}"
-    );
-    let place = Place {
-        whole_shape: whole_shape.to_vec(),
-        offset: offset.to_vec(),
-        replica,
-    };
+    assert!(fits, "a tensor of shape {shape:?} does not fit at {offset:?} in {whole_shape:?}");
+    let place = Place { whole_shape: whole_shape.to_vec(), offset: offset.to_vec(), replica };
     Tensor::local(tensor.dtype(), shape, tensor.as_bytes().to_vec(), place)
 }
 

@@ -61,12 +61,7 @@ mod r#type {
 fn keywords_digits_and_the_glues_own_names_can_be_used() {
     use r#type::{Component, Record, Variant, r#match};
 
-    let record = || Record {
-        r#type: 1,
-        r#box: 2,
-        list: 3,
-        x_1: 4,
-    };
+    let record = || Record { r#type: 1, r#box: 2, list: 3, x_1: 4 };
     assert_eq!(r#match(Variant::Some(record())), Some(record()));
     assert_eq!(Component::new(1).conv_2d(2, 3, 4), 10);
 }
@@ -92,19 +87,14 @@ mod shadows {
     }
 
     pub fn count(mesh: &Mesh, bounds: Vec<Box>) -> u64 {
-        (mesh.vertices.len()
-            + bounds
-                .into_iter()
-                .filter(|it| matches!(it.corner, T::Low))
-                .count()) as u64
+        (mesh.vertices.len() + bounds.into_iter().filter(|it| matches!(it.corner, T::Low)).count())
+            as u64
     }
 }
 
 #[test]
 fn a_modules_own_types_come_before_built_in_ones() {
-    let mesh = shadows::Mesh {
-        vertices: vec![(0.0, 0.0)],
-    };
+    let mesh = shadows::Mesh { vertices: vec![(0.0, 0.0)] };
     assert_eq!(shadows::count(&mesh, Vec::new()), 1);
 }
 
@@ -162,10 +152,7 @@ mod errors {
 
 #[test]
 fn a_constructor_can_fail_through_an_alias() {
-    assert_eq!(
-        errors::Root::new(-1).err(),
-        Some(errors::Fault::Negative(-1))
-    );
+    assert_eq!(errors::Root::new(-1).err(), Some(errors::Fault::Negative(-1)));
 }
 
 #[test]
@@ -210,8 +197,7 @@ mod lending {
 
         pub fn put(&mut self, entries: &[Entry]) {
             let named = entries.iter().filter(|entry| entry.size() > 0);
-            self.entries
-                .extend(named.map(|entry| (entry.name.clone(), entry.clone())));
+            self.entries.extend(named.map(|entry| (entry.name.clone(), entry.clone())));
         }
 
         pub fn get(&self, name: Option<&str>) -> Option<&Entry> {
@@ -242,10 +228,7 @@ mod lending {
 #[test]
 fn references_are_accepted_and_what_is_not_exported_is_left_alone() {
     let mut shelf = lending::Shelf::new();
-    shelf.put(&[lending::Entry {
-        name: "a".into(),
-        value: Some((Tensor::scalar(1),)),
-    }]);
+    shelf.put(&[lending::Entry { name: "a".into(), value: Some((Tensor::scalar(1),)) }]);
     assert_eq!(shelf.names(), ["a"]);
     assert_eq!((shelf.count(), shelf.table().len()), (1, 1));
 }

@@ -46,10 +46,7 @@ fn every_element_type_reads_back_and_real_ones_convert_to_f64() {
 #[test]
 fn scalars_and_empty_tensors_work() {
     let scalar = Tensor::scalar(7_u8);
-    assert_eq!(
-        (scalar.shape(), scalar.len(), scalar.is_empty()),
-        (&[][..], 1, false)
-    );
+    assert_eq!((scalar.shape(), scalar.len(), scalar.is_empty()), (&[][..], 1, false));
     let empty = Tensor::from_slice::<f64>(&[3, 0], &[]);
     assert_eq!((empty.len(), empty.is_empty()), (0, true));
     assert_eq!(empty.view::<f64, Ix2>().unwrap().dim(), (3, 0));
@@ -58,18 +55,9 @@ fn scalars_and_empty_tensors_work() {
 #[test]
 fn a_wrong_dtype_rank_or_range_is_an_error_that_names_both_sides() {
     let x = Tensor::from_slice(&[2, 1], &[1_i32, 2]);
-    assert_eq!(
-        message(x.as_slice::<f32>()),
-        "expected a tensor of float32, got int32"
-    );
-    assert_eq!(
-        message(x.strings()),
-        "expected a tensor of string, got int32"
-    );
-    assert_eq!(
-        message(x.view::<i32, Ix1>()),
-        "expected a tensor of rank 1, got shape [2, 1]"
-    );
+    assert_eq!(message(x.as_slice::<f32>()), "expected a tensor of float32, got int32");
+    assert_eq!(message(x.strings()), "expected a tensor of string, got int32");
+    assert_eq!(message(x.view::<i32, Ix1>()), "expected a tensor of rank 1, got shape [2, 1]");
     let outside = "the range 1..3 is not inside a tensor of 2 elements";
     assert_eq!(message(x.read::<i32>(1..3)), outside);
     assert_eq!(message(x.read_f64(1..3)), outside);
@@ -88,10 +76,7 @@ fn an_array_is_taken_in_row_major_order_whatever_its_strides() {
     let array = array![[1, 2, 3], [4, 5, 6]];
     let transposed = Tensor::from_array(&array.t());
     assert_eq!(transposed.as_slice::<i32>().unwrap(), [1, 4, 2, 5, 3, 6]);
-    assert_eq!(
-        Tensor::from_array(&array).view::<i32, IxDyn>().unwrap(),
-        array.into_dyn()
-    );
+    assert_eq!(Tensor::from_array(&array).view::<i32, IxDyn>().unwrap(), array.into_dyn());
 }
 
 #[test]
@@ -103,61 +88,20 @@ fn strings_are_laid_out_as_the_contract_says() {
 
 #[test]
 fn long_and_short_byte_strings_keep_their_order() {
-    let strings = [
-        vec![1; 10],
-        vec![2; 100_000],
-        vec![3; 40_000],
-        vec![4; 40_000],
-        vec![],
-    ];
-    assert_eq!(
-        Tensor::from_byte_strings(&[5], &strings)
-            .byte_strings()
-            .unwrap(),
-        strings
-    );
+    let strings = [vec![1; 10], vec![2; 100_000], vec![3; 40_000], vec![4; 40_000], vec![]];
+    assert_eq!(Tensor::from_byte_strings(&[5], &strings).byte_strings().unwrap(), strings);
 }
 
 #[test]
 fn raw_bytes_are_checked_against_the_dtype_and_shape() {
     for (dtype, shape, bytes, cause) in [
-        (
-            DType::Int16,
-            &[2][..],
-            vec![0; 3],
-            "3 bytes are not 2 elements of 2 bytes",
-        ),
-        (
-            DType::Bool,
-            &[2],
-            vec![1, 2],
-            "element 1 is neither 0 nor 1",
-        ),
+        (DType::Int16, &[2][..], vec![0; 3], "3 bytes are not 2 elements of 2 bytes"),
+        (DType::Bool, &[2], vec![1, 2], "element 1 is neither 0 nor 1"),
         (DType::UInt8, &[usize::MAX; 3], vec![], "its size overflows"),
-        (
-            DType::Bytes,
-            &[2],
-            vec![0; 15],
-            "15 bytes cannot hold 2 offsets",
-        ),
-        (
-            DType::Bytes,
-            &[2],
-            ragged(&[2, 1], b"ab"),
-            "element 1 ends at 1, outside 2..=2",
-        ),
-        (
-            DType::Bytes,
-            &[1],
-            ragged(&[1], b"abc"),
-            "2 bytes follow the last element",
-        ),
-        (
-            DType::String,
-            &[2],
-            ragged(&[1, 2], "é".as_bytes()),
-            "element 0 is not UTF-8",
-        ),
+        (DType::Bytes, &[2], vec![0; 15], "15 bytes cannot hold 2 offsets"),
+        (DType::Bytes, &[2], ragged(&[2, 1], b"ab"), "element 1 ends at 1, outside 2..=2"),
+        (DType::Bytes, &[1], ragged(&[1], b"abc"), "2 bytes follow the last element"),
+        (DType::String, &[2], ragged(&[1, 2], "é".as_bytes()), "element 0 is not UTF-8"),
     ] {
         let message = message(Tensor::from_bytes(dtype, shape, &bytes));
         assert!(message.ends_with(cause), "{message}");
@@ -185,16 +129,10 @@ fn a_clone_shares_its_bytes() {
 #[test]
 fn a_tensor_is_its_own_whole_until_a_test_places_it() {
     let x = Tensor::from_slice(&[2], &[1, 2]);
-    assert_eq!(
-        (x.place().whole_shape(), x.place().offset()),
-        (&[2][..], &[0][..])
-    );
+    assert_eq!((x.place().whole_shape(), x.place().offset()), (&[2][..], &[0][..]));
     assert!(x.sharding().is_none());
     let place = testing::shard(&x, &[8], &[6], 1).place();
-    assert_eq!(
-        (place.whole_shape(), place.offset(), place.replica()),
-        (&[8][..], &[6][..], 1)
-    );
+    assert_eq!((place.whole_shape(), place.offset(), place.replica()), (&[8][..], &[6][..], 1));
 }
 
 #[test]

@@ -1,1 +1,34 @@
-//! Signatures, values and messages between Alongside's controller and its hosts.
+//! What Alongside's controller and its hosts say to each other.
+//!
+//! A controller sends [`Request`]s, each answered by one [`Response`], and [`Notice`]s, which are
+//! not answered. A host acts on them in the order that they were sent, and reports what guests
+//! print as [`OutputLine`]s. An embedded host is handed these as values; [`encode`] and [`decode`]
+//! are for the others.
+//!
+//! This crate is a part of `alongside`, which re-exports what users need. Its Rust API may change
+//! in any release.
+
+mod call;
+mod codec;
+mod fault;
+mod ids;
+mod limits;
+mod message;
+mod options;
+mod output;
+mod signature;
+mod summary;
+mod ty;
+mod value;
+
+pub use call::{Blueprint, Call, Facts, Like, Outcome, Produced, Returned, Target};
+pub use codec::{Encoded, decode, encode};
+pub use fault::{ErrorKind, Fault, Progress};
+pub use ids::{ArrayId, CallId, ComponentId, Uid};
+pub use limits::Limits;
+pub use message::{Census, InstanceInfo, Notice, Piece, Request, Responder, Response};
+pub use options::{Directory, Options};
+pub use output::{OutputLine, OutputSink, Stream, printable};
+pub use signature::{ClassSignature, Exports, Role, Signature};
+pub use ty::{Definition, Member, Type};
+pub use value::{Arguments, Layout, Operand, Value};

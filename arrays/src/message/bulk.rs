@@ -30,9 +30,7 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bytes, 
         Entry::Index(index) => {
             let bytes = with(&READER, |reader| reader.bulk.get_mut(index)?.take()).flatten();
             bytes.ok_or_else(|| {
-                reject(format_args!(
-                    "the message's buffer {index} is missing or is used twice"
-                ))
+                reject(format_args!("the message's buffer {index} is missing or is used twice"))
             })
         }
     }

@@ -41,10 +41,7 @@ struct Reader {
 pub fn write<R>(serialize: impl FnOnce() -> R) -> (R, Vec<Bytes>) {
     let _scope = Scope::enter(&WRITER, Writer::default());
     let result = serialize();
-    (
-        result,
-        with(&WRITER, |writer| std::mem::take(&mut writer.bulk)).unwrap_or_default(),
-    )
+    (result, with(&WRITER, |writer| std::mem::take(&mut writer.bulk)).unwrap_or_default())
 }
 
 /// Runs `deserialize` in a new scope, with the buffers that [`write()`] returned. Given a
@@ -57,12 +54,7 @@ pub fn read<R, E: Display>(
     deserialize: impl FnOnce() -> Result<R, E>,
 ) -> Result<R, String> {
     let bulk = bulk.into_iter().map(Some).collect();
-    let reader = Reader {
-        received: Received::default(),
-        bulk,
-        device_count,
-        first_error: None,
-    };
+    let reader = Reader { received: Received::default(), bulk, device_count, first_error: None };
     let _scope = Scope::enter(&READER, reader);
     deserialize().map_err(|error| {
         let rejection = with(&READER, |reader| reader.first_error.take()).flatten();
@@ -102,10 +94,7 @@ struct Scope<T: 'static> {
 
 impl<T> Scope<T> {
     fn enter(slot: &'static Slot<T>, state: T) -> Self {
-        Self {
-            slot,
-            enclosing: slot.replace(Some(state)),
-        }
+        Self { slot, enclosing: slot.replace(Some(state)) }
     }
 }
 

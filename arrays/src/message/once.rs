@@ -93,16 +93,14 @@ impl<P> Sent<P> {
         match self.0 {
             Entry::Inline(plain) => {
                 let value = build(plain).map_err(|error| error.to_string())?;
-                with(&READER, |reader| {
-                    T::received(&mut reader.received).push(value.clone())
-                });
+                with(&READER, |reader| T::received(&mut reader.received).push(value.clone()));
                 Ok(value)
             }
-            Entry::Index(index) => with(&READER, |reader| {
-                T::received(&mut reader.received).get(index).cloned()
-            })
-            .flatten()
-            .ok_or_else(|| format!("the message has no earlier {} {index}", T::NAME)),
+            Entry::Index(index) => {
+                with(&READER, |reader| T::received(&mut reader.received).get(index).cloned())
+                    .flatten()
+                    .ok_or_else(|| format!("the message has no earlier {} {index}", T::NAME))
+            }
         }
     }
 }

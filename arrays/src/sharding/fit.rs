@@ -17,11 +17,7 @@ impl Sharding {
     pub fn fit(&self, shard_shapes: &[Shape]) -> Result<(Sharding, Shape)> {
         let (expected, found) = (self.devices().len(), shard_shapes.len());
         if found != expected {
-            return Err(Error::Count {
-                what: "shard for each device",
-                expected,
-                found,
-            });
+            return Err(Error::Count { what: "shard for each device", expected, found });
         }
         let (sharding, shape) = match &*self.layout {
             Layout::Single(_) => (self.clone(), shard_shapes[0].clone()),
@@ -34,10 +30,7 @@ impl Sharding {
     fn join(&self, shards: &[Shape]) -> Result<(Sharding, Shape)> {
         let rule = "shards that are joined may differ only in the length of their first axis";
         self.check_alike(shards, rule, |a, b| a.get(1..) == b.get(1..))?;
-        let lengths: Vec<_> = shards
-            .iter()
-            .map(|shard| *shard.first().unwrap_or(&1))
-            .collect();
+        let lengths: Vec<_> = shards.iter().map(|shard| *shard.first().unwrap_or(&1)).collect();
         let total = lengths.iter().copied().try_fold(0, usize::checked_add);
         let total = total.ok_or(Error::AxisOverflow { axis: 0 })?;
         let shape = Shape::new([total].into_iter().chain(shards[0].iter().copied().skip(1)))?;
@@ -45,9 +38,7 @@ impl Sharding {
     }
 
     fn tile(&self, named: &Named, shards: &[Shape]) -> Result<(Sharding, Shape)> {
-        self.check_alike(shards, "shards on a mesh must have one shape", |a, b| {
-            a == b
-        })?;
+        self.check_alike(shards, "shards on a mesh must have one shape", |a, b| a == b)?;
         let shard = &shards[0];
         let sharding = match named.spec.dims().split_at_checked(shard.len()) {
             None | Some((_, [])) => self.clone(),
@@ -55,17 +46,12 @@ impl Sharding {
                 Self::named(named.mesh.clone(), PartitionSpec::new(kept))?
             }
             Some(_) => {
-                return Err(Error::SpecTooLong {
-                    spec: named.spec.clone(),
-                    shape: shard.clone(),
-                });
+                return Err(Error::SpecTooLong { spec: named.spec.clone(), shape: shard.clone() });
             }
         };
         let mut lengths = PerAxis::from_slice(shard);
         for (axis, (length, count)) in lengths.iter_mut().zip(named.block_counts()).enumerate() {
-            *length = length
-                .checked_mul(count)
-                .ok_or(Error::AxisOverflow { axis })?;
+            *length = length.checked_mul(count).ok_or(Error::AxisOverflow { axis })?;
         }
         Ok((sharding, Shape::new(lengths)?))
     }

@@ -24,19 +24,13 @@ impl Layout {
     pub(super) fn ragged(devices: DeviceList, lengths: Vec<usize>) -> Result<Self> {
         let (expected, found) = (devices.len(), lengths.len());
         if found != expected {
-            return Err(Error::Count {
-                what: "length for each device",
-                expected,
-                found,
-            });
+            return Err(Error::Count { what: "length for each device", expected, found });
         }
         let mut bounds = lengths;
         let mut total = 0_usize;
         for bound in &mut bounds {
             let length = std::mem::replace(bound, total);
-            total = total
-                .checked_add(length)
-                .ok_or(Error::AxisOverflow { axis: 0 })?;
+            total = total.checked_add(length).ok_or(Error::AxisOverflow { axis: 0 })?;
         }
         if (0..found).all(|block| bounds[block] == array_split(total, found, block).start) {
             return Ok(Self::Split(devices));
@@ -62,15 +56,10 @@ impl Layout {
     pub(super) fn check(&self, shape: &Shape) -> Result<()> {
         match self {
             Self::Split(devices) | Self::Ragged { devices, .. } if shape.is_empty() => {
-                Err(Error::SplitScalar {
-                    devices: devices.clone(),
-                })
+                Err(Error::SplitScalar { devices: devices.clone() })
             }
             Self::Ragged { devices, bounds } if bounds[devices.len()] != shape[0] => {
-                Err(Error::RaggedLength {
-                    total: bounds[devices.len()],
-                    shape: shape.clone(),
-                })
+                Err(Error::RaggedLength { total: bounds[devices.len()], shape: shape.clone() })
             }
             Self::Named(named) => named.check(shape),
             _ => Ok(()),

@@ -47,9 +47,7 @@ impl Sharding {
 
     /// The whole array on each device: a mesh with the one axis `"devices"`, and an empty spec.
     pub fn replicated(devices: DeviceList) -> Self {
-        Self::of(Layout::Named(Named::replicated(Mesh::line(
-            "devices", devices,
-        ))))
+        Self::of(Layout::Named(Named::replicated(Mesh::line("devices", devices))))
     }
 
     /// Splits arrays over `mesh` as `jax.sharding.NamedSharding` does. The spec may name each of
@@ -59,19 +57,13 @@ impl Sharding {
     }
 
     fn of(layout: Layout) -> Self {
-        Self {
-            layout: Arc::new(layout),
-            memory_kind: MemoryKind::default(),
-        }
+        Self { layout: Arc::new(layout), memory_kind: MemoryKind::default() }
     }
 
     /// Sets JAX's label for where the array is kept.
     #[must_use]
     pub fn with_memory_kind(self, memory_kind: MemoryKind) -> Self {
-        Self {
-            memory_kind,
-            ..self
-        }
+        Self { memory_kind, ..self }
     }
 
     /// The devices, in the order of the list or mesh.
@@ -107,19 +99,13 @@ impl Sharding {
     /// Which of the distinct shards `device` holds, in the array's row-major order.
     pub fn shard_number(&self, device: Device) -> Option<usize> {
         let blocks = self.layout.blocks_at(self.devices().position(device)?);
-        Some(flat_index(
-            blocks.into_iter().zip(self.layout.block_counts()),
-        ))
+        Some(flat_index(blocks.into_iter().zip(self.layout.block_counts())))
     }
 
     /// Which of the devices with its [`shard_number`](Self::shard_number) `device` is, from 0.
     pub fn replica_id(&self, device: Device) -> Option<usize> {
         let position = self.devices().position(device)?;
-        Some(
-            self.layout
-                .named()
-                .map_or(0, |named| named.replica_at(position, |_| true)),
-        )
+        Some(self.layout.named().map_or(0, |named| named.replica_at(position, |_| true)))
     }
 
     /// The replica id that JAX reports for `device` in an array of `shape`.
@@ -129,11 +115,7 @@ impl Sharding {
     pub fn replica_id_in(&self, shape: &Shape, device: Device) -> Option<usize> {
         let position = self.devices().position(device)?;
         let has_length = |axis| shape.get(axis) != Some(&0);
-        Some(
-            self.layout
-                .named()
-                .map_or(0, |named| named.replica_at(position, has_length)),
-        )
+        Some(self.layout.named().map_or(0, |named| named.replica_at(position, has_length)))
     }
 
     /// Checks that an array of `shape` can be sharded this way.
@@ -147,10 +129,7 @@ impl Sharding {
         let devices = self.devices();
         match devices.position(device) {
             Some(position) => Ok(self.layout.region_at(shape, position)),
-            None => Err(Error::ForeignDevice {
-                device,
-                devices: devices.clone(),
-            }),
+            None => Err(Error::ForeignDevice { device, devices: devices.clone() }),
         }
     }
 
@@ -160,10 +139,7 @@ impl Sharding {
         let row_blocks = self.layout.block_counts().first().copied().unwrap_or(1);
         row_blocks == self.devices().len()
             && row_blocks == devices.len()
-            && devices
-                .iter()
-                .enumerate()
-                .all(|(i, &device)| self.shard_number(device) == Some(i))
+            && devices.iter().enumerate().all(|(i, &device)| self.shard_number(device) == Some(i))
     }
 
     /// Whether both shardings fit `shape`, give each device the same part of it, and have the same
@@ -189,11 +165,7 @@ impl fmt::Debug for Sharding {
             Layout::Split(devices) => write!(f, "split({devices:?})")?,
             Layout::Ragged { devices, bounds } => {
                 let lengths = layout::lengths_between(bounds);
-                write!(
-                    f,
-                    "ragged({devices:?}, lengths [{}])",
-                    Listed::at_most(16, &lengths)
-                )?;
+                write!(f, "ragged({devices:?}, lengths [{}])", Listed::at_most(16, &lengths))?;
             }
             Layout::Named(Named { mesh, spec, .. }) => write!(f, "{spec} on {mesh}")?,
         }

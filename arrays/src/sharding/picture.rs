@@ -27,10 +27,7 @@ impl Sharding {
     /// ```
     pub fn picture(&self, shape: &Shape) -> Result<String> {
         self.check(shape)?;
-        Ok(format!(
-            "{shape} as {self:?}\n{}",
-            Picture::new(self, Some(shape)).draw()
-        ))
+        Ok(format!("{shape} as {self:?}\n{}", Picture::new(self, Some(shape)).draw()))
     }
 }
 
@@ -55,23 +52,13 @@ struct Picture<'a> {
 impl<'a> Picture<'a> {
     fn new(sharding: &'a Sharding, shape: Option<&'a Shape>) -> Self {
         let mut holders = vec![Vec::new(); sharding.shard_count()];
-        let numbers = sharding
-            .devices()
-            .iter()
-            .filter_map(|&device| sharding.shard_number(device));
+        let numbers = sharding.devices().iter().filter_map(|&device| sharding.shard_number(device));
         for (position, number) in numbers.enumerate() {
             holders[number].push(position);
         }
         let mut counts = sharding.layout.block_counts().into_iter();
         let (rows, columns) = (counts.next().unwrap_or(1), counts.next().unwrap_or(1));
-        Self {
-            sharding,
-            shape,
-            rows,
-            columns,
-            planes: counts.product(),
-            holders,
-        }
+        Self { sharding, shape, rows, columns, planes: counts.product(), holders }
     }
 
     fn draw(&self) -> String {
@@ -85,11 +72,7 @@ impl<'a> Picture<'a> {
                 None => lines.push("…".to_owned()),
             }
         }
-        lines
-            .iter()
-            .map(|line| line.trim_end())
-            .collect::<Vec<_>>()
-            .join("\n")
+        lines.iter().map(|line| line.trim_end()).collect::<Vec<_>>().join("\n")
     }
 
     /// Says which part of the later axes a plane shows, if there is more than one.
@@ -100,9 +83,7 @@ impl<'a> Picture<'a> {
         let position = self.holders_of(0, 0, plane)[0];
         let (layout, counts) = (&self.sharding.layout, self.sharding.layout.block_counts());
         let later: Vec<_> = match self.shape {
-            Some(shape) => (2..shape.len())
-                .map(|axis| self.indices(position, axis))
-                .collect(),
+            Some(shape) => (2..shape.len()).map(|axis| self.indices(position, axis)).collect(),
             None => (layout.blocks_at(position).iter().zip(counts).skip(2))
                 .map(|(block, count)| match count {
                     1 => ":".to_owned(),
@@ -122,18 +103,9 @@ impl<'a> Picture<'a> {
             None => "…".to_owned(),
         };
         Grid {
-            left: rows
-                .iter()
-                .map(|r| r.map(|r| label(r, 0, 0)).unwrap_or_default())
-                .collect(),
-            top: columns
-                .iter()
-                .map(|c| c.map(|c| label(0, c, 1)).unwrap_or_default())
-                .collect(),
-            cells: rows
-                .iter()
-                .map(|&r| columns.iter().map(|&c| cell(r, c)).collect())
-                .collect(),
+            left: rows.iter().map(|r| r.map(|r| label(r, 0, 0)).unwrap_or_default()).collect(),
+            top: columns.iter().map(|c| c.map(|c| label(0, c, 1)).unwrap_or_default()).collect(),
+            cells: rows.iter().map(|&r| columns.iter().map(|&c| cell(r, c)).collect()).collect(),
         }
     }
 
@@ -142,22 +114,16 @@ impl<'a> Picture<'a> {
     }
 
     fn devices_at(&self, positions: &[usize]) -> String {
-        let devices: Vec<Device> = positions
-            .iter()
-            .map(|&at| self.sharding.devices()[at])
-            .collect();
+        let devices: Vec<Device> =
+            positions.iter().map(|&at| self.sharding.devices()[at]).collect();
         Listed::at_most(MOST_REPLICAS, &devices).to_string()
     }
 
     /// What the device at `position` holds of `axis`, or nothing if there is no such axis.
     fn indices(&self, position: usize, axis: usize) -> String {
-        let region = self
-            .shape
-            .map(|shape| self.sharding.layout.region_at(shape, position));
+        let region = self.shape.map(|shape| self.sharding.layout.region_at(shape, position));
         let range = region.as_ref().and_then(|region| region.ranges().get(axis));
-        range
-            .map(|range| format!("{}:{}", range.start, range.end))
-            .unwrap_or_default()
+        range.map(|range| format!("{}:{}", range.start, range.end)).unwrap_or_default()
     }
 }
 
@@ -171,14 +137,7 @@ struct Grid {
 impl Grid {
     fn lines(&self) -> Vec<String> {
         let width_of = |text: &String| text.chars().count();
-        let width = self
-            .cells
-            .iter()
-            .flatten()
-            .chain(&self.top)
-            .map(width_of)
-            .max()
-            .unwrap_or(0);
+        let width = self.cells.iter().flatten().chain(&self.top).map(width_of).max().unwrap_or(0);
         let margin = self.left.iter().map(width_of).max().unwrap_or(0);
         let gap = if margin > 0 { " " } else { "" };
 
@@ -193,11 +152,7 @@ impl Grid {
             lines.push(line("", [" "; 3], centered(&self.top)));
         }
         for (row, (label, cells)) in self.left.iter().zip(&self.cells).enumerate() {
-            lines.push(rule(if row == 0 {
-                ["┌", "┬", "┐"]
-            } else {
-                ["├", "┼", "┤"]
-            }));
+            lines.push(rule(if row == 0 { ["┌", "┬", "┐"] } else { ["├", "┼", "┤"] }));
             lines.push(line(label, ["│"; 3], centered(cells)));
         }
         lines.push(rule(["└", "┴", "┘"]));

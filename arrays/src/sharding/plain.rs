@@ -18,14 +18,8 @@ struct Plain {
 enum Constructor {
     Single(Device),
     Split(DeviceList),
-    Ragged {
-        devices: DeviceList,
-        lengths: Vec<usize>,
-    },
-    Named {
-        mesh: Mesh,
-        spec: PartitionSpec,
-    },
+    Ragged { devices: DeviceList, lengths: Vec<usize> },
+    Named { mesh: Mesh, spec: PartitionSpec },
 }
 
 impl Plain {
@@ -33,19 +27,14 @@ impl Plain {
         let layout = match &*sharding.layout {
             Layout::Single(devices) => Constructor::Single(devices[0]),
             Layout::Split(devices) => Constructor::Split(devices.clone()),
-            Layout::Ragged { devices, bounds } => Constructor::Ragged {
-                devices: devices.clone(),
-                lengths: lengths_between(bounds),
-            },
-            Layout::Named(named) => Constructor::Named {
-                mesh: named.mesh.clone(),
-                spec: named.spec.clone(),
-            },
+            Layout::Ragged { devices, bounds } => {
+                Constructor::Ragged { devices: devices.clone(), lengths: lengths_between(bounds) }
+            }
+            Layout::Named(named) => {
+                Constructor::Named { mesh: named.mesh.clone(), spec: named.spec.clone() }
+            }
         };
-        Self {
-            layout,
-            memory_kind: sharding.memory_kind,
-        }
+        Self { layout, memory_kind: sharding.memory_kind }
     }
 
     fn build(self) -> Result<Sharding> {
@@ -62,21 +51,14 @@ impl Plain {
 impl Serialize for Sharding {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let plain = Plain::of(self);
-        handoff::serialize(
-            handoff::SHARDING,
-            self,
-            &message::Once::new(self, &plain),
-            serializer,
-        )
+        handoff::serialize(handoff::SHARDING, self, &message::Once::new(self, &plain), serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Sharding {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        handoff::deserialize(
-            handoff::SHARDING,
-            deserializer,
-            |sent: message::Sent<Plain>| sent.resolve(Plain::build),
-        )
+        handoff::deserialize(handoff::SHARDING, deserializer, |sent: message::Sent<Plain>| {
+            sent.resolve(Plain::build)
+        })
     }
 }

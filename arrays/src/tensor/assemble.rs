@@ -21,10 +21,7 @@ impl Tensor {
             (_, None) => scatter_strings(shape, &pieces)?,
             (_, Some(width)) => {
                 let buffer = Buffer::with_capacity(dtype.tensor_bytes(shape)?)?;
-                if pieces
-                    .iter()
-                    .all(|(region, _)| region.runs(shape).len() == 1)
-                {
+                if pieces.iter().all(|(region, _)| region.runs(shape).len() == 1) {
                     pieces.sort_by_key(|(region, _)| region.runs(shape).next().map(|r| r.start));
                     concatenate(buffer, &pieces)?
                 } else {
@@ -32,11 +29,7 @@ impl Tensor {
                 }
             }
         };
-        Ok(Self {
-            dtype,
-            shape: shape.clone(),
-            bytes,
-        })
+        Ok(Self { dtype, shape: shape.clone(), bytes })
     }
 }
 
@@ -47,28 +40,16 @@ fn tiling<'a>(dtype: DType, shape: &Shape, pieces: &'a [Piece]) -> Result<Vec<&'
         region.check_within(shape)?;
         if piece.shape != region.shape() {
             let region = Box::new(region.clone());
-            return Err(Error::PieceShape {
-                region,
-                found: piece.shape.clone(),
-            });
+            return Err(Error::PieceShape { region, found: piece.shape.clone() });
         }
     }
-    let mut pieces: Vec<_> = pieces
-        .iter()
-        .filter(|(_, piece)| piece.shape.size() > 0)
-        .collect();
+    let mut pieces: Vec<_> = pieces.iter().filter(|(_, piece)| piece.shape.size() > 0).collect();
     if pieces.len() > 1 {
         check_disjoint(shape.len(), &mut pieces)?;
     }
-    let found = pieces
-        .iter()
-        .map(|(_, piece)| piece.shape.size())
-        .fold(0, usize::saturating_add);
+    let found = pieces.iter().map(|(_, piece)| piece.shape.size()).fold(0, usize::saturating_add);
     if found != shape.size() {
-        return Err(Error::ElementCount {
-            shape: shape.clone(),
-            found,
-        });
+        return Err(Error::ElementCount { shape: shape.clone(), found });
     }
     Ok(pieces)
 }
@@ -76,11 +57,7 @@ fn tiling<'a>(dtype: DType, shape: &Shape, pieces: &'a [Piece]) -> Result<Vec<&'
 /// Sweeps along the most finely split axis, so that few pairs need comparing.
 fn check_disjoint(rank: usize, pieces: &mut [&Piece]) -> Result<()> {
     let distinct_starts = |&axis: &usize| {
-        pieces
-            .iter()
-            .map(|(region, _)| region.ranges()[axis].start)
-            .collect::<BTreeSet<_>>()
-            .len()
+        pieces.iter().map(|(region, _)| region.ranges()[axis].start).collect::<BTreeSet<_>>().len()
     };
     let axis = (0..rank).max_by_key(distinct_starts);
     let along = |region: &Region| axis.map_or(0..1, |axis| region.ranges()[axis].clone());

@@ -34,12 +34,7 @@ impl Tensor {
         let (expected, found) = (dtype.tensor_bytes(&shape)?, bytes.len());
         let fixed_size = dtype.size_bytes().is_some();
         if found < expected || (fixed_size && found > expected) {
-            return Err(Error::ByteCount {
-                dtype,
-                shape,
-                expected,
-                found,
-            });
+            return Err(Error::ByteCount { dtype, shape, expected, found });
         }
         match dtype {
             DType::Bool => check_bools(&bytes)?,
@@ -49,40 +44,24 @@ impl Tensor {
         if !bytes.as_ptr().addr().is_multiple_of(dtype.alignment()) {
             bytes = Buffer::copy_of(&bytes)?;
         }
-        Ok(Self {
-            dtype,
-            shape,
-            bytes,
-        })
+        Ok(Self { dtype, shape, bytes })
     }
 
     /// Copies `values`, which are in row-major order.
     pub fn from_slice<T: Element>(shape: &[usize], values: &[T]) -> Result<Self> {
         let shape = shape_holding(shape, values.len())?;
-        Ok(Self {
-            dtype: T::DTYPE,
-            shape,
-            bytes: Buffer::copy_of(T::to_raw(values))?,
-        })
+        Ok(Self { dtype: T::DTYPE, shape, bytes: Buffer::copy_of(T::to_raw(values))? })
     }
 
     /// Takes `values`, which are in row-major order, without copying them.
     pub fn from_vec<T: Element>(shape: &[usize], values: Vec<T>) -> Result<Self> {
         let shape = shape_holding(shape, values.len())?;
-        Ok(Self {
-            dtype: T::DTYPE,
-            shape,
-            bytes: share(values),
-        })
+        Ok(Self { dtype: T::DTYPE, shape, bytes: share(values) })
     }
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Self {
-        Self {
-            dtype: T::DTYPE,
-            shape: Shape::scalar(),
-            bytes: share([value]),
-        }
+        Self { dtype: T::DTYPE, shape: Shape::scalar(), bytes: share([value]) }
     }
 
     /// The type of the elements.
@@ -112,11 +91,7 @@ impl Tensor {
         if shape.size() != found {
             return Err(Error::ElementCount { shape, found });
         }
-        Ok(Self {
-            dtype: self.dtype,
-            shape,
-            bytes: self.bytes.clone(),
-        })
+        Ok(Self { dtype: self.dtype, shape, bytes: self.bytes.clone() })
     }
 
     /// The part that lies in `region`.
@@ -145,19 +120,12 @@ impl Tensor {
                 buffer.freeze()
             }
         };
-        Ok(Self {
-            dtype: self.dtype,
-            shape,
-            bytes,
-        })
+        Ok(Self { dtype: self.dtype, shape, bytes })
     }
 
     fn check_dtype(&self, expected: DType) -> Result<()> {
         if self.dtype != expected {
-            return Err(Error::WrongDType {
-                expected,
-                found: self.dtype,
-            });
+            return Err(Error::WrongDType { expected, found: self.dtype });
         }
         Ok(())
     }
@@ -176,10 +144,7 @@ fn check_bools(bytes: &[u8]) -> Result<()> {
     if bytes.iter().fold(0, |bits, byte| bits | byte) > 1
         && let Some(index) = bytes.iter().position(|&byte| byte > 1)
     {
-        return Err(Error::InvalidBool {
-            index,
-            byte: bytes[index],
-        });
+        return Err(Error::InvalidBool { index, byte: bytes[index] });
     }
     Ok(())
 }
@@ -199,13 +164,7 @@ fn share<T: Element>(values: impl AsRef<[T]> + Send + 'static) -> Bytes {
 
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "Tensor({}{}, {} bytes)",
-            self.dtype,
-            self.shape,
-            self.bytes.len()
-        )
+        write!(f, "Tensor({}{}, {} bytes)", self.dtype, self.shape, self.bytes.len())
     }
 }
 
@@ -220,34 +179,15 @@ struct Plain {
 
 impl Serialize for Tensor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self {
-            dtype,
-            shape,
-            bytes,
-        } = self.clone();
-        handoff::serialize(
-            handoff::TENSOR,
-            self,
-            &Plain {
-                dtype,
-                shape,
-                bytes,
-            },
-            serializer,
-        )
+        let Self { dtype, shape, bytes } = self.clone();
+        handoff::serialize(handoff::TENSOR, self, &Plain { dtype, shape, bytes }, serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Tensor {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        handoff::deserialize(
-            handoff::TENSOR,
-            deserializer,
-            |Plain {
-                 dtype,
-                 shape,
-                 bytes,
-             }| { Self::from_bytes(dtype, shape, bytes) },
-        )
+        handoff::deserialize(handoff::TENSOR, deserializer, |Plain { dtype, shape, bytes }| {
+            Self::from_bytes(dtype, shape, bytes)
+        })
     }
 }

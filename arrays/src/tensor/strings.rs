@@ -13,9 +13,7 @@ impl Tensor {
         shape: &[usize],
         values: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Self> {
-        Self::from_varying(DType::String, shape, values, |value| {
-            value.as_ref().as_bytes()
-        })
+        Self::from_varying(DType::String, shape, values, |value| value.as_ref().as_bytes())
     }
 
     /// Copies `values`, which are in row-major order, into a tensor of [`DType::Bytes`].
@@ -36,27 +34,15 @@ impl Tensor {
         let size = Shape::new(shape.iter().copied())?.size();
         let mut rest = values.into_iter();
         let values: Vec<T> = rest.by_ref().take(size + 1).collect();
-        let beyond = if values.len() > size {
-            rest.size_hint().0
-        } else {
-            0
-        };
+        let beyond = if values.len() > size { rest.size_hint().0 } else { 0 };
         let shape = shape_holding(shape, values.len().saturating_add(beyond))?;
-        Ok(Self {
-            dtype,
-            shape,
-            bytes: pack(values.iter().map(&contents))?,
-        })
+        Ok(Self { dtype, shape, bytes: pack(values.iter().map(&contents))? })
     }
 
     /// The elements of a tensor of [`DType::String`], in row-major order.
     pub fn strings(&self) -> Result<Vec<&str>> {
         self.check_dtype(DType::String)?;
-        Strings::of(self)
-            .iter()
-            .enumerate()
-            .map(|(index, bytes)| text(index, bytes))
-            .collect()
+        Strings::of(self).iter().enumerate().map(|(index, bytes)| text(index, bytes)).collect()
     }
 
     /// The elements of a tensor of [`DType::Bytes`], or the UTF-8 of one of [`DType::String`], in
@@ -83,10 +69,7 @@ impl<'a> Strings<'a> {
 
     fn split(shape: &Shape, bytes: &'a [u8]) -> Self {
         let (ends, contents) = bytes.split_at(shape.size() * OFFSET_BYTES);
-        Self {
-            ends: ends.as_chunks().0,
-            contents,
-        }
+        Self { ends: ends.as_chunks().0, contents }
     }
 
     pub(super) fn iter(self) -> impl Iterator<Item = &'a [u8]> {
@@ -100,10 +83,7 @@ impl<'a> Strings<'a> {
         pack(elements.iter().copied())
     }
 
-    #[expect(
-        clippy::cast_possible_truncation,
-        reason = "offsets were checked against a length"
-    )]
+    #[expect(clippy::cast_possible_truncation, reason = "offsets were checked against a length")]
     fn get(self, index: usize) -> &'a [u8] {
         let end_of = |index: usize| u64::from_le_bytes(self.ends[index]) as usize;
         &self.contents[index.checked_sub(1).map_or(0, end_of)..end_of(index)]
@@ -119,12 +99,7 @@ pub(super) fn check(dtype: DType, shape: &Shape, bytes: &[u8]) -> Result<()> {
         let element = usize::try_from(end)
             .ok()
             .and_then(|end| contents.get(start..end))
-            .ok_or(Error::InvalidOffset {
-                index,
-                start,
-                end,
-                limit: contents.len(),
-            })?;
+            .ok_or(Error::InvalidOffset { index, start, end, limit: contents.len() })?;
         if dtype == DType::String {
             text(index, element)?;
         }
@@ -132,12 +107,7 @@ pub(super) fn check(dtype: DType, shape: &Shape, bytes: &[u8]) -> Result<()> {
     }
     if start != contents.len() {
         let expected = size_of_val(ends) + start;
-        return Err(Error::ByteCount {
-            dtype,
-            shape: shape.clone(),
-            expected,
-            found: bytes.len(),
-        });
+        return Err(Error::ByteCount { dtype, shape: shape.clone(), expected, found: bytes.len() });
     }
     Ok(())
 }
@@ -161,9 +131,7 @@ pub(super) fn pack<'a>(elements: impl Iterator<Item = &'a [u8]> + Clone) -> Resu
 pub(super) fn with_room_for<'a>(count: usize) -> Result<Vec<&'a [u8]>> {
     let mut elements = Vec::new();
     let size_bytes = count.saturating_mul(size_of::<&[u8]>());
-    elements
-        .try_reserve_exact(count)
-        .map_err(|_| Error::OutOfMemory { size_bytes })?;
+    elements.try_reserve_exact(count).map_err(|_| Error::OutOfMemory { size_bytes })?;
     Ok(elements)
 }
 

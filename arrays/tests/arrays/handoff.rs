@@ -92,10 +92,7 @@ fn a_tensor_passes_through_a_knowing_format_uncopied() {
 #[test]
 fn a_value_of_another_type_is_an_error() {
     let error = Tensor::deserialize(square().serialize(Holder).unwrap()).unwrap_err();
-    assert_eq!(
-        error.to_string(),
-        "invalid type: another type, expected Tensor"
-    );
+    assert_eq!(error.to_string(), "invalid type: another type, expected Tensor");
 }
 
 #[test]

@@ -33,16 +33,8 @@ fn shards_of(case: &Case) -> Result<Vec<Shard>> {
         if shape.size() > 0 {
             assert_eq!(sharding.replica_id(device), Some(replica));
         }
-        let slices = region
-            .ranges()
-            .iter()
-            .map(|range| (range.start, range.end))
-            .collect();
-        Ok(Shard {
-            device,
-            slices,
-            replica,
-        })
+        let slices = region.ranges().iter().map(|range| (range.start, range.end)).collect();
+        Ok(Shard { device, slices, replica })
     };
     sharding.devices().iter().map(shard_on).collect()
 }
@@ -63,11 +55,7 @@ fn slices_replicas_and_refusals_are_those_of_jax() {
     for line in cases.lines() {
         let case: Case = serde_json::from_str(line).unwrap();
         let found = shards_of(&case).map_err(kind_of);
-        assert_eq!(
-            found,
-            case.shards.ok_or_else(|| case.error.as_deref().unwrap()),
-            "{line}"
-        );
+        assert_eq!(found, case.shards.ok_or_else(|| case.error.as_deref().unwrap()), "{line}");
     }
     assert_eq!(cases.lines().count(), 300);
 }
@@ -76,11 +64,7 @@ fn slices_replicas_and_refusals_are_those_of_jax() {
 fn the_parts_of_an_empty_axis_are_replicas_of_each_other() {
     let sharding = on_square(partition!["x", "y"]);
     let replicas_in = |lengths| {
-        [0, 1, 2, 3].map(|id| {
-            sharding
-                .replica_id_in(&shape(lengths), Device::new(id))
-                .unwrap()
-        })
+        [0, 1, 2, 3].map(|id| sharding.replica_id_in(&shape(lengths), Device::new(id)).unwrap())
     };
     assert_eq!(replicas_in(&[2, 2, 0]), [0, 0, 0, 0]);
     assert_eq!(replicas_in(&[2, 0]), [0, 1, 0, 1]);

@@ -6,18 +6,13 @@ use crate::samples::{devices, on_square, shape};
 
 #[track_caller]
 fn assert_drawn(picture: &str, expected: &str) {
-    assert!(
-        picture == expected.trim_start_matches('\n'),
-        "drawn as:\n{picture}"
-    );
+    assert!(picture == expected.trim_start_matches('\n'), "drawn as:\n{picture}");
 }
 
 #[test]
 fn a_matrix_is_a_grid_with_its_indices() {
     assert_drawn(
-        &on_square(partition!["y", "x"])
-            .picture(&shape(&[8, 6]))
-            .unwrap(),
+        &on_square(partition!["y", "x"]).picture(&shape(&[8, 6])).unwrap(),
         r#"
 [8, 6] as P("y", "x") on Mesh(x=2, y=2, devices [0, 1, 2, 3])
       0:3   3:6
@@ -32,9 +27,7 @@ fn a_matrix_is_a_grid_with_its_indices() {
 #[test]
 fn a_scalar_is_one_box() {
     assert_drawn(
-        &Sharding::single(Device::new(3))
-            .picture(&shape(&[]))
-            .unwrap(),
+        &Sharding::single(Device::new(3)).picture(&shape(&[])).unwrap(),
         "
 [] as single(3)
 ┌───┐
@@ -75,9 +68,7 @@ fn uneven_and_empty_shards_show_their_rows() {
 #[test]
 fn a_split_third_axis_has_a_grid_for_each_part() {
     assert_drawn(
-        &on_square(partition![None, "x", "y"])
-            .picture(&shape(&[1, 2, 4]))
-            .unwrap(),
+        &on_square(partition![None, "x", "y"]).picture(&shape(&[1, 2, 4])).unwrap(),
         r#"
 [1, 2, 4] as P(None, "x", "y") on Mesh(x=2, y=2, devices [0, 1, 2, 3])
 [:, :, 0:2]
@@ -96,18 +87,9 @@ fn a_split_third_axis_has_a_grid_for_each_part() {
 #[test]
 fn thousands_of_devices_fit_on_a_screen() {
     let mesh = Mesh::new(&devices(0..4096), [("x", 64), ("y", 64)]).unwrap();
-    for spec in [
-        partition![],
-        partition!["x"],
-        partition!["x", "y"],
-        partition![None, None, "y"],
-    ] {
+    for spec in [partition![], partition!["x"], partition!["x", "y"], partition![None, None, "y"]] {
         let picture = Sharding::named(mesh.clone(), spec).unwrap().to_string();
-        let widest = picture
-            .lines()
-            .map(|line| line.chars().count())
-            .max()
-            .unwrap();
+        let widest = picture.lines().map(|line| line.chars().count()).max().unwrap();
         assert!(picture.lines().count() <= 16 && widest <= 100, "{picture}");
         assert!(picture.contains("4095 │"), "{picture}");
     }

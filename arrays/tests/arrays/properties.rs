@@ -30,10 +30,7 @@ fn on_a_list() -> impl Strategy<Value = (Sharding, Shape)> {
                 0 => (Sharding::single(devices[0]), shape(&rest)),
                 1 => (Sharding::replicated(devices), shape(&rest)),
                 2 => (Sharding::split(devices), whole.clone()),
-                _ => (
-                    Sharding::ragged(devices, rows.clone()).unwrap(),
-                    whole.clone(),
-                ),
+                _ => (Sharding::ragged(devices, rows.clone()).unwrap(), whole.clone()),
             }
         })
     })
@@ -48,14 +45,8 @@ fn on_a_mesh() -> impl Strategy<Value = (Sharding, Shape)> {
         let order = Just((0..axes.len()).collect::<Vec<_>>()).prop_shuffle();
         (shuffled(axes.iter().map(|axis| axis.0).product()), order).prop_map(move |(ids, order)| {
             let names = ["x", "y", "z"];
-            let mesh = Mesh::new(
-                &devices(ids),
-                names.into_iter().zip(axes.iter().map(|a| a.0)),
-            );
-            let mesh = mesh
-                .unwrap()
-                .with_axis_types(axes.iter().map(|axis| axis.1))
-                .unwrap();
+            let mesh = Mesh::new(&devices(ids), names.into_iter().zip(axes.iter().map(|a| a.0)));
+            let mesh = mesh.unwrap().with_axis_types(axes.iter().map(|axis| axis.1)).unwrap();
             let (mut dims, mut lengths) = (vec![Vec::new(); shard.len()], shard.clone());
             for (name, (size, _, dim)) in order.iter().map(|&i| (names[i], axes[i])) {
                 if dim < dims.len() {
@@ -63,23 +54,14 @@ fn on_a_mesh() -> impl Strategy<Value = (Sharding, Shape)> {
                     lengths[dim] *= size;
                 }
             }
-            (
-                Sharding::named(mesh, PartitionSpec::new(dims)).unwrap(),
-                shape(&lengths),
-            )
+            (Sharding::named(mesh, PartitionSpec::new(dims)).unwrap(), shape(&lengths))
         })
     })
 }
 
 /// A sharding, and a shape that it fits.
 fn sharded() -> impl Strategy<Value = (Sharding, Shape)> {
-    let kind = select(
-        &[
-            MemoryKind::Device,
-            MemoryKind::PinnedHost,
-            MemoryKind::UnpinnedHost,
-        ][..],
-    );
+    let kind = select(&[MemoryKind::Device, MemoryKind::PinnedHost, MemoryKind::UnpinnedHost][..]);
     (prop_oneof![on_a_list(), on_a_mesh()], kind)
         .prop_map(|((sharding, shape), kind)| (sharding.with_memory_kind(kind), shape))
 }
@@ -91,15 +73,9 @@ fn patterned(dtype: DType, shape: &Shape) -> Tensor {
         DType::String => Tensor::from_strings(shape, text),
         DType::Bytes => Tensor::from_byte_strings(shape, text),
         _ => {
-            let pattern = if dtype == DType::Bool {
-                vec![0, 1, 1, 0, 1]
-            } else {
-                (0..251).collect()
-            };
-            let bytes = pattern
-                .into_iter()
-                .cycle()
-                .take(dtype.tensor_bytes(shape).unwrap());
+            let pattern =
+                if dtype == DType::Bool { vec![0, 1, 1, 0, 1] } else { (0..251).collect() };
+            let bytes = pattern.into_iter().cycle().take(dtype.tensor_bytes(shape).unwrap());
             Tensor::from_bytes(dtype, shape.clone(), bytes.collect())
         }
     }
@@ -107,31 +83,17 @@ fn patterned(dtype: DType, shape: &Shape) -> Tensor {
 }
 
 fn first_replica(sharding: &Sharding, shape: &Shape) -> Vec<Region> {
-    let first = sharding
-        .devices()
-        .iter()
-        .filter(|&&device| sharding.replica_id(device) == Some(0));
-    first
-        .map(|&device| sharding.region(shape, device).unwrap())
-        .collect()
+    let first = sharding.devices().iter().filter(|&&device| sharding.replica_id(device) == Some(0));
+    first.map(|&device| sharding.region(shape, device).unwrap()).collect()
 }
 
 fn assert_round_trips<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: &T) {
     let (to_json, to_postcard) = (serde_json::to_vec::<T>, postcard::to_stdvec::<T>);
-    assert_eq!(
-        &serde_json::from_slice::<T>(&to_json(value).unwrap()).unwrap(),
-        value
-    );
-    assert_eq!(
-        &postcard::from_bytes::<T>(&to_postcard(value).unwrap()).unwrap(),
-        value
-    );
+    assert_eq!(&serde_json::from_slice::<T>(&to_json(value).unwrap()).unwrap(), value);
+    assert_eq!(&postcard::from_bytes::<T>(&to_postcard(value).unwrap()).unwrap(), value);
     assert_eq!(&send::<T>(value, None).unwrap(), value);
     let (json, bulk) = message::write(|| to_json(value).unwrap());
-    assert_eq!(
-        &message::read(None, bulk, || serde_json::from_slice::<T>(&json)).unwrap(),
-        value
-    );
+    assert_eq!(&message::read(None, bulk, || serde_json::from_slice::<T>(&json)).unwrap(), value);
 }
 
 proptest! {

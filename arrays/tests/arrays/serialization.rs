@@ -12,10 +12,7 @@ use serde_json::{Value, from_value, json, to_value};
 use crate::samples::{devices, on_square, send, shape, square};
 
 fn refusal<T: DeserializeOwned>(json: Value) -> String {
-    from_value::<T>(json)
-        .err()
-        .expect("the value is invalid")
-        .to_string()
+    from_value::<T>(json).err().expect("the value is invalid").to_string()
 }
 
 #[test]
@@ -55,12 +52,7 @@ fn a_thousand_shardings_carry_their_mesh_once() {
     };
     let shardings: Vec<_> = (0..1000).map(sharding).collect();
     let (body, _) = message::write(|| postcard::to_stdvec(&shardings).unwrap());
-    assert_eq!(
-        body.windows(8)
-            .filter(|window| window == b"the axis")
-            .count(),
-        1
-    );
+    assert_eq!(body.windows(8).filter(|window| window == b"the axis").count(), 1);
     assert!(body.len() < 2200, "{} bytes", body.len());
     assert_eq!(send(&shardings, Some(64)), Ok(shardings));
 }
@@ -69,20 +61,14 @@ fn a_thousand_shardings_carry_their_mesh_once() {
 fn an_unknown_device_is_an_error_that_names_it() {
     let why = "unknown device 3: the cluster's device ids are below 3".to_owned();
     assert_eq!(send::<Mesh>(&square(), Some(3)), Err(why.clone()));
-    assert_eq!(
-        send::<Sharding>(&Sharding::single(Device::new(3)), Some(3)),
-        Err(why)
-    );
+    assert_eq!(send::<Sharding>(&Sharding::single(Device::new(3)), Some(3)), Err(why));
 }
 
 #[test]
 fn large_tensors_travel_beside_the_message_uncopied_and_once() {
     let tensors = [4095, 4096].map(|size| Tensor::from_vec(&[size], vec![7_u8; size]).unwrap());
     let (body, bulk) = message::write(|| postcard::to_stdvec(&tensors).unwrap());
-    assert_eq!(
-        bulk.iter().map(|bytes| bytes.len()).collect::<Vec<_>>(),
-        [4096]
-    );
+    assert_eq!(bulk.iter().map(|bytes| bytes.len()).collect::<Vec<_>>(), [4096]);
 
     let decode = || postcard::from_bytes::<[Tensor; 2]>(&body);
     let received = message::read(None, bulk.clone(), decode).unwrap();
@@ -91,10 +77,7 @@ fn large_tensors_travel_beside_the_message_uncopied_and_once() {
 
     let why = "the message's buffer 0 is missing or is used twice".to_owned();
     assert_eq!(message::read(None, Vec::new(), decode), Err(why.clone()));
-    assert_eq!(
-        message::read(None, bulk, || decode().and_then(|_| decode())),
-        Err(why)
-    );
+    assert_eq!(message::read(None, bulk, || decode().and_then(|_| decode())), Err(why));
 }
 
 #[test]
@@ -111,10 +94,7 @@ fn a_scope_ends_with_its_closure_even_on_a_panic() {
         catch_unwind(|| message::write(|| panic!("in a nested scope"))).unwrap_err();
         (first, nested, encode())
     });
-    assert_eq!(
-        [first, nested],
-        [json!({"Inline": [4]}), json!({"Inline": [4]})]
-    );
+    assert_eq!([first, nested], [json!({"Inline": [4]}), json!({"Inline": [4]})]);
     assert_eq!(second, json!({"Index": 0}));
     assert_eq!(encode(), json!([4]));
 }

@@ -13,12 +13,7 @@ fn refusal(result: Result<impl Debug, Error>) -> String {
 }
 
 fn rows(sharding: &Sharding, length: usize) -> Vec<String> {
-    let rows_on = |&device| {
-        sharding
-            .region(&shape(&[length]), device)
-            .unwrap()
-            .to_string()
-    };
+    let rows_on = |&device| sharding.region(&shape(&[length]), device).unwrap().to_string();
     sharding.devices().iter().map(rows_on).collect()
 }
 
@@ -31,16 +26,10 @@ fn fit(sharding: &Sharding, shards: &[&[usize]]) -> Result<String, Error> {
 fn a_device_list_has_each_device_once_and_keeps_its_order() {
     let list = devices([5, 0, 3]);
     assert_eq!(list.to_string(), "[5, 0, 3]");
-    assert_eq!(
-        [5, 3, 1].map(|id| list.position(Device::new(id))),
-        [Some(0), Some(2), None]
-    );
+    assert_eq!([5, 3, 1].map(|id| list.position(Device::new(id))), [Some(0), Some(2), None]);
     assert!(list.same_set(&devices([0, 3, 5])) && !list.same_set(&devices([0, 3])));
     assert_eq!(DeviceList::new([]), Err(Error::NoDevices));
-    assert_eq!(
-        refusal(DeviceList::new([1, 2, 1].map(Device::new))),
-        "device 1 appears twice"
-    );
+    assert_eq!(refusal(DeviceList::new([1, 2, 1].map(Device::new))), "device 1 appears twice");
 }
 
 #[test]
@@ -53,14 +42,8 @@ fn a_mesh_is_row_major() {
 #[test]
 fn a_mesh_that_does_not_add_up_is_refused() {
     let mesh = |axes: [(&str, usize); 2]| refusal(Mesh::new(&devices(0..4), axes));
-    assert_eq!(
-        mesh([("x", 2), ("y", 3)]),
-        "4 devices cannot form a mesh of shape [2, 3]"
-    );
-    assert_eq!(
-        mesh([("x", 2), ("x", 2)]),
-        r#"the mesh has two axes named "x""#
-    );
+    assert_eq!(mesh([("x", 2), ("y", 3)]), "4 devices cannot form a mesh of shape [2, 3]");
+    assert_eq!(mesh([("x", 2), ("x", 2)]), r#"the mesh has two axes named "x""#);
     assert!(mesh([("x", usize::MAX), ("y", usize::MAX - 3)]).contains("cannot form"));
     assert!(Mesh::new([Device::new(0); 2], [("x", 2)]).is_err());
     assert!(square().with_axis_types([AxisType::Manual]).is_err());
@@ -81,16 +64,10 @@ fn a_list_splits_rows_as_numpy_array_split_does() {
 #[test]
 fn ragged_lengths_are_kept_and_checked() {
     let ragged = |lengths: &[usize]| Sharding::ragged(devices(0..3), lengths.to_vec());
-    assert_eq!(
-        rows(&ragged(&[1, 0, 4]).unwrap(), 5),
-        ["[0:1]", "[1:1]", "[1:5]"]
-    );
+    assert_eq!(rows(&ragged(&[1, 0, 4]).unwrap(), 5), ["[0:1]", "[1:1]", "[1:5]"]);
     assert_eq!(ragged(&[2, 2, 1]), Ok(Sharding::split(devices(0..3))));
     assert!(ragged(&[1, 0, 4]).unwrap().check(&shape(&[6])).is_err());
-    assert_eq!(
-        refusal(ragged(&[1])),
-        "expected one length for each device, 3 in all, but got 1"
-    );
+    assert_eq!(refusal(ragged(&[1])), "expected one length for each device, 3 in all, but got 1");
     assert!(refusal(ragged(&[usize::MAX, 1, 0])).contains("overflows"));
 }
 
@@ -110,10 +87,7 @@ fn only_row_blocks_in_device_order_join() {
     let joins = |sharding: Sharding, ids: &[u32]| sharding.joins_in_order(&devices(ids.to_vec()));
     assert!(joins(Sharding::single(Device::new(2)), &[2]));
     assert!(joins(Sharding::split(devices([1, 0])), &[1, 0]));
-    assert!(joins(
-        on_square(partition![("y", "x"), None]),
-        &[0, 2, 1, 3]
-    ));
+    assert!(joins(on_square(partition![("y", "x"), None]), &[0, 2, 1, 3]));
     assert!(!joins(on_square(partition![("y", "x")]), &[0, 1, 2, 3]));
     assert!(!joins(on_square(partition!["x", "y"]), &[0, 1, 2, 3]));
     assert!(!joins(on_square(partition!["x"]), &[0, 2]));
@@ -151,19 +125,9 @@ fn shards_on_a_list_are_joined_or_stacked() {
 #[test]
 fn shards_on_a_mesh_are_equal_and_have_every_split_axis() {
     let by_rows = on_square(partition!["x", None]);
-    assert!(
-        fit(&by_rows, &[&[3][..]; 4])
-            .unwrap()
-            .starts_with(r#"[6] as P("x") on"#)
-    );
-    assert!(matches!(
-        fit(&by_rows, &[&[][..]; 4]),
-        Err(Error::SpecTooLong { .. })
-    ));
-    assert!(matches!(
-        fit(&by_rows, &[&[3], &[3], &[3], &[2]]),
-        Err(Error::ShardShapes { .. })
-    ));
+    assert!(fit(&by_rows, &[&[3][..]; 4]).unwrap().starts_with(r#"[6] as P("x") on"#));
+    assert!(matches!(fit(&by_rows, &[&[][..]; 4]), Err(Error::SpecTooLong { .. })));
+    assert!(matches!(fit(&by_rows, &[&[3], &[3], &[3], &[2]]), Err(Error::ShardShapes { .. })));
     let finest = on_square(partition![("x", "y")]);
     assert!(refusal(fit(&finest, &[&[1 << 62][..]; 4])).contains("overflows"));
 }

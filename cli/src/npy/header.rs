@@ -53,13 +53,8 @@ impl Header {
         screen(&String::from_utf8_lossy(&raw[text_start..]))?;
         let header = NpyHeader::from_reader(&raw[..]).context("the header is malformed")?;
 
-        let npyz::DType::Plain(element) = header.dtype() else {
-            bail!(STRUCTURED)
-        };
-        let lengths = header
-            .shape()
-            .iter()
-            .map(|&n| usize::try_from(n).unwrap_or(usize::MAX));
+        let npyz::DType::Plain(element) = header.dtype() else { bail!(STRUCTURED) };
+        let lengths = header.shape().iter().map(|&n| usize::try_from(n).unwrap_or(usize::MAX));
         Ok(Self {
             dtype: dtype_of(&element)?,
             shape: Shape::new(lengths)?,
@@ -99,15 +94,10 @@ fn read_raw(source: &mut impl Read) -> Result<(Vec<u8>, usize)> {
 
     let found = source.take(length_bytes).read_to_end(&mut raw)?;
     ensure!(found as u64 == length_bytes, CUT_SHORT);
-    let claimed = raw[8..]
-        .iter()
-        .rev()
-        .fold(0, |length, &byte| length << 8 | u64::from(byte));
+    let claimed = raw[8..].iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
     let text_start = raw.len();
 
-    let found = source
-        .take(claimed.min(LONGEST_HEADER_BYTES))
-        .read_to_end(&mut raw)? as u64;
+    let found = source.take(claimed.min(LONGEST_HEADER_BYTES)).read_to_end(&mut raw)? as u64;
     match found {
         _ if found == claimed => Ok((raw, text_start)),
         LONGEST_HEADER_BYTES => {
@@ -119,19 +109,11 @@ fn read_raw(source: &mut impl Read) -> Result<(Vec<u8>, usize)> {
 
 /// Lets through only a flat dict of strings, booleans and lengths whose product can be counted.
 fn screen(text: &str) -> Result<()> {
-    let quote = text
-        .chars()
-        .find(|c| matches!(c, '\'' | '"'))
-        .unwrap_or('\'');
+    let quote = text.chars().find(|c| matches!(c, '\'' | '"')).unwrap_or('\'');
     // Quoted and unquoted parts alternate.
     let parts: Vec<_> = text.split(quote).collect();
     let starts_list = |part: &str| part.trim_start_matches([':', ' ']).starts_with('[');
-    ensure!(
-        !parts
-            .windows(2)
-            .any(|pair| pair[0] == "descr" && starts_list(pair[1])),
-        STRUCTURED
-    );
+    ensure!(!parts.windows(2).any(|pair| pair[0] == "descr" && starts_list(pair[1])), STRUCTURED);
     ensure!(
         !text.contains('\\') && text.matches(['{', '[', '(']).count() <= MOST_BRACKETS,
         "the header is malformed: it has escapes or nested brackets"
@@ -139,11 +121,7 @@ fn screen(text: &str) -> Result<()> {
 
     let is_separator = |c: char| c.is_ascii_whitespace() || "{}[]():,".contains(c);
     let mut size = 1_u64;
-    for word in parts
-        .iter()
-        .step_by(2)
-        .flat_map(|part| part.split(is_separator))
-    {
+    for word in parts.iter().step_by(2).flat_map(|part| part.split(is_separator)) {
         if matches!(word, "" | "True" | "False") {
             continue;
         }
@@ -152,11 +130,8 @@ fn screen(text: &str) -> Result<()> {
             "the header is malformed: `{:.40}` is not a length",
             word.escape_debug().to_string()
         );
-        size = (word
-            .parse()
-            .ok()
-            .and_then(|length: u64| size.checked_mul(length.max(1))))
-        .context("the header claims a shape whose size overflows")?;
+        size = (word.parse().ok().and_then(|length: u64| size.checked_mul(length.max(1))))
+            .context("the header claims a shape whose size overflows")?;
     }
     Ok(())
 }
@@ -172,22 +147,10 @@ fn dtype_of(element: &TypeStr) -> Result<DType> {
         TypeChar::UnicodeStr => return Ok(DType::String),
         TypeChar::ByteStr => return Ok(DType::Bytes),
         TypeChar::Object => ("pickled Python objects", "convert them to numbers or `str`"),
-        TypeChar::DateTime => (
-            "datetime64 values",
-            "convert them with `.astype(\"int64\")`",
-        ),
-        TypeChar::TimeDelta => (
-            "timedelta64 values",
-            "convert them with `.astype(\"int64\")`",
-        ),
-        TypeChar::Float => (
-            "longdouble values",
-            "convert them with `.astype(\"float64\")`",
-        ),
-        TypeChar::Complex => (
-            "clongdouble values",
-            "convert them with `.astype(\"complex128\")`",
-        ),
+        TypeChar::DateTime => ("datetime64 values", "convert them with `.astype(\"int64\")`"),
+        TypeChar::TimeDelta => ("timedelta64 values", "convert them with `.astype(\"int64\")`"),
+        TypeChar::Float => ("longdouble values", "convert them with `.astype(\"float64\")`"),
+        TypeChar::Complex => ("clongdouble values", "convert them with `.astype(\"complex128\")`"),
         _ => (
             "raw data of an unknown type",
             "NumPy saves bfloat16 that way, so convert that with `.astype(\"float32\")`",

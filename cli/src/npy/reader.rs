@@ -33,16 +33,10 @@ pub(super) fn decode(mut source: impl Read, source_bytes: Option<u64>) -> Result
         data = to_row_major(&data, &header)?;
     }
 
-    let Header {
-        dtype,
-        shape,
-        element_bytes,
-        ..
-    } = header;
+    let Header { dtype, shape, element_bytes, .. } = header;
     if dtype == DType::Bool {
         // To NumPy, any byte but zero is true.
-        data.iter_mut()
-            .for_each(|byte| *byte = u8::from(*byte != 0));
+        data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
     }
     let elements = data.chunks_exact(element_bytes);
     Ok(match dtype {
@@ -117,13 +111,7 @@ fn to_row_major(data: &[u8], header: &Header) -> Result<Buffer> {
     }
 
     let mut out = Buffer::with_capacity(data.len())?;
-    append(
-        &mut out,
-        data,
-        &header.shape,
-        header.element_bytes,
-        header.element_bytes,
-    )?;
+    append(&mut out, data, &header.shape, header.element_bytes, header.element_bytes)?;
     Ok(out)
 }
 
@@ -135,15 +123,9 @@ fn text((index, element): (usize, &[u8])) -> Result<String> {
             format!("element {index} holds U+{code:04X}, which is not a character")
         })
     };
-    unpadded(element.as_chunks().0, &[0; 4])
-        .iter()
-        .map(character)
-        .collect()
+    unpadded(element.as_chunks().0, &[0; 4]).iter().map(character).collect()
 }
 
 fn unpadded<'a, T: PartialEq>(units: &'a [T], padding: &T) -> &'a [T] {
-    &units[..units
-        .iter()
-        .rposition(|unit| unit != padding)
-        .map_or(0, |last| last + 1)]
+    &units[..units.iter().rposition(|unit| unit != padding).map_or(0, |last| last + 1)]
 }

@@ -12,9 +12,7 @@ use super::reader::decode;
 use super::{read, write};
 
 fn path_of(file: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/data")
-        .join(file)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(file)
 }
 
 fn sample(name: &str) -> Tensor {
@@ -42,10 +40,7 @@ fn forged(descr: &str, shape: &str, data: &[u8]) -> Vec<u8> {
 
 #[track_caller]
 fn assert_names(message: &str, cause: &str) {
-    assert!(
-        message.contains(cause),
-        "{message:?} does not name {cause:?}"
-    );
+    assert!(message.contains(cause), "{message:?} does not name {cause:?}");
 }
 
 #[test]
@@ -55,23 +50,14 @@ fn every_numeric_dtype_is_read() {
         let data = &file[file.len() - 6 * dtype.size_bytes().unwrap()..];
         assert_eq!(sample(dtype.name()), from_bytes(dtype, &[2, 3], data));
     }
-    assert_eq!(
-        sample("float32").as_slice::<f32>().unwrap(),
-        [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]
-    );
+    assert_eq!(sample("float32").as_slice::<f32>().unwrap(), [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
 }
 
 #[test]
 fn strings_and_bytes_lose_only_their_padding() {
-    assert_eq!(
-        sample("string").strings().unwrap(),
-        ["", "a", "héllo", "a\0b", "日本", "🦀"]
-    );
+    assert_eq!(sample("string").strings().unwrap(), ["", "a", "héllo", "a\0b", "日本", "🦀"]);
     let bytes: [&[u8]; 6] = [b"", b"a", b"\xff\xfe", b"a\0b", b"xyz", b"\0z"];
-    assert_eq!(
-        sample("bytes"),
-        Tensor::from_byte_strings(&[2, 3], bytes).unwrap()
-    );
+    assert_eq!(sample("bytes"), Tensor::from_byte_strings(&[2, 3], bytes).unwrap());
 }
 
 #[test]
@@ -81,19 +67,13 @@ fn version_byte_order_and_axis_order_make_no_difference() {
     for name in ["int16", "float64", "complex64", "string"] {
         assert_eq!(sample(&format!("{name}-big-endian-fortran")), sample(name));
     }
-    assert_eq!(
-        sample("fortran"),
-        Tensor::from_vec(&[2, 3, 4], (0..24).collect()).unwrap()
-    );
+    assert_eq!(sample("fortran"), Tensor::from_vec(&[2, 3, 4], (0..24).collect()).unwrap());
 }
 
 #[test]
 fn scalars_and_empty_arrays_are_read() {
     assert_eq!(sample("scalar"), Tensor::scalar(2.5));
-    assert_eq!(
-        sample("empty"),
-        Tensor::from_slice::<f32>(&[0, 3], &[]).unwrap()
-    );
+    assert_eq!(sample("empty"), Tensor::from_slice::<f32>(&[0, 3], &[]).unwrap());
     let vast = decode(&forged("<f4", "(1000000000000, 0)", &[])[..], None).unwrap();
     assert_eq!(vast.shape()[..], [1_000_000_000_000, 0]);
 }
@@ -151,10 +131,7 @@ fn a_header_that_claims_too_much_is_refused_without_allocating_it() {
     assert_names(&refusal(&endless), "too long");
 
     let claiming = |descr, shape| refusal(&forged(descr, shape, &[0; 8]));
-    assert_names(
-        &claiming("<f8", "(1000000000000000,)"),
-        "8000000000000000 bytes, but only 8",
-    );
+    assert_names(&claiming("<f8", "(1000000000000000,)"), "8000000000000000 bytes, but only 8");
     assert_names(&claiming("<U1000000000000000", "()"), "truncated");
     assert_names(&claiming("|S0", "(1000000000000000,)"), "has no size");
     assert_names(&claiming("<f8", "(4611686018427387904,)"), "overflows");
@@ -165,14 +142,7 @@ fn a_header_that_claims_too_much_is_refused_without_allocating_it() {
 #[test]
 fn a_malformed_header_is_refused() {
     let nested = format!("{}1{}", "(".repeat(9000), ")".repeat(9000));
-    for shape in [
-        "(-1,)",
-        "(0xffffffffffff, 0xffffffffffff)",
-        "(1.5,)",
-        "(1",
-        "'a'",
-        &nested,
-    ] {
+    for shape in ["(-1,)", "(0xffffffffffff, 0xffffffffffff)", "(1.5,)", "(1", "'a'", &nested] {
         assert_names(&refusal(&forged("<f8", shape, &[])), "malformed");
     }
     assert_names(&refusal(&forged("<f3", "()", &[])), "malformed");
@@ -185,10 +155,7 @@ fn what_is_written_reads_back() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.npy");
     let numeric = NUMERIC.map(|(dtype, _)| dtype.name());
-    for name in numeric
-        .into_iter()
-        .chain(["string", "bytes", "scalar", "empty"])
-    {
+    for name in numeric.into_iter().chain(["string", "bytes", "scalar", "empty"]) {
         write(&path, &sample(name)).unwrap();
         assert_eq!(read(&path).unwrap(), sample(name));
     }
@@ -197,15 +164,8 @@ fn what_is_written_reads_back() {
 #[test]
 fn bfloat16_is_written_as_float32() {
     let file = tempfile::NamedTempFile::new().unwrap();
-    write(
-        file.path(),
-        &from_bytes(DType::BFloat16, &[2], &[0xc0, 0x3f, 0x80, 0xff]),
-    )
-    .unwrap();
-    assert_eq!(
-        read(file.path()).unwrap().as_slice::<f32>().unwrap(),
-        [1.5, f32::NEG_INFINITY]
-    );
+    write(file.path(), &from_bytes(DType::BFloat16, &[2], &[0xc0, 0x3f, 0x80, 0xff])).unwrap();
+    assert_eq!(read(file.path()).unwrap().as_slice::<f32>().unwrap(), [1.5, f32::NEG_INFINITY]);
 }
 
 #[test]

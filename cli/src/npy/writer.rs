@@ -30,9 +30,7 @@ pub(crate) fn write(path: &Path, tensor: &Tensor) -> Result<()> {
 
 fn replace(path: &Path, permissions: Permissions, tensor: &Tensor) -> Result<()> {
     let folder = path.parent().context("the path has no file name")?;
-    let file = tempfile::Builder::new()
-        .permissions(permissions)
-        .tempfile_in(folder)?;
+    let file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     encode(file.as_file(), tensor)?;
     file.as_file().sync_data()?;
     file.persist(path).map_err(|failure| failure.error)?;
@@ -63,10 +61,7 @@ fn encode(sink: impl Write, tensor: &Tensor) -> Result<()> {
             let width = padded_width(tensor, strings.iter().map(|bytes| bytes.len()))?;
             write_header(&mut sink, &format!("|S{width}"), tensor)?;
             for bytes in strings {
-                io::copy(
-                    &mut bytes.chain(io::repeat(0)).take(width as u64),
-                    &mut sink,
-                )?;
+                io::copy(&mut bytes.chain(io::repeat(0)).take(width as u64), &mut sink)?;
             }
         }
         dtype => {
@@ -94,11 +89,7 @@ fn write_header(sink: impl Write, element: &str, tensor: &Tensor) -> Result<()> 
 
 /// The length to pad every element to, if padding loses nothing.
 fn padded_width(tensor: &Tensor, lengths: impl Iterator<Item = usize>) -> Result<usize> {
-    if let Some(index) = tensor
-        .byte_strings()?
-        .iter()
-        .position(|bytes| bytes.ends_with(&[0]))
-    {
+    if let Some(index) = tensor.byte_strings()?.iter().position(|bytes| bytes.ends_with(&[0])) {
         bail!("element {index} ends in a NUL, which NumPy would drop; return it as uint8 instead");
     }
     Ok(lengths.fold(1, usize::max))

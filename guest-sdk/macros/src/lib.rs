@@ -33,10 +33,7 @@ fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
     const USAGE: &str = "put `#[component]` on a module with a body: `mod name { ... }`";
 
     if !arguments.is_empty() {
-        return Err(Error::new_spanned(
-            arguments,
-            "`#[component]` takes no arguments",
-        ));
+        return Err(Error::new_spanned(arguments, "`#[component]` takes no arguments"));
     }
     let Item::Mod(mut module) = syn::parse2(item)? else {
         return Err(Error::new(proc_macro2::Span::call_site(), USAGE));

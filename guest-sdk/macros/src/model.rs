@@ -82,10 +82,7 @@ impl Payload {
 
 pub(crate) fn members(fields: &[Field]) -> Vec<(Member, &Ty)> {
     let member = |field: &Field| Member::from(field.name.rust().clone());
-    fields
-        .iter()
-        .map(|field| (member(field), &field.ty))
-        .collect()
+    fields.iter().map(|field| (member(field), &field.ty)).collect()
 }
 
 #[derive(Clone)]

@@ -8,9 +8,8 @@ use syn::ext::IdentExt;
 use syn::{Error, Ident, Result};
 
 /// What wit-bindgen's output mentions without a path, so that a type of this name would shadow it.
-const TYPES_OF_THE_GLUE: [&str; 8] = [
-    "From", "Guest", "Into", "Option", "Result", "Self", "Sized", "TypeId",
-];
+const TYPES_OF_THE_GLUE: [&str; 8] =
+    ["From", "Guest", "Into", "Option", "Result", "Self", "Sized", "TypeId"];
 
 #[derive(Clone)]
 pub(crate) struct Name {
@@ -27,10 +26,7 @@ impl Name {
             );
             return Err(Error::new(rust.span(), message));
         }
-        let name = Self {
-            rust: rust.clone(),
-            wit,
-        };
+        let name = Self { rust: rust.clone(), wit };
         // wit-bindgen escapes every keyword but this one, and `Self` cannot be escaped.
         if rust == "r#gen" || rust == "gen" || rust == "gen_" || name.camel() == "Self" {
             return Err(name.reserved());
@@ -49,10 +45,7 @@ impl Name {
     /// The name of the record that holds the fields of this enum's `case`.
     pub(crate) fn of_payload(&self, case: &Self) -> Self {
         let rust = format_ident!("{}{}", self.rust, case.rust, span = case.rust.span());
-        Self {
-            rust,
-            wit: format!("{}-{}", self.wit, case.wit),
-        }
+        Self { rust, wit: format!("{}-{}", self.wit, case.wit) }
     }
 
     pub(crate) fn rust(&self) -> &Ident {
@@ -75,10 +68,7 @@ impl Name {
     }
 
     fn reserved(&self) -> Error {
-        let message = format!(
-            "the name `{}` is taken by the generated code: rename it",
-            self.rust
-        );
+        let message = format!("the name `{}` is taken by the generated code: rename it", self.rust);
         Error::new(self.rust.span(), message)
     }
 }

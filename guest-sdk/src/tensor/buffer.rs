@@ -58,10 +58,7 @@ mod tests {
 
     #[test]
     fn a_copy_can_be_viewed_as_the_widest_elements() {
-        assert_eq!(
-            Buffer::copy_of(&1.5_f64.to_le_bytes()).elements::<f64>(),
-            [1.5]
-        );
+        assert_eq!(Buffer::copy_of(&1.5_f64.to_le_bytes()).elements::<f64>(), [1.5]);
         assert_eq!(Buffer::new(Vec::new()).elements::<f64>(), []);
     }
 }

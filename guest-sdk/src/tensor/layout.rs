@@ -9,9 +9,7 @@ pub(super) fn element_count(shape: &[usize]) -> Option<u64> {
     if shape.contains(&0) {
         return Some(0);
     }
-    shape
-        .iter()
-        .try_fold(1_u64, |count, &length| count.checked_mul(length as u64))
+    shape.iter().try_fold(1_u64, |count, &length| count.checked_mul(length as u64))
 }
 
 /// Checks that `bytes` are those of a tensor of this dtype and shape.
@@ -32,9 +30,7 @@ pub(super) fn check(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<(), E
     };
     if count.checked_mul(size) != Some(bytes.len()) {
         let length = bytes.len();
-        return Err(refuse(format!(
-            "{length} bytes are not {count} elements of {size} bytes"
-        )));
+        return Err(refuse(format!("{length} bytes are not {count} elements of {size} bytes")));
     }
     if dtype == DType::Bool
         && let Some(index) = bytes.iter().position(|&byte| byte > 1)
@@ -55,14 +51,9 @@ pub(super) fn split(count: usize, bytes: &[u8]) -> Result<Vec<&[u8]>, Error> {
     let mut start = 0;
     for (index, end) in ends.as_chunks::<END_BYTES>().0.iter().enumerate() {
         let end = u64::from_le_bytes(*end);
-        let element = usize::try_from(end)
-            .ok()
-            .and_then(|end| contents.get(start..end));
+        let element = usize::try_from(end).ok().and_then(|end| contents.get(start..end));
         let element = element.ok_or_else(|| {
-            Error(format!(
-                "element {index} ends at {end}, outside {start}..={}",
-                contents.len()
-            ))
+            Error(format!("element {index} ends at {end}, outside {start}..={}", contents.len()))
         })?;
         start += element.len();
         elements.push(element);

@@ -117,10 +117,7 @@ impl Like<'_> {
                 return sink.finish();
             }
             count += batch.len() as u64;
-            assert!(
-                count <= expected,
-                "the shape {shape:?} holds {expected} elements, not more"
-            );
+            assert!(count <= expected, "the shape {shape:?} holds {expected} elements, not more");
             sink.append(bytemuck::cast_slice(&batch));
         }
     }
@@ -136,11 +133,7 @@ impl Like<'_> {
     /// As [`Tensor::from_strings`].
     #[track_caller]
     pub fn with_strings(self, shape: &[usize], strings: &[impl AsRef<str>]) -> Tensor {
-        self.with_ragged(
-            DType::String,
-            shape,
-            strings.iter().map(|it| it.as_ref().as_bytes()),
-        )
+        self.with_ragged(DType::String, shape, strings.iter().map(|it| it.as_ref().as_bytes()))
     }
 
     /// As [`Tensor::from_byte_strings`].
@@ -209,8 +202,5 @@ fn expected_count(shape: &[usize]) -> u64 {
 #[track_caller]
 fn check_count(shape: &[usize], count: u64) {
     let expected = expected_count(shape);
-    assert!(
-        count == expected,
-        "the shape {shape:?} holds {expected} elements, not {count}"
-    );
+    assert!(count == expected, "the shape {shape:?} holds {expected} elements, not {count}");
 }

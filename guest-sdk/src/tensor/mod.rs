@@ -42,10 +42,7 @@ enum Source {
 impl Tensor {
     /// The type of the elements.
     pub fn dtype(&self) -> DType {
-        *self
-            .0
-            .dtype
-            .get_or_init(|| DType::lift(self.host().dtype()))
+        *self.0.dtype.get_or_init(|| DType::lift(self.host().dtype()))
     }
 
     /// The length of each axis. It is empty for a scalar.
@@ -82,16 +79,8 @@ impl Tensor {
     pub fn place(&self) -> Place {
         match &self.0.source {
             Source::Host(handle) => {
-                let arrays::Place {
-                    whole_shape,
-                    offset,
-                    replica,
-                } = handle.place();
-                Place {
-                    whole_shape,
-                    offset,
-                    replica,
-                }
+                let arrays::Place { whole_shape, offset, replica } = handle.place();
+                Place { whole_shape, offset, replica }
             }
             Source::Local(place) => place.clone(),
         }
@@ -151,8 +140,7 @@ impl Tensor {
 
     /// Whom to ask for what a cell lacks.
     fn host(&self) -> &arrays::Tensor {
-        self.handle()
-            .expect("a local tensor is made with its cells filled")
+        self.handle().expect("a local tensor is made with its cells filled")
     }
 }
 

@@ -38,9 +38,7 @@ impl Tensor {
     pub fn view<T: Element, D: Dimension>(&self) -> Result<ArrayView<'_, T, D>, Error> {
         let shape = self.shape();
         if let Some(rank) = D::NDIM.filter(|&rank| rank != shape.len()) {
-            return Err(Error(format!(
-                "expected a tensor of rank {rank}, got shape {shape:?}"
-            )));
+            return Err(Error(format!("expected a tensor of rank {rank}, got shape {shape:?}")));
         }
         ArrayViewD::from_shape(shape, self.as_slice()?)
             .and_then(ArrayView::into_dimensionality)
@@ -121,9 +119,9 @@ impl Tensor {
             DType::BFloat16 => self.widen(range, bf16::to_f64),
             DType::Float32 => self.widen::<f32>(range, f64::from),
             DType::Float64 => self.widen(range, |value: f64| value),
-            dtype @ (DType::Complex64 | DType::Complex128 | DType::String | DType::Bytes) => Err(
-                Error(format!("expected a tensor of real numbers, got {dtype}")),
-            ),
+            dtype @ (DType::Complex64 | DType::Complex128 | DType::String | DType::Bytes) => {
+                Err(Error(format!("expected a tensor of real numbers, got {dtype}")))
+            }
         }
     }
 
@@ -152,9 +150,7 @@ impl Tensor {
     fn expect_dtype(&self, expected: DType) -> Result<(), Error> {
         match self.dtype() {
             dtype if dtype == expected => Ok(()),
-            dtype => Err(Error(format!(
-                "expected a tensor of {expected}, got {dtype}"
-            ))),
+            dtype => Err(Error(format!("expected a tensor of {expected}, got {dtype}"))),
         }
     }
 
@@ -163,9 +159,7 @@ impl Tensor {
         if range.start <= range.end && range.end <= count {
             return Ok(());
         }
-        Err(Error(format!(
-            "the range {range:?} is not inside a tensor of {count} elements"
-        )))
+        Err(Error(format!("the range {range:?} is not inside a tensor of {count} elements")))
     }
 }
 

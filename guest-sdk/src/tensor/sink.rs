@@ -9,11 +9,7 @@ pub(super) const CHUNK_BYTES: usize = 32 << 20;
 
 pub(super) enum Sink {
     Host(TensorBuilder),
-    Local {
-        dtype: DType,
-        shape: Vec<usize>,
-        bytes: Vec<u8>,
-    },
+    Local { dtype: DType, shape: Vec<usize>, bytes: Vec<u8> },
 }
 
 impl Sink {
@@ -22,19 +18,13 @@ impl Sink {
             let like = like.and_then(Tensor::handle);
             Self::Host(TensorBuilder::new(dtype.lower(), &widen(shape), like))
         } else {
-            Self::Local {
-                dtype,
-                shape: shape.to_vec(),
-                bytes: Vec::new(),
-            }
+            Self::Local { dtype, shape: shape.to_vec(), bytes: Vec::new() }
         }
     }
 
     pub(super) fn append(&mut self, more: &[u8]) {
         match self {
-            Self::Host(builder) => more
-                .chunks(CHUNK_BYTES)
-                .for_each(|chunk| builder.append(chunk)),
+            Self::Host(builder) => more.chunks(CHUNK_BYTES).for_each(|chunk| builder.append(chunk)),
             Self::Local { bytes, .. } => bytes.extend_from_slice(more),
         }
     }
@@ -43,17 +33,9 @@ impl Sink {
     pub(super) fn finish(self) -> Tensor {
         match self {
             Self::Host(builder) => Tensor::from_handle(TensorBuilder::finish(builder)),
-            Self::Local {
-                dtype,
-                shape,
-                bytes,
-            } => {
+            Self::Local { dtype, shape, bytes } => {
                 let offset = vec![0; shape.len()];
-                let place = Place {
-                    whole_shape: widen(&shape),
-                    offset,
-                    replica: 0,
-                };
+                let place = Place { whole_shape: widen(&shape), offset, replica: 0 };
                 Tensor::local(dtype, &shape, bytes, place)
             }
         }

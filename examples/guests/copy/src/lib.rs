@@ -36,10 +36,7 @@ mod tests {
             Tensor::from_byte_strings(&[1, 1], &[b"\xff\0"]),
         ] {
             let y = copy(&x);
-            assert_eq!(
-                (y.dtype(), y.shape(), y.as_bytes()),
-                (x.dtype(), x.shape(), x.as_bytes())
-            );
+            assert_eq!((y.dtype(), y.shape(), y.as_bytes()), (x.dtype(), x.shape(), x.as_bytes()));
         }
     }
 }

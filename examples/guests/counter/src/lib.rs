@@ -21,10 +21,7 @@ mod counter {
         /// Adds `amount`, and returns the new total. Traps if that does not fit 32 bits.
         pub fn add(&mut self, amount: i32) -> i32 {
             let Some(total) = self.total.checked_add(amount) else {
-                panic!(
-                    "the counter overflowed: {} + {amount} does not fit 32 bits",
-                    self.total
-                );
+                panic!("the counter overflowed: {} + {amount} does not fit 32 bits", self.total);
             };
             self.total = total;
             total
@@ -39,10 +36,7 @@ mod tests {
     #[test]
     fn the_total_lasts_from_call_to_call() {
         let mut counter = Counter::new(5);
-        assert_eq!(
-            [counter.add(1), counter.add(1), counter.add(-10)],
-            [6, 7, -3]
-        );
+        assert_eq!([counter.add(1), counter.add(1), counter.add(-10)], [6, 7, -3]);
     }
 
     #[test]

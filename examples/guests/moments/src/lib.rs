@@ -37,9 +37,7 @@ mod moments {
         /// Traps on another rank or dtype, or if the number of columns changes.
         pub fn update(&mut self, rows: &Tensor) {
             let columns = self.columns_of(rows);
-            let statistics = self
-                .statistics
-                .get_or_insert_with(|| Statistics::new(columns));
+            let statistics = self.statistics.get_or_insert_with(|| Statistics::new(columns));
             for (count, block) in blocks(rows, columns) {
                 statistics.add(count, &block);
             }
@@ -52,16 +50,12 @@ mod moments {
 
         /// The mean of each column. It is NaN if the updates held no rows.
         pub fn mean(&self) -> Vec<f64> {
-            self.statistics
-                .as_ref()
-                .map_or_else(Vec::new, Statistics::mean)
+            self.statistics.as_ref().map_or_else(Vec::new, Statistics::mean)
         }
 
         /// The population variance of each column, as NumPy's `var` gives it by default.
         pub fn variance(&self) -> Vec<f64> {
-            self.statistics
-                .as_ref()
-                .map_or_else(Vec::new, Statistics::variance)
+            self.statistics.as_ref().map_or_else(Vec::new, Statistics::variance)
         }
 
         /// Subtracts each column's mean from `rows`, and divides by its standard deviation unless
@@ -86,11 +80,7 @@ mod moments {
             );
             let mean = self.mean();
             let divisor = |variance: f64| {
-                if variance == 0.0 {
-                    1.0
-                } else {
-                    variance.sqrt()
-                }
+                if variance == 0.0 { 1.0 } else { variance.sqrt() }
             };
             let divisors: Vec<_> = self.variance().into_iter().map(divisor).collect();
 
@@ -132,10 +122,7 @@ mod moments {
         (0..total).step_by(step).map(move |first| {
             let count = step.min(total - first);
             let block = rows.read_f64(first * columns..(first + count) * columns);
-            (
-                count,
-                block.expect("the dtype is real, and the block is inside the tensor"),
-            )
+            (count, block.expect("the dtype is real, and the block is inside the tensor"))
         })
     }
 }

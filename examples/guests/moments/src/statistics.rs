@@ -19,12 +19,7 @@ pub(crate) struct Statistics {
 impl Statistics {
     pub(crate) fn new(columns: usize) -> Self {
         let zeros = vec![0.0; columns];
-        Self {
-            count: 0,
-            origin: zeros.clone(),
-            mean: zeros.clone(),
-            squares: zeros,
-        }
+        Self { count: 0, origin: zeros.clone(), mean: zeros.clone(), squares: zeros }
     }
 
     pub(crate) fn columns(&self) -> usize {
@@ -39,16 +34,11 @@ impl Statistics {
         if self.count == 0 {
             return vec![f64::NAN; self.columns()];
         }
-        zip(&self.origin, &self.mean)
-            .map(|(origin, mean)| origin + mean)
-            .collect()
+        zip(&self.origin, &self.mean).map(|(origin, mean)| origin + mean).collect()
     }
 
     pub(crate) fn variance(&self) -> Vec<f64> {
-        self.squares
-            .iter()
-            .map(|squares| squares / self.count as f64)
-            .collect()
+        self.squares.iter().map(|squares| squares / self.count as f64).collect()
     }
 
     /// Takes in `count` rows, at least one, which lie end to end in `block`.

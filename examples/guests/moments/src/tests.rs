@@ -16,10 +16,7 @@ fn assert_close<'a>(actual: &[f64], expected: impl IntoIterator<Item = &'a f64>)
     let expected: Vec<_> = expected.into_iter().collect();
     assert_eq!(actual.len(), expected.len());
     for (actual, expected) in actual.iter().zip(expected) {
-        assert!(
-            (actual - expected).abs() <= 1e-11 * expected.abs(),
-            "{actual} is not {expected}"
-        );
+        assert!((actual - expected).abs() <= 1e-11 * expected.abs(), "{actual} is not {expected}");
     }
 }
 
@@ -39,14 +36,8 @@ fn updates_of_any_size_add_up_to_the_statistics_of_the_whole_table() {
 
 #[test]
 fn a_small_spread_on_a_large_offset_keeps_its_digits() {
-    let moments = after(&Tensor::from_slice(
-        &[4],
-        &[4.0, 7.0, 13.0, 16.0].map(|x: f64| x + 1e15),
-    ));
-    assert_eq!(
-        (moments.mean(), moments.variance()),
-        (vec![1e15 + 10.0], vec![22.5])
-    );
+    let moments = after(&Tensor::from_slice(&[4], &[4.0, 7.0, 13.0, 16.0].map(|x: f64| x + 1e15)));
+    assert_eq!((moments.mean(), moments.variance()), (vec![1e15 + 10.0], vec![22.5]));
 }
 
 #[test]
@@ -58,10 +49,7 @@ fn any_real_dtype_will_do_and_rank_1_is_one_column() {
         Tensor::from_slice(&[2], &[f16::ZERO, f16::ONE]),
     ] {
         let moments = after(&rows);
-        assert_eq!(
-            (moments.mean(), moments.variance()),
-            (vec![0.5], vec![0.25])
-        );
+        assert_eq!((moments.mean(), moments.variance()), (vec![0.5], vec![0.25]));
     }
 }
 
@@ -86,23 +74,14 @@ fn normalizing_gives_unit_variance_and_zeros_for_a_constant_column() {
     let elements = (0..30).flat_map(|row| [f64::from(row % 2 * 4), 0.1]);
     let rows = Tensor::from_elements(&[30, 2], elements);
     let normalized = after(&rows).normalize(&rows);
-    assert_eq!(
-        normalized.as_slice::<f64>().unwrap(),
-        [-1.0, 0.0, 1.0, 0.0].repeat(15)
-    );
+    assert_eq!(normalized.as_slice::<f64>().unwrap(), [-1.0, 0.0, 1.0, 0.0].repeat(15));
 }
 
 #[test]
 fn float32_stays_float32_and_integers_become_float64() {
     let dtype_for = |rows| after(&rows).normalize(&rows).dtype();
-    assert_eq!(
-        dtype_for(Tensor::from_slice(&[1], &[1_f32])),
-        DType::Float32
-    );
-    assert_eq!(
-        dtype_for(Tensor::from_slice(&[1], &[1_i32])),
-        DType::Float64
-    );
+    assert_eq!(dtype_for(Tensor::from_slice(&[1], &[1_f32])), DType::Float32);
+    assert_eq!(dtype_for(Tensor::from_slice(&[1], &[1_i32])), DType::Float64);
 }
 
 #[test]

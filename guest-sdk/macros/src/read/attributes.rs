@@ -12,20 +12,16 @@ pub(super) fn docs(attrs: &[Attribute]) -> String {
         .map(|line| line.len() - line.trim_start_matches([' ', '\t']).len())
         .min()
         .unwrap_or(0);
-    let lines: Vec<_> = text
-        .lines()
-        .map(|line| line.get(indent..).unwrap_or(""))
-        .collect();
+    let lines: Vec<_> = text.lines().map(|line| line.get(indent..).unwrap_or("")).collect();
     lines.join("\n").trim().to_owned()
 }
 
 fn doc_fragment(attr: &Attribute) -> Option<String> {
     let pair = attr.meta.require_name_value().ok()?;
     match &pair.value {
-        Expr::Lit(ExprLit {
-            lit: Lit::Str(text),
-            ..
-        }) if pair.path.is_ident("doc") => Some(text.value()),
+        Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) if pair.path.is_ident("doc") => {
+            Some(text.value())
+        }
         _ => None,
     }
 }

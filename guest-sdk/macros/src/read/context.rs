@@ -30,31 +30,16 @@ pub(super) enum References {
 
 impl<'c> Context<'c> {
     pub(super) fn field(owner: &'c Ident) -> Self {
-        Self {
-            references: References::Nowhere,
-            ..Self::parameter(Some(owner))
-        }
+        Self { references: References::Nowhere, ..Self::parameter(Some(owner)) }
     }
 
     pub(super) fn parameter(owner: Option<&'c Ident>) -> Self {
         let references = References::Outermost;
-        Self {
-            owner,
-            made: None,
-            references,
-            outgoing: false,
-            error: false,
-            bindings: &[],
-        }
+        Self { owner, made: None, references, outgoing: false, error: false, bindings: &[] }
     }
 
     pub(super) fn result(owner: Option<&'c Ident>, made: Option<&'c Name>) -> Self {
-        Self {
-            made,
-            references: References::Anywhere,
-            outgoing: true,
-            ..Self::parameter(owner)
-        }
+        Self { made, references: References::Anywhere, outgoing: true, ..Self::parameter(owner) }
     }
 
     /// For a type inside this one.
@@ -63,11 +48,6 @@ impl<'c> Context<'c> {
             References::Anywhere => References::Anywhere,
             _ => References::Nowhere,
         };
-        Self {
-            made: None,
-            references,
-            error: false,
-            ..self
-        }
+        Self { made: None, references, error: false, ..self }
     }
 }

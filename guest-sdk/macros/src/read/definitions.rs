@@ -10,10 +10,7 @@ use crate::name::Name;
 impl Reader<'_> {
     pub(super) fn defined(&self, ident: &Ident) -> Option<Ty> {
         let mut names = self.definitions.iter().map(|definition| &definition.name);
-        names
-            .find(|name| name.rust() == ident)
-            .cloned()
-            .map(Ty::Defined)
+        names.find(|name| name.rust() == ident).cloned().map(Ty::Defined)
     }
 
     pub(super) fn record(&mut self, item: &ItemStruct) -> Result<Ty> {
@@ -41,20 +38,13 @@ impl Reader<'_> {
             return Err(Error::new(item.ident.span(), message));
         }
         let name = Name::of_type(&item.ident)?;
-        let cases = item
-            .variants
-            .iter()
-            .map(|variant| self.case(variant, &name));
+        let cases = item.variants.iter().map(|variant| self.case(variant, &name));
         let body = Body::Cases(cases.collect::<Result<_>>()?);
         Ok(self.define(name, attributes::docs(&item.attrs), body))
     }
 
     fn define(&mut self, name: Name, docs: String, body: Body) -> Ty {
-        self.definitions.push(Definition {
-            name: name.clone(),
-            docs,
-            body,
-        });
+        self.definitions.push(Definition { name: name.clone(), docs, body });
         Ty::Defined(name)
     }
 
@@ -67,24 +57,15 @@ impl Reader<'_> {
                 Payload::Named(owner.of_payload(&name), self.fields(fields, owner.rust())?)
             }
             fields => {
-                let types = fields
-                    .iter()
-                    .map(|field| self.field_type(field, owner.rust()));
+                let types = fields.iter().map(|field| self.field_type(field, owner.rust()));
                 Payload::Unnamed(types.collect::<Result<_>>()?)
             }
         };
-        Ok(Case {
-            name,
-            docs: attributes::docs(&variant.attrs),
-            payload,
-        })
+        Ok(Case { name, docs: attributes::docs(&variant.attrs), payload })
     }
 
     fn fields(&mut self, fields: &FieldsNamed, owner: &Ident) -> Result<Vec<Field>> {
-        let named = fields
-            .named
-            .iter()
-            .filter_map(|field| Some((field.ident.as_ref()?, field)));
+        let named = fields.named.iter().filter_map(|field| Some((field.ident.as_ref()?, field)));
         named
             .map(|(ident, field)| {
                 Ok(Field {

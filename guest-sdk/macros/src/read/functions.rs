@@ -39,13 +39,7 @@ impl Reader<'_> {
         }
 
         let name = Name::new(&signature.ident)?;
-        Ok(Function {
-            name,
-            docs: attributes::docs(attrs),
-            kind,
-            parameters,
-            result,
-        })
+        Ok(Function { name, docs: attributes::docs(attrs), kind, parameters, result })
     }
 }
 
@@ -55,10 +49,9 @@ fn kind(signature: &Signature, in_class: bool) -> Result<Kind> {
         _ if !in_class => Ok(Kind::Free),
         None if is_new => Ok(Kind::Constructor),
         None => Ok(Kind::Static),
-        Some(receiver) if is_new => Err(Error::new_spanned(
-            receiver,
-            "`new` is the constructor, so it takes no `self`",
-        )),
+        Some(receiver) if is_new => {
+            Err(Error::new_spanned(receiver, "`new` is the constructor, so it takes no `self`"))
+        }
         Some(receiver) => method_kind(receiver),
     }
 }

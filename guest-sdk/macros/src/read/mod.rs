@@ -99,9 +99,7 @@ impl<'a> Reader<'a> {
 
     fn is_class(&self, item: &ItemStruct) -> bool {
         is_exported(&item.vis, &item.attrs)
-            && self
-                .public_functions(&item.ident)
-                .any(|(_, function)| function.sig.ident == "new")
+            && self.public_functions(&item.ident).any(|(_, function)| function.sig.ident == "new")
     }
 
     fn class(&mut self, item: &ItemStruct) -> Result<Class> {
@@ -114,11 +112,7 @@ impl<'a> Reader<'a> {
                 .and_then(|()| self.function(&item.attrs, &item.sig, Some(&name)));
             functions.extend(self.report(function));
         }
-        Ok(Class {
-            name,
-            docs: attributes::docs(&item.attrs),
-            functions,
-        })
+        Ok(Class { name, docs: attributes::docs(&item.attrs), functions })
     }
 
     /// The `pub` functions in the inherent `impl` blocks of `owner`.

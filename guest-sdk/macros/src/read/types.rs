@@ -55,12 +55,7 @@ impl Reader<'_> {
         if context.references == References::Nowhere {
             return refuse("a reference cannot stand here: use an owned type, such as `String`");
         }
-        if !context.outgoing
-            && reference
-                .lifetime
-                .as_ref()
-                .is_some_and(|it| it.ident == "static")
-        {
+        if !context.outgoing && reference.lifetime.as_ref().is_some_and(|it| it.ident == "static") {
             return refuse("an argument is lent for one call: leave out `'static`");
         }
         let owned = match &*reference.elem {
@@ -80,28 +75,16 @@ impl Reader<'_> {
             Some(name) if name == "Self" => context.owner,
             name => name,
         };
-        if let Some((_, bound)) = context
-            .bindings
-            .iter()
-            .find(|(name, _)| Some(*name) == local)
-        {
+        if let Some((_, bound)) = context.bindings.iter().find(|(name, _)| Some(*name) == local) {
             return Ok(bound.clone());
         }
         match local.and_then(|name| self.declared.get_key_value(name)) {
-            None => self
-                .built_in(ty, &last.ident, &arguments, context)
-                .map(Some),
+            None => self.built_in(ty, &last.ident, &arguments, context).map(Some),
             Some((&name, _)) if self.open.contains(&name) => Err(refusals::recursive(ty, name)),
             Some((_, &Item::Type(alias))) => {
                 let bindings = self.bind(ty, alias, &arguments, context)?;
                 self.open.push(&alias.ident);
-                let ty = self.ty_or_unit(
-                    &alias.ty,
-                    Context {
-                        bindings: &bindings,
-                        ..context
-                    },
-                );
+                let ty = self.ty_or_unit(&alias.ty, Context { bindings: &bindings, ..context });
                 self.open.pop();
                 ty
             }
@@ -144,22 +127,12 @@ impl Reader<'_> {
         attributes::refuse_cfg(&alias.attrs)?;
         let mut bindings = Vec::new();
         for (position, parameter) in alias.generics.type_params().enumerate() {
-            let Some(argument) = arguments
-                .get(position)
-                .copied()
-                .or(parameter.default.as_ref())
+            let Some(argument) = arguments.get(position).copied().or(parameter.default.as_ref())
             else {
-                return Err(Error::new_spanned(
-                    ty,
-                    "this alias needs more type arguments",
-                ));
+                return Err(Error::new_spanned(ty, "this alias needs more type arguments"));
             };
             // After the first, an argument may be the error of an alias of `Result`.
-            let context = Context {
-                made: context.made,
-                error: position > 0,
-                ..context.inner()
-            };
+            let context = Context { made: context.made, error: position > 0, ..context.inner() };
             bindings.push((&parameter.ident, self.ty_or_unit(argument, context)?));
         }
         Ok(bindings)
@@ -173,10 +146,7 @@ impl Reader<'_> {
         context: Context,
     ) -> Result<Ty> {
         if let Some(&(_, wit)) = SCALARS.iter().find(|(rust, _)| name == rust) {
-            return Ok(Ty::Scalar {
-                rust: name.clone(),
-                wit,
-            });
+            return Ok(Ty::Scalar { rust: name.clone(), wit });
         }
         if let Some(resource) = Resource::ALL.into_iter().find(|it| name == it.rust()) {
             if !self.resources.contains(&resource) {
@@ -189,32 +159,16 @@ impl Reader<'_> {
             ("Vec", [item]) => Ok(Ty::List(Box::new(self.ty(item, context.inner())?))),
             ("Option", [item]) => {
                 let context = if matches!(item, Type::Reference(_)) {
-                    Context {
-                        made: None,
-                        error: false,
-                        ..context
-                    }
+                    Context { made: None, error: false, ..context }
                 } else {
                     context.inner()
                 };
                 Ok(Ty::Option(Box::new(self.ty(item, context)?)))
             }
             ("Result", [ok, rest @ ..]) => {
-                let ok = self.ty_or_unit(
-                    ok,
-                    Context {
-                        made: context.made,
-                        ..context.inner()
-                    },
-                )?;
+                let ok = self.ty_or_unit(ok, Context { made: context.made, ..context.inner() })?;
                 let error = match rest.first() {
-                    Some(ty) => self.ty_or_unit(
-                        ty,
-                        Context {
-                            error: true,
-                            ..context.inner()
-                        },
-                    )?,
+                    Some(ty) => self.ty_or_unit(ty, Context { error: true, ..context.inner() })?,
                     None => Some(message(ty, context)?),
                 };
                 Ok(Ty::Result(ok.map(Box::new), error.map(Box::new)))
@@ -228,14 +182,8 @@ impl Reader<'_> {
 
 /// The name in `Name` or `self::Name`: the paths that can mean a declaration of the module.
 pub(super) fn local_name(path: &Path) -> Option<&Ident> {
-    let mut names = path
-        .segments
-        .iter()
-        .map(|it| &it.ident)
-        .skip_while(|name| *name == "self");
-    names
-        .next()
-        .filter(|_| path.leading_colon.is_none() && names.next().is_none())
+    let mut names = path.segments.iter().map(|it| &it.ident).skip_while(|name| *name == "self");
+    names.next().filter(|_| path.leading_colon.is_none() && names.next().is_none())
 }
 
 fn type_arguments(segment: &PathSegment) -> Vec<&Type> {

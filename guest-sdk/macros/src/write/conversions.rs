@@ -131,19 +131,13 @@ pub(super) fn functions(Definition { name, body, .. }: &Definition) -> TokenStre
     let function = |direction: Direction| {
         let arms = match body {
             Body::Record(fields) => direction.record_arm(name, fields),
-            Body::Cases(cases) => cases
-                .iter()
-                .map(|case| direction.case_arm(name, case))
-                .collect(),
+            Body::Cases(cases) => cases.iter().map(|case| direction.case_arm(name, case)).collect(),
         };
         let (function, rust, camel) = (direction.function(name), name.rust(), name.camel());
         let (from, to) = direction.order(quote!(super::#rust), quote!(wit::#camel));
         quote!(fn #function(value: #from) -> #to { match value { #arms } })
     };
-    [Direction::Lift, Direction::Lower]
-        .into_iter()
-        .map(function)
-        .collect()
+    [Direction::Lift, Direction::Lower].into_iter().map(function).collect()
 }
 
 /// The type that wit-bindgen uses for `ty`.

@@ -8,9 +8,7 @@ use crate::name::Name;
 
 pub(super) fn section(component: &Component) -> String {
     let interface = wit::exported_interface(component);
-    let documented = items(component)
-        .into_iter()
-        .filter(|(_, docs)| !docs.is_empty());
+    let documented = items(component).into_iter().filter(|(_, docs)| !docs.is_empty());
     documented
         .map(|(item, docs)| match item.as_str() {
             "" => json!({ "item": item, "docs": docs }),
@@ -56,9 +54,7 @@ fn items(component: &Component) -> Vec<(String, &str)> {
 }
 
 fn fields<'a>(owner: &Name, fields: &'a [Field]) -> impl Iterator<Item = (String, &'a str)> {
-    fields
-        .iter()
-        .map(|field| (member(owner, &field.name), field.docs.as_str()))
+    fields.iter().map(|field| (member(owner, &field.name), field.docs.as_str()))
 }
 
 fn member(owner: &Name, name: &Name) -> String {
@@ -106,9 +102,8 @@ mod tests {
         let component = crate::read::component(&module.ident, &module.attrs, &items).unwrap();
         let section = super::section(&component);
         let lines: Vec<Value> = section.lines().map(|line| line.parse().unwrap()).collect();
-        let pairs = lines
-            .iter()
-            .map(|line| ["item", "docs"].map(|key| line[key].as_str().unwrap()));
+        let pairs =
+            lines.iter().map(|line| ["item", "docs"].map(|key| line[key].as_str().unwrap()));
         assert_eq!(
             pairs.collect::<Vec<_>>(),
             [

@@ -11,10 +11,7 @@ pub(super) fn implementations(component: &Component) -> TokenStream {
     let resources = component.classes.iter().map(|class| class.name.camel());
     let instances = component.classes.iter().map(instance);
     let classes = component.classes.iter().map(class);
-    let functions = component
-        .functions
-        .iter()
-        .map(|it| function(it, &quote!(super)));
+    let functions = component.functions.iter().map(|it| function(it, &quote!(super)));
     quote! {
         struct Component;
 
@@ -34,10 +31,7 @@ fn instance(class: &Class) -> Ident {
 fn class(class: &Class) -> TokenStream {
     let (instance, rust) = (instance(class), class.name.rust());
     let guest = format_ident!("Guest{}", class.name.camel());
-    let functions = class
-        .functions
-        .iter()
-        .map(|it| function(it, &quote!(super::#rust)));
+    let functions = class.functions.iter().map(|it| function(it, &quote!(super::#rust)));
     // wit-bindgen's methods all take `&self`. A component is never re-entered, so the cell is
     // always free.
     quote! {
@@ -51,16 +45,10 @@ fn class(class: &Class) -> TokenStream {
 
 fn function(function: &Function, owner: &TokenStream) -> TokenStream {
     let (receiver, borrow, this) = match function.kind {
-        Kind::Method => (
-            quote!(&self,),
-            quote!(let this = self.0.borrow();),
-            quote!(&this,),
-        ),
-        Kind::MutMethod => (
-            quote!(&self,),
-            quote!(let mut this = self.0.borrow_mut();),
-            quote!(&mut this,),
-        ),
+        Kind::Method => (quote!(&self,), quote!(let this = self.0.borrow();), quote!(&this,)),
+        Kind::MutMethod => {
+            (quote!(&self,), quote!(let mut this = self.0.borrow_mut();), quote!(&mut this,))
+        }
         Kind::Free | Kind::Constructor | Kind::Static => Default::default(),
     };
 

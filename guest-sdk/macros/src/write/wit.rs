@@ -9,10 +9,7 @@ const WORLD: &str = include_str!("../../wit/world.wit");
 /// The host's package, with its version.
 fn host_package() -> &'static str {
     let declared = |line: &'static str| line.strip_prefix("package ")?.strip_suffix(';');
-    WORLD
-        .lines()
-        .find_map(declared)
-        .expect("world.wit declares its package")
+    WORLD.lines().find_map(declared).expect("world.wit declares its package")
 }
 
 pub(super) fn arrays_interface() -> String {
@@ -26,10 +23,7 @@ pub(super) fn exported_interface(component: &Component) -> String {
 
 pub(super) fn document(component: &Component) -> String {
     let arrays = arrays_interface();
-    let uses = component
-        .resources
-        .iter()
-        .map(|it| format!("use {arrays}.{{{}}};\n", it.wit()));
+    let uses = component.resources.iter().map(|it| format!("use {arrays}.{{{}}};\n", it.wit()));
     let items: String = uses
         .chain(component.definitions.iter().map(definition))
         .chain(component.classes.iter().map(class))
@@ -50,15 +44,9 @@ fn definition(definition: &Definition) -> String {
         Body::Record(fields) => return record(&definition.name, fields),
         Body::Cases(cases) => cases,
     };
-    let plain = cases
-        .iter()
-        .all(|case| matches!(case.payload, Payload::None));
+    let plain = cases.iter().all(|case| matches!(case.payload, Payload::None));
     let keyword = if plain { "enum" } else { "variant" };
-    let own = format!(
-        "{keyword} %{} {{ {} }}\n",
-        definition.name.wit(),
-        list(cases, case)
-    );
+    let own = format!("{keyword} %{} {{ {} }}\n", definition.name.wit(), list(cases, case));
     let payloads = cases.iter().filter_map(|case| match &case.payload {
         Payload::Named(name, fields) => Some(record(name, fields)),
         _ => None,

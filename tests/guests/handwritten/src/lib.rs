@@ -54,8 +54,5 @@ fn build(dtype: Dtype, shape: &[u64], like: Option<&Tensor>, bytes: &[u8]) -> Te
 }
 
 fn ragged(ends: &[u64], contents: &[u8]) -> Vec<u8> {
-    ends.iter()
-        .flat_map(|end| end.to_le_bytes())
-        .chain(contents.iter().copied())
-        .collect()
+    ends.iter().flat_map(|end| end.to_le_bytes()).chain(contents.iter().copied()).collect()
 }

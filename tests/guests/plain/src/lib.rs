@@ -102,8 +102,7 @@ impl bank::GuestAccount for Account {
     }
 
     fn refund(&self, receipt: bank::ReceiptBorrow<'_>) -> u32 {
-        self.0
-            .update(|balance| balance + receipt.get::<Receipt>().0);
+        self.0.update(|balance| balance + receipt.get::<Receipt>().0);
         self.0.get()
     }
 }

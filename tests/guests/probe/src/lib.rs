@@ -38,11 +38,7 @@ mod probe {
             match label.as_str() {
                 "refuse" => Err("the constructor refused".to_owned()),
                 "panic" => panic!("the constructor panicked"),
-                _ => Ok(Self {
-                    label,
-                    log: Vec::new(),
-                    born: facts(),
-                }),
+                _ => Ok(Self { label, log: Vec::new(), born: facts() }),
             }
         }
 
@@ -92,10 +88,9 @@ mod probe {
         /// The device's id, or on the devices of `fail_on` a refusal with the id as its code.
         pub fn check(&self, fail_on: &[u32]) -> Result<u32, Refusal> {
             match device::id() {
-                id if fail_on.contains(&id) => Err(Refusal {
-                    code: id,
-                    reason: format!("device {id} refuses"),
-                }),
+                id if fail_on.contains(&id) => {
+                    Err(Refusal { code: id, reason: format!("device {id} refuses") })
+                }
                 id => Ok(id),
             }
         }
@@ -241,11 +236,7 @@ mod probe {
 
     /// Zeros: int32, or float32.
     pub fn fill_int(shape: &[u64], as_float: bool) -> Tensor {
-        if as_float {
-            filled(shape, 0.0_f32)
-        } else {
-            filled(shape, 0_i32)
-        }
+        if as_float { filled(shape, 0.0_f32) } else { filled(shape, 0_i32) }
     }
 
     /// The device's id, in a float32 tensor like `x`.
@@ -259,10 +250,7 @@ mod probe {
     }
 
     pub fn summarize(x: &Tensor) -> Summary {
-        Summary {
-            rows: x.shape().first().map_or(1, |&rows| rows as u64),
-            copy: x.clone(),
-        }
+        Summary { rows: x.shape().first().map_or(1, |&rows| rows as u64), copy: x.clone() }
     }
 
     pub fn repeat(x: &Tensor, times: u32) -> Vec<Tensor> {
@@ -280,11 +268,7 @@ mod probe {
     }
 
     pub fn sum_all(batch: &Batch) -> f64 {
-        batch
-            .parts
-            .iter()
-            .chain(&batch.extra)
-            .fold(0.0, |total, part| total + sum(part))
+        batch.parts.iter().chain(&batch.extra).fold(0.0, |total, part| total + sum(part))
     }
 
     pub struct Place {
@@ -384,11 +368,7 @@ mod probe {
     }
 
     fn facts() -> Facts {
-        Facts {
-            id: device::id(),
-            index: device::index(),
-            count: device::count(),
-        }
+        Facts { id: device::id(), index: device::index(), count: device::count() }
     }
 
     fn floats(x: &Tensor) -> &[f32] {
@@ -396,17 +376,11 @@ mod probe {
     }
 
     fn sum(x: &Tensor) -> f64 {
-        x.to_f64()
-            .unwrap()
-            .iter()
-            .fold(0.0, |total, value| total + value)
+        x.to_f64().unwrap().iter().fold(0.0, |total, value| total + value)
     }
 
     fn filled<T: sdk::Element>(shape: &[u64], value: T) -> Tensor {
-        let shape: Vec<usize> = shape
-            .iter()
-            .map(|&length| length.try_into().unwrap())
-            .collect();
+        let shape: Vec<usize> = shape.iter().map(|&length| length.try_into().unwrap()).collect();
         Tensor::from_elements(&shape, iter::repeat_n(value, shape.iter().product()))
     }
 }

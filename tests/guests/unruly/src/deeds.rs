@@ -69,10 +69,7 @@ fn hoard<T>(mut make: impl FnMut() -> io::Result<T>) -> io::Result<()> {
 
 fn flood(mut output: impl Write, bytes: u64) -> io::Result<()> {
     let line = format!("{:x<63}\n", "flood ");
-    for (block, total) in [
-        (line.repeat(64), bytes / 2),
-        ("y".repeat(4096), bytes - bytes / 2),
-    ] {
+    for (block, total) in [(line.repeat(64), bytes / 2), ("y".repeat(4096), bytes - bytes / 2)] {
         for start in (0..total).step_by(block.len()) {
             let left = usize::try_from(total - start).unwrap_or(usize::MAX);
             output.write_all(&block.as_bytes()[..left.min(block.len())])?;

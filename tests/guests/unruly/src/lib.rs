@@ -56,10 +56,7 @@ mod unruly {
     impl Unruly {
         pub fn new(in_constructor: &Deed, in_destructor: Deed) -> Self {
             act(in_constructor);
-            Self {
-                in_destructor,
-                pings: 0,
-            }
+            Self { in_destructor, pings: 0 }
         }
 
         /// Does the deed and returns what it read. Panics if its I/O fails.
@@ -97,10 +94,7 @@ mod unruly {
                 return Tensor::from_elements(&[length], iter::repeat_n(7_u8, length));
             }
             let rows = usize::try_from(bytes / ROW as u64).unwrap_or(usize::MAX);
-            Tensor::from_elements(
-                &[rows, ROW],
-                (0..rows).flat_map(|_| iter::repeat_n(7_u8, ROW)),
-            )
+            Tensor::from_elements(&[rows, ROW], (0..rows).flat_map(|_| iter::repeat_n(7_u8, ROW)))
         }
 
         /// Whether this much memory can be had. A refusal is survived.

@@ -1,0 +1,148 @@
+//! Bringing an array's data to the controller.
+
+use std::collections::BTreeMap;
+
+use alongside_arrays::{Device, Element, Region, Tensor};
+use alongside_protocol::{ErrorKind, Fault, Request, Response};
+use ndarray::ArrayD;
+
+use super::{Array, Lease, Shard};
+use crate::hosts::{failure, pick};
+use crate::wait::block_on;
+use crate::{Error, Result};
+
+impl Array {
+    /// The whole value. One replica of each distinct shard is fetched, once: the value is cached.
+    pub fn read(&self) -> Result<Tensor> {
+        block_on(self.read_async())
+    }
+
+    /// As [`read`](Self::read).
+    pub async fn read_async(&self) -> Result<Tensor> {
+        let whole = self.gather().await?;
+        _ = self.storage.with(|contents| {
+            contents.whole = Some(whole.clone());
+            contents.pieces.clear();
+        });
+        Ok(whole)
+    }
+
+    /// A copy of the whole value as an `ndarray`. [`Tensor::view`] gives one without the copy.
+    pub fn to_ndarray<T: Element>(&self) -> Result<ArrayD<T>> {
+        Ok(self.read()?.view()?.to_owned())
+    }
+
+    /// Keeps a shard that came with a reply.
+    pub(crate) fn remember(&self, device: Device, data: Tensor) {
+        if let (Some(number), Ok(data)) =
+            (self.sharding().shard_number(device), self.fit(device, data))
+        {
+            _ = self.storage.with(|contents| contents.pieces.insert(number, data));
+        }
+    }
+
+    /// The whole value, without caching it.
+    pub(super) async fn gather(&self) -> Result<Tensor> {
+        let lease = self.made().await?;
+        let (whole, known) = self.storage.with(|it| (it.whole.clone(), it.pieces.clone()))?;
+        if let Some(whole) = whole {
+            return Ok(whole);
+        }
+        let sharding = self.sharding();
+        let mut holders = BTreeMap::<_, Vec<_>>::new();
+        for &device in sharding.devices() {
+            holders.entry(sharding.shard_number(device).unwrap_or(0)).or_default().push(device);
+        }
+        let mut pieces: BTreeMap<_, _> = known.into_iter().collect();
+        // A later replica is asked only if an earlier one's host is lost.
+        for replica in 0.. {
+            let missing = holders.iter().filter(|(number, _)| !pieces.contains_key(*number));
+            let (numbers, devices): (Vec<usize>, Vec<_>) =
+                missing.map(|(number, it)| (*number, it[replica])).unzip();
+            if devices.is_empty() {
+                break;
+            }
+            for (number, fetched) in numbers.into_iter().zip(self.fetch(&lease, &devices).await?) {
+                match fetched {
+                    Ok(data) => _ = pieces.insert(number, data),
+                    Err(error)
+                        if error.kind() == ErrorKind::HostLost
+                            && replica + 1 < holders[&number].len() => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        let placed = holders
+            .values()
+            .zip(pieces.into_values())
+            .map(|(it, data)| Ok((self.region(it[0])?, data)));
+        Ok(Tensor::assemble(self.dtype, self.shape(), &placed.collect::<Result<Vec<_>>>()?)?)
+    }
+
+    /// Waits until the array exists, if it was only promised.
+    pub(super) async fn made(&self) -> Result<std::sync::Arc<Lease>> {
+        let lease = self.storage.lease()?;
+        lease.cluster.hosts.check_process()?;
+        if let Some(verdict) = &self.verdict {
+            verdict.wait().await.clone()?;
+        }
+        Ok(lease)
+    }
+
+    async fn fetch(&self, lease: &Lease, devices: &[Device]) -> Result<Vec<Result<Tensor>>> {
+        let request = |positions: &[usize]| Request::Read(lease.id, pick(devices, positions));
+        let fetched = lease.cluster.hosts.ask(devices, request, shards).await?;
+        let fit = |(&device, data): (&Device, Result<Tensor, Fault>)| {
+            data.map_err(Error::from)
+                .and_then(|data| self.fit(device, data))
+                .map_err(|error| error.on(device))
+        };
+        Ok(devices.iter().zip(fetched).map(fit).collect())
+    }
+
+    /// A device's tensor in its shard's shape, which differs for a scalar that was stacked.
+    fn fit(&self, device: Device, data: Tensor) -> Result<Tensor> {
+        if data.dtype() != self.dtype {
+            return Err(failure(Response::Done).into());
+        }
+        Ok(data.reshape(self.region(device)?.shape())?)
+    }
+
+    fn region(&self, device: Device) -> Result<Region> {
+        Ok(self.sharding().region(self.shape(), device)?)
+    }
+}
+
+impl Shard {
+    /// Its data, fetched from its device unless the controller has it.
+    pub fn data(&self) -> Result<Tensor> {
+        block_on(self.data_async())
+    }
+
+    /// As [`data`](Self::data).
+    pub async fn data_async(&self) -> Result<Tensor> {
+        let Self { array, device, index, .. } = self;
+        let lease = array.made().await?;
+        let number = array.sharding().shard_number(*device);
+        match array
+            .storage
+            .with(|it| (it.whole.clone(), number.and_then(|n| it.pieces.get(&n).cloned())))?
+        {
+            (Some(whole), _) => Ok(whole.slice(index)?),
+            (_, Some(piece)) => Ok(piece),
+            (None, None) => {
+                let fetched = array.fetch(&lease, &[*device]).await?.pop();
+                let data = fetched.unwrap_or_else(|| Err(failure(Response::Done).into()))?;
+                array.remember(*device, data.clone());
+                Ok(data)
+            }
+        }
+    }
+}
+
+fn shards(response: Response) -> Result<Vec<Result<Tensor, Fault>>, Response> {
+    match response {
+        Response::Shards(shards) => Ok(shards.into_iter().map(Ok).collect()),
+        other => Err(other),
+    }
+}

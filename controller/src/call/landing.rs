@@ -1,0 +1,188 @@
+//! Taking the hosts' answers to a call.
+
+use std::sync::Arc;
+
+use alongside_arrays::{Device, Sharding, Spec};
+use alongside_protocol::{ArrayId, CallId, Fault, Layout, Outcome, Progress, Signature, Type};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use tokio::sync::SetOnce;
+
+use super::join::Joining;
+use super::merge::merge;
+use crate::array::{Array, Storage, Verdict};
+use crate::cluster::Core;
+use crate::placement::Named;
+use crate::resident::Resident;
+use crate::value::{Checked, Value, decode};
+use crate::{Error, Result};
+
+/// A call that has been sent.
+pub(super) struct Flight {
+    pub(super) id: CallId,
+    pub(super) cluster: Arc<Core>,
+    pub(super) signature: Arc<Signature>,
+    pub(super) on: Named,
+    constructor: Option<Arc<Signature>>,
+    /// Whether joining results along their first axis keeps the arguments' order.
+    joinable: bool,
+    /// There from the call's end until its result is taken.
+    landed: Mutex<Option<Landed>>,
+    ended: SetOnce<()>,
+}
+
+struct Landed {
+    result: Result<Value>,
+    outcomes: Vec<Outcome>,
+    /// The result's tensors on the devices, by their number in it.
+    storage: Vec<Arc<Storage>>,
+}
+
+/// A call's arrays, before they exist.
+pub(super) struct Promised {
+    pub(super) arrays: Vec<Array>,
+    verdict: Arc<Verdict>,
+}
+
+impl Promised {
+    pub(super) fn new(cluster: &Arc<Core>, specs: &[Spec], id: impl Fn(usize) -> ArrayId) -> Self {
+        let verdict = Arc::<Verdict>::default();
+        let array = |(nth, spec): (usize, &Spec)| {
+            let sharding = spec.sharding()?.clone();
+            let storage = Storage::new(cluster, id(nth), sharding.devices());
+            let layout =
+                Layout { shape: spec.shape().clone(), sharding, weak_type: spec.weak_type() };
+            Some(Array::new(spec.dtype(), layout, storage, Some(verdict.clone())))
+        };
+        Self { arrays: specs.iter().enumerate().filter_map(array).collect(), verdict }
+    }
+}
+
+impl Flight {
+    pub(super) fn new(
+        id: CallId,
+        resident: &Resident,
+        signature: Arc<Signature>,
+        on: Named,
+        arguments: &Checked,
+    ) -> Arc<Self> {
+        let mut split = arguments.shardings().filter(|it| !it.is_replicated()).peekable();
+        let joinable = match split.peek() {
+            Some(_) => split.all(|it| it.joins_in_order(&on.devices)),
+            None => arguments.shardings().next().is_none(),
+        };
+        let (cluster, constructor) = (resident.cluster().clone(), resident.constructor.clone());
+        Arc::new(Self {
+            id,
+            cluster,
+            signature,
+            on,
+            constructor,
+            joinable,
+            landed: Mutex::new(None),
+            ended: SetOnce::new(),
+        })
+    }
+
+    pub(super) fn land(&self, outcomes: Vec<Outcome>, promised: Option<Promised>) {
+        let storage: Vec<_> = match &promised {
+            Some(promised) => promised.arrays.iter().map(|array| array.storage().clone()).collect(),
+            None => {
+                let most = outcomes.iter().flatten().map(|it| it.tensors.len()).max().unwrap_or(0);
+                (0..most)
+                    .map(|nth| {
+                        Storage::new(&self.cluster, ArrayId::Result(self.id, nth), &self.on.devices)
+                    })
+                    .collect()
+            }
+        };
+        let result = self.result(&outcomes, &storage, promised.as_ref().map(|it| &it.arrays[..]));
+        if let Some(Promised { verdict, .. }) = promised {
+            _ = verdict.set(result.as_ref().map(drop).map_err(Error::clone));
+        }
+        *self.landed.lock() = Some(Landed { result, outcomes, storage });
+        _ = self.ended.set(());
+    }
+
+    /// Waits until the call has ended on all of its devices.
+    pub(super) async fn ended(&self) {
+        self.ended.wait().await;
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended.initialized()
+    }
+
+    /// Takes the result, and lets go of whatever is not a part of it.
+    pub(super) fn collect(&self) -> Result<Value> {
+        let landed = self.landed.lock().take();
+        landed.ok_or_else(collected)?.result
+    }
+
+    /// Each device's own result, with its tensors as arrays on that device alone.
+    pub(super) fn per_device(&self) -> Vec<Result<Value>> {
+        let Some(landed) = &*self.landed.lock() else {
+            return self.on.devices.iter().map(|_| Err(collected())).collect();
+        };
+        let own = |(&device, outcome): (&Device, &Outcome)| {
+            let returned = outcome.as_ref().map_err(|fault| self.failure(device, fault))?;
+            decode(&returned.value, self.signature.result.success(), &|nth| {
+                let (tensor, storage) = returned.tensors.get(nth).zip(landed.storage.get(nth))?;
+                let layout = Layout {
+                    shape: tensor.shape.clone(),
+                    sharding: Sharding::single(device),
+                    weak_type: false,
+                };
+                Some(Value::Array(Array::new(tensor.dtype, layout, storage.share(), None)))
+            })
+        };
+        self.on.devices.iter().zip(&landed.outcomes).map(own).collect()
+    }
+
+    fn result(
+        &self,
+        outcomes: &[Outcome],
+        storage: &[Arc<Storage>],
+        promised: Option<&[Array]>,
+    ) -> Result<Value> {
+        let devices = self.on.devices.iter().copied();
+        let returned = devices
+            .clone()
+            .zip(outcomes)
+            .map(|(device, it)| it.as_ref().map_err(|it| self.failure(device, it)));
+        let merged = returned.collect::<Result<SmallVec<[_; 8]>>>().and_then(|returned| {
+            let joining = Joining {
+                on: &self.on,
+                returned: &returned,
+                storage,
+                promised,
+                joinable: self.joinable,
+            };
+            let values: SmallVec<[_; 8]> = returned.iter().map(|it| &it.value).collect();
+            merge(&values, self.signature.result.success(), &joining)
+                .map_err(|it| it.calling(&self.signature))
+        });
+        let progress = |outcome: &Outcome| {
+            outcome.as_ref().map_or_else(|it| it.progress, |_| Progress::Finished)
+        };
+        merged.map_err(|error| {
+            error.with_progress(devices.zip(outcomes.iter().map(progress)).collect())
+        })
+    }
+
+    fn failure(&self, device: Device, fault: &Fault) -> Error {
+        let culprit =
+            if fault.in_constructor { self.constructor.as_ref() } else { Some(&self.signature) };
+        let value = match (fault.value.as_deref(), culprit.map(|it| &it.result)) {
+            (Some((value, tensors)), Some(Type::Result(_, err))) => {
+                decode(value, err, &|nth| tensors.get(nth).cloned().map(Value::Tensor)).ok()
+            }
+            _ => None,
+        };
+        Error::from(fault.clone()).on(device).calling(&self.signature).with_value(value)
+    }
+}
+
+fn collected() -> Error {
+    Error::invalid("the call's result has already been taken")
+}

@@ -1,0 +1,88 @@
+//! A call, from its arguments to its result.
+//!
+//! `route` checks it and finds its devices, `dispatch` sends it, `landing` takes the hosts' answers,
+//! and `merge` and `join` make one result of them.
+
+mod dispatch;
+mod join;
+mod landing;
+mod merge;
+mod pending;
+mod room;
+mod route;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+
+use serde::de::DeserializeOwned;
+
+pub use self::pending::Pending;
+pub(crate) use self::room::Room;
+use self::route::Prepared;
+pub(crate) use self::route::Route;
+use crate::Result;
+use crate::wait::block_on;
+
+/// A call whose arguments have been checked and copied. Nothing is sent until you
+/// [`wait`](Self::wait) for it, `.await` it or [`submit`](Self::submit) it.
+///
+/// The result `T` is a list with a value for each device, in their order, or a bare value if a
+/// single device was named. Tensors are the exception: all devices' make one [`Array`](crate::Array).
+/// A record or tuple with a tensor in it follows these rules field by field. Where the guest returns
+/// a `result`, `T` is made from its `ok`, and its `err` fails the call.
+#[must_use = "a call is not sent until it is waited for, awaited or submitted"]
+pub struct Call<T> {
+    prepared: Result<Prepared>,
+    result: PhantomData<fn() -> T>,
+}
+
+impl<T> Call<T> {
+    pub(crate) fn new(prepared: Result<Prepared>) -> Self {
+        Self { prepared, result: PhantomData }
+    }
+
+    /// Gives the call its place in the object's order, and returns without waiting for it.
+    ///
+    /// It blocks while the object has 4,096 calls, or 256 MiB of arguments, outstanding.
+    pub fn submit(self) -> Result<Pending<T>> {
+        block_on(self.submit_async())
+    }
+
+    /// As [`submit`](Self::submit). Dropping the future while it waits for room sends nothing.
+    pub async fn submit_async(self) -> Result<Pending<T>> {
+        let (pending, _to_the_worker) = self.prepared?.dispatch().await?;
+        Ok(pending)
+    }
+}
+
+impl<T: DeserializeOwned> Call<T> {
+    /// Makes the call and blocks until it has ended on all of its devices.
+    ///
+    /// This is the fastest way: a call to one idle embedded instance starts on this thread.
+    pub fn wait(self) -> Result<T> {
+        let (pending, turn) = block_on(self.prepared?.dispatch())?;
+        if let Some(turn) = turn {
+            turn.run_here();
+        }
+        pending.wait()
+    }
+}
+
+impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
+    type Output = Result<T>;
+    type IntoFuture = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async {
+            let pending = self.submit_async().await?;
+            pending.await
+        })
+    }
+}
+
+impl<T> fmt::Debug for Call<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Call").field(&self.prepared.as_ref().map(|it| it.signature.path())).finish()
+    }
+}

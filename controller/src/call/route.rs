@@ -1,0 +1,120 @@
+//! Checking a call, and working out its devices and what it promises.
+
+use std::sync::Arc;
+
+use alongside_arrays::Spec;
+use alongside_protocol::Signature;
+use serde::Serialize;
+
+use crate::placement::Named;
+use crate::resident::Resident;
+use crate::value::{Checked, check_arguments};
+use crate::{Error, Result, Specialization};
+
+/// All that a handle says about a call, but for its arguments.
+pub(crate) struct Route<'a> {
+    pub(crate) resident: &'a Arc<Resident>,
+    pub(crate) signature: &'a Arc<Signature>,
+    pub(crate) on: Option<&'a Result<Named>>,
+    pub(crate) specialization: Option<&'a Specialization>,
+}
+
+/// A call that is ready to be sent.
+pub(crate) struct Prepared {
+    pub(super) resident: Arc<Resident>,
+    pub(super) signature: Arc<Signature>,
+    pub(super) arguments: Checked,
+    pub(super) on: Named,
+    pub(super) promised: Option<Arc<[Spec]>>,
+}
+
+impl Route<'_> {
+    pub(crate) fn prepare(&self, arguments: &impl Serialize) -> Result<Prepared> {
+        let checked = check_arguments(self.resident.cluster(), self.signature, arguments);
+        checked.and_then(|it| self.route(it)).map_err(|error| error.calling(self.signature))
+    }
+
+    fn route(&self, arguments: Checked) -> Result<Prepared> {
+        let on = match (self.on, arguments.shardings().next()) {
+            (Some(named), _) => named.clone()?,
+            (None, Some(first)) => Named { devices: first.devices().clone(), bare: false },
+            (None, None) => {
+                let error = Error::invalid("the call has no devices to run on");
+                return Err(
+                    error.help("name them with `.on(...)` or `specialize`, or pass an array")
+                );
+            }
+        };
+        arguments.check_devices(self.signature, &on.devices, "the call runs on")?;
+        if let Some(expected) = self.specialization.and_then(|it| it.in_specs.as_deref()) {
+            let views = if arguments.is_per_device() { on.devices.len() } else { 1 };
+            for index in 0..views {
+                self.check_specs(expected, &arguments.specs(&on, index)?)?;
+            }
+        }
+        let promised = match self.specialization.and_then(|it| it.out_specs_fn.as_deref()) {
+            Some(out_specs) => {
+                let given: Vec<_> =
+                    arguments.specs(&on, 0)?.into_iter().map(|(_, spec)| spec).collect();
+                Some(
+                    out_specs(&given)?
+                        .into_iter()
+                        .map(|spec| promise(spec, &on))
+                        .collect::<Result<_>>()?,
+                )
+            }
+            None => None,
+        };
+        Ok(Prepared {
+            resident: self.resident.clone(),
+            signature: self.signature.clone(),
+            arguments,
+            on,
+            promised,
+        })
+    }
+
+    fn check_specs(&self, expected: &[Spec], given: &[(usize, Spec)]) -> Result<()> {
+        if expected.len() != given.len() {
+            let (specs, tensors) = (expected.len(), given.len());
+            return Err(Error::invalid(format!(
+                "`in_specs` has {specs} specs, but the arguments hold {tensors} tensors"
+            )));
+        }
+        for (expected, (param, given)) in expected.iter().zip(given) {
+            let name = &self.signature.params[*param].name;
+            if (expected.dtype(), expected.shape()) != (given.dtype(), given.shape()) {
+                return Err(Error::invalid(format!(
+                    "`{name}`: `in_specs` expects {expected}, but got {given}"
+                )));
+            }
+            if let Some(wanted) = expected.sharding()
+                && !given.sharding().is_some_and(|it| it.is_equivalent(wanted, given.shape()))
+            {
+                let got = given
+                    .sharding()
+                    .map_or_else(|| "a value for each device".into(), |it| format!("{it:?}"));
+                let error = Error::invalid(format!(
+                    "`{name}`: `in_specs` expects the sharding {wanted:?}, but got {got}"
+                ));
+                return Err(error.help("reshard the array with `put`"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A spec from `out_specs_fn`, with a sharding on the call's devices.
+fn promise(spec: Spec, on: &Named) -> Result<Spec> {
+    match spec.sharding() {
+        Some(sharding) if sharding.devices().same_set(&on.devices) => Ok(spec),
+        Some(sharding) => Err(Error::invalid(format!(
+            "`out_specs_fn` puts {spec} on devices {}, but the call runs on {}",
+            sharding.devices(),
+            on.devices
+        ))),
+        None => spec
+            .with_sharding(on.joined())
+            .map_err(|error| Error::from(error).prefixed("`out_specs_fn`")),
+    }
+}

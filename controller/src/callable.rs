@@ -1,0 +1,81 @@
+//! A function, or a method bound to its object.
+
+use std::fmt;
+use std::sync::Arc;
+
+use alongside_protocol::Signature;
+use serde::Serialize;
+
+use crate::call::Route;
+use crate::placement::Named;
+use crate::resident::Resident;
+use crate::{Call, Component, Placement, Result, Specialization};
+
+/// A function from [`Component::function`], or a method from [`Object::method`](crate::Object::method).
+#[derive(Clone)]
+pub struct Callable {
+    /// Keeps the instances that the component's functions share.
+    _component: Component,
+    resident: Arc<Resident>,
+    signature: Arc<Signature>,
+    devices: Option<Result<Named>>,
+    specialization: Specialization,
+}
+
+impl Callable {
+    pub(crate) fn new(
+        _component: Component,
+        resident: Arc<Resident>,
+        signature: Arc<Signature>,
+        devices: Option<Result<Named>>,
+    ) -> Self {
+        Self { _component, resident, signature, devices, specialization: Specialization::new() }
+    }
+
+    /// Its name, parameters, result and docs.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    /// The same callable, run on `devices`. If they are wrong, its calls say so.
+    #[must_use]
+    pub fn on(&self, devices: impl Into<Placement>) -> Self {
+        let placed =
+            self.specialization.check_unplaced().and_then(|()| self.resident.place(devices.into()));
+        Self { devices: Some(placed), ..self.clone() }
+    }
+
+    /// A new callable on the same object, with more that is fixed about its calls. This one stays as
+    /// it was. Setting a field that an earlier `specialize` set is an error.
+    pub fn specialize(&self, specialization: Specialization) -> Result<Self> {
+        let mut specialized = self.clone();
+        let placed = specialization.placement().cloned();
+        let hosts = &self.resident.cluster().hosts;
+        let blame = |error: crate::Error| error.calling(&self.signature);
+        specialized.specialization =
+            self.specialization.clone().and(specialization).map_err(blame)?;
+        if let Some(devices) = placed {
+            specialized.devices = Some(Ok(devices.named(hosts).map_err(blame)?));
+        }
+        Ok(specialized)
+    }
+
+    /// Prepares a call. See [`Value`](crate::Value) for how to write `arguments`, and for what `T`
+    /// can be.
+    pub fn call<T>(&self, arguments: impl Serialize) -> Call<T> {
+        let Self { resident, signature, devices, specialization, .. } = self;
+        let route = Route {
+            resident,
+            signature,
+            on: devices.as_ref(),
+            specialization: Some(specialization),
+        };
+        Call::new(route.prepare(&arguments))
+    }
+}
+
+impl fmt::Debug for Callable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Callable({})", self.signature)
+    }
+}

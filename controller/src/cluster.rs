@@ -1,0 +1,132 @@
+//! The controller's view of all devices.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use alongside_arrays::{Device, DeviceList};
+use alongside_protocol::{Census, InstanceInfo, Request, Response};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::component::Catalogue;
+use crate::hosts::{Hosts, Peer, failure};
+use crate::registry::Registry;
+use crate::wait::block_on;
+use crate::{Builder, Error, Result, Traffic, Usage};
+
+/// The devices of a job, and the way to load components and put arrays on them.
+///
+/// Clones are handles to the same cluster, and so is all that is made from it. It closes when the
+/// last is dropped, and a normal exit of the process waits for that.
+#[derive(Clone)]
+pub struct Cluster(pub(crate) Arc<Core>);
+
+pub(crate) struct Core {
+    pub(crate) hosts: Arc<Hosts>,
+    pub(crate) registry: Registry,
+    pub(crate) components: Catalogue,
+}
+
+/// A number that this process has not used before. At a billion a second, 63 bits last 292 years.
+pub(crate) fn next_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
+}
+
+impl Cluster {
+    /// Starts a host in this process, with this many devices and the default limits.
+    #[cfg(feature = "embedded")]
+    pub fn local(devices: usize) -> Result<Self> {
+        Self::builder().local(devices)
+    }
+
+    /// Starts on a cluster with settings other than the defaults.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(crate) fn of(peers: Vec<Peer>) -> Result<Self> {
+        let hosts = Hosts::new(peers)?;
+        Ok(Self(Arc::new(Core {
+            hosts,
+            registry: Registry::default(),
+            components: Catalogue::default(),
+        })))
+    }
+
+    /// All devices, in id order.
+    pub fn devices(&self) -> &DeviceList {
+        &self.0.hosts.devices
+    }
+
+    /// The device with this id.
+    pub fn device(&self, id: u32) -> Result<Device> {
+        let device = Device::new(id);
+        self.0.hosts.check_devices(&[device]).map(|()| device)
+    }
+
+    /// The live instances on all devices, by device and then uid.
+    pub fn instances(&self) -> Result<Vec<InstanceInfo>> {
+        Ok(self.census()?.into_iter().flat_map(|host| host.instances).collect())
+    }
+
+    /// What the controller and its hosts hold now.
+    pub fn usage(&self) -> Result<Usage> {
+        let hosts = self.census()?;
+        Ok(Usage::new(self.0.registry.len(), &hosts))
+    }
+
+    /// What has passed between the controller and its hosts.
+    pub fn traffic(&self) -> Traffic {
+        self.0.hosts.counters.read()
+    }
+
+    /// Serializes devices, meshes, shardings and specs, or any value that holds them, by device id.
+    /// An equal mesh or sharding is written once.
+    pub fn encode(&self, value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
+        let unwritable = |why| Error::invalid(format!("the value cannot be encoded: {why}"));
+        alongside_protocol::encode(value).and_then(|encoded| encoded.to_vec()).map_err(unwritable)
+    }
+
+    /// Reads what [`encode`](Self::encode) wrote. A device that this cluster lacks is an error.
+    pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
+        let count = u32::try_from(self.devices().len()).ok();
+        alongside_protocol::Encoded::from_slice(bytes)
+            .and_then(|encoded| alongside_protocol::decode(encoded, count))
+            .map_err(|why| Error::invalid(format!("the value cannot be decoded: {why}")))
+    }
+
+    /// Closes the cluster for all of its handles, and waits until all that it owned is freed.
+    ///
+    /// Pending calls get 5 s and are then cancelled. Sound instances run their destructors.
+    pub fn close(&self) {
+        block_on(self.close_async());
+    }
+
+    /// As [`close`](Self::close).
+    pub async fn close_async(&self) {
+        self.0.hosts.start_closing();
+        self.0.hosts.closed().await;
+    }
+
+    fn census(&self) -> Result<Vec<Census>> {
+        let census = |response| match response {
+            Response::Census(census) => Ok(census),
+            other => Err(failure(other).into()),
+        };
+        block_on(self.0.hosts.ask_all(Request::Census))?.into_iter().map(census).collect()
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        self.hosts.start_closing();
+    }
+}
+
+impl fmt::Debug for Cluster {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Cluster").field("devices", &self.devices().len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,224 @@
+//! Loading a component, and finding what it exports.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::{Arc, Weak};
+use std::{fmt, io};
+
+use alongside_protocol::{
+    self as protocol, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response, Role,
+    Signature,
+};
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::cluster::{Core, next_id};
+use crate::hosts::failure;
+use crate::resident::Resident;
+use crate::wait::block_on;
+use crate::{Callable, Class, Cluster, Error, Options, Result, bundled, names};
+
+/// A component that the cluster's hosts have compiled.
+///
+/// Names may be written as in WIT or as in Rust: `running-stats`, `RunningStats` and
+/// `running_stats` are the same. Where two interfaces export the same name, write `INTERFACE#NAME`,
+/// with the interface as `flat`, `acme:shapes/flat` or `acme:shapes/flat@1.0.0`.
+#[derive(Clone)]
+pub struct Component {
+    shared: Arc<Shared>,
+    pub(crate) options: Options,
+}
+
+/// What all handles to one component share.
+struct Shared {
+    loaded: Arc<Loaded>,
+    hash: blake3::Hash,
+    /// The instances that serve its functions: one set for each choice of options.
+    functions: Mutex<FxHashMap<Arc<protocol::Options>, Arc<Resident>>>,
+}
+
+/// A component's place on the hosts, which it keeps for as long as any of its objects lives.
+pub(crate) struct Loaded {
+    pub(crate) cluster: Arc<Core>,
+    pub(crate) id: ComponentId,
+    exports: Arc<Exports>,
+}
+
+/// A cluster's components by their content, so that each is sent once.
+#[derive(Default)]
+pub(crate) struct Catalogue(Mutex<FxHashMap<blake3::Hash, Weak<Shared>>>);
+
+impl Cluster {
+    /// Loads a component from a file, or one of the bundled examples, such as `example:counter`.
+    ///
+    /// A component is compiled once: the result is kept on disk for later runs.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Component> {
+        block_on(self.load_async(path))
+    }
+
+    /// As [`load`](Self::load). The file itself is read without yielding.
+    pub async fn load_async(&self, path: impl AsRef<Path>) -> Result<Component> {
+        let path = path.as_ref();
+        let loading = async { self.load_bytes_async(read(path, &self.0.hosts.limits)?).await };
+        loading.await.map_err(|error| error.prefixed(path.display()))
+    }
+
+    /// Loads a component from memory.
+    pub fn load_bytes(&self, bytes: impl Into<Bytes>) -> Result<Component> {
+        block_on(self.load_bytes_async(bytes))
+    }
+
+    /// As [`load_bytes`](Self::load_bytes).
+    pub async fn load_bytes_async(&self, bytes: impl Into<Bytes>) -> Result<Component> {
+        let (bytes, Core { hosts, components, .. }) = (bytes.into(), &*self.0);
+        hosts.check_open()?;
+        hosts.limits.check_component(bytes.len() as u64)?;
+        let hash = blake3::hash(&bytes);
+        let known = components.0.lock().get(&hash).and_then(Weak::upgrade);
+        let shared = match known {
+            Some(shared) => shared,
+            None => components.add(hash, Loaded::new(&self.0, bytes).await?),
+        };
+        Ok(Component { shared, options: Options::new() })
+    }
+}
+
+fn read(path: &Path, limits: &Limits) -> Result<Bytes> {
+    if let Some(name) = path.to_str().and_then(|path| path.strip_prefix(bundled::PREFIX)) {
+        return bundled::example(name);
+    }
+    let unreadable =
+        |error: io::Error| Error::invalid(format!("cannot read the component: {error}"));
+    let file = File::open(path).map_err(unreadable)?;
+    limits.check_component(file.metadata().map_err(unreadable)?.len())?;
+    // A pipe has no length, so the limit bounds the reading too.
+    let mut bytes = Vec::new();
+    file.take(limits.component_bytes.saturating_add(1))
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
+    Ok(bytes.into())
+}
+
+impl Catalogue {
+    /// Adds a component, unless another load of the same one has won a race.
+    fn add(&self, hash: blake3::Hash, loaded: Loaded) -> Arc<Shared> {
+        let mut known = self.0.lock();
+        known.get(&hash).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let shared =
+                Arc::new(Shared { loaded: Arc::new(loaded), hash, functions: Mutex::default() });
+            known.insert(hash, Arc::downgrade(&shared));
+            shared
+        })
+    }
+}
+
+impl Loaded {
+    async fn new(cluster: &Arc<Core>, bytes: Bytes) -> Result<Self> {
+        // Made first, so that a load that fails on one host, or is dropped, is undone on all.
+        let mut loaded =
+            Self { cluster: cluster.clone(), id: ComponentId(next_id()), exports: Arc::default() };
+        let mut lost = None;
+        let mut exports = None;
+        for response in cluster.hosts.ask_all(Request::Load(loaded.id, bytes)).await? {
+            match response {
+                Response::Loaded(read) => exports = Some(read),
+                // One host's absence is no reason not to use the others.
+                Response::Failed(fault) if fault.kind == ErrorKind::HostLost => lost = Some(fault),
+                other => return Err(failure(other).into()),
+            }
+        }
+        loaded.exports = exports.ok_or_else(|| lost.unwrap_or_else(|| failure(Response::Done)))?;
+        Ok(loaded)
+    }
+}
+
+impl Component {
+    /// Its classes and functions, with their signatures and docs.
+    pub fn exports(&self) -> &Exports {
+        &self.shared.loaded.exports
+    }
+
+    /// The same component, whose classes and functions get these options.
+    pub fn with_options(&self, options: Options) -> Self {
+        Self { shared: self.shared.clone(), options }
+    }
+
+    /// One of its classes.
+    pub fn class(&self, name: &str) -> Result<Class> {
+        let classes = &self.exports().classes;
+        let found =
+            names::resolve("class", classes, |it| (it.interface.as_deref(), &it.name), name)?;
+        Ok(Class::new(self.clone(), found.clone()))
+    }
+
+    /// One of its functions, or a static method as `CLASS.METHOD`.
+    ///
+    /// Functions with equal options share one instance on each device. It lives as long as any
+    /// handle to the component, and is replaced after a failure.
+    pub fn function(&self, name: &str) -> Result<Callable> {
+        let unqualified = name.rsplit('#').next().unwrap_or(name);
+        if let Some((_, method)) = unqualified.rsplit_once('.') {
+            return self.class(&name[..name.len() - method.len() - 1])?.function(method);
+        }
+        let functions = &self.exports().functions;
+        let found =
+            names::resolve("function", functions, |it| (it.interface.as_deref(), &it.name), name);
+        self.callable(found.map_err(|error| self.point_to_method(name, error))?)
+    }
+
+    pub(crate) fn loaded(&self) -> &Arc<Loaded> {
+        &self.shared.loaded
+    }
+
+    /// A function or static method, on the instances that such calls share.
+    pub(crate) fn callable(&self, signature: &Arc<Signature>) -> Result<Callable> {
+        let options = self.options.checked()?;
+        self.loaded().cluster.hosts.check_process()?;
+        let mut functions = self.shared.functions.lock();
+        let shared = functions.entry(options.clone());
+        let resident = shared.or_insert_with(|| Resident::new(self.loaded(), None, options));
+        Ok(Callable::new(self.clone(), resident.clone(), signature.clone(), None))
+    }
+
+    fn point_to_method(&self, name: &str, error: Error) -> Error {
+        let methods = self.exports().classes.iter().flat_map(|class| &class.methods);
+        match names::find(methods, |method| &method.name, name) {
+            Some(it) if it.role == Role::Static => {
+                error.help(format!("did you mean `{}`?", it.path()))
+            }
+            Some(it) => error.help(format!("`{}` is a method: create an object first", it.path())),
+            None => error,
+        }
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let cluster = &self.loaded.cluster;
+        if cluster.hosts.process.is_current() {
+            let mut known = cluster.components.0.lock();
+            if known.get(&self.hash).is_some_and(|it| it.strong_count() == 0) {
+                known.remove(&self.hash);
+            }
+        }
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        let hosts = &self.cluster.hosts;
+        hosts.notify(&hosts.devices, |_| Notice::Unload(self.id));
+    }
+}
+
+impl fmt::Debug for Component {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Exports { classes, functions, .. } = self.exports();
+        f.debug_struct("Component")
+            .field("classes", &classes.iter().map(|it| &it.name).collect::<Vec<_>>())
+            .field("functions", &functions.iter().map(|it| &it.name).collect::<Vec<_>>())
+            .finish_non_exhaustive()
+    }
+}

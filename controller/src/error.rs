@@ -1,0 +1,188 @@
+//! The one error type.
+
+use std::fmt;
+
+use alongside_arrays::Device;
+use alongside_protocol::{ErrorKind, Fault, Progress, Signature};
+use serde::de::DeserializeOwned;
+
+use crate::value::{self, Value};
+
+/// The result of anything here that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, where, and what to do about it.
+///
+/// It displays as all of that, on several lines where there is advice or a guest's backtrace.
+#[derive(Clone)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone)]
+struct Details {
+    kind: ErrorKind,
+    message: String,
+    help: Option<String>,
+    device: Option<Device>,
+    class: Option<String>,
+    method: Option<String>,
+    backtrace: Option<String>,
+    value: Option<Value>,
+    progress: Vec<(Device, Progress)>,
+}
+
+impl Error {
+    /// An error of the caller's own, such as one for an `out_specs_fn` to return.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Details {
+            kind,
+            message: message.into(),
+            help: None,
+            device: None,
+            class: None,
+            method: None,
+            backtrace: None,
+            value: None,
+            progress: Vec::new(),
+        }))
+    }
+
+    /// What kind of thing went wrong, which also says what is still usable.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The cause alone, without the place, the advice or the backtrace.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The device that it came from. Where a call failed on several, this is the first of them.
+    pub fn device(&self) -> Option<Device> {
+        self.0.device
+    }
+
+    /// The class that was called.
+    pub fn class(&self) -> Option<&str> {
+        self.0.class.as_deref()
+    }
+
+    /// The method or function that was called.
+    pub fn method(&self) -> Option<&str> {
+        self.0.method.as_deref()
+    }
+
+    /// The guest's stack when it trapped, innermost first, a frame to a line.
+    pub fn guest_backtrace(&self) -> Option<&str> {
+        self.0.backtrace.as_deref()
+    }
+
+    /// For [`ErrorKind::GuestError`], the `err` that the guest returned, converted to `T`.
+    pub fn guest_value<T: DeserializeOwned>(&self) -> Option<Result<T>> {
+        self.0.value.clone().map(value::convert)
+    }
+
+    /// How far the call got on each of its devices. Empty if it was never sent.
+    pub fn progress(&self) -> &[(Device, Progress)] {
+        &self.0.progress
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn bad_result(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidResult, message)
+    }
+
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into());
+        self
+    }
+
+    pub(crate) fn prefixed(mut self, prefix: impl fmt::Display) -> Self {
+        self.0.message = format!("{prefix}: {}", self.0.message);
+        self
+    }
+
+    pub(crate) fn on(mut self, device: Device) -> Self {
+        self.0.device = Some(device);
+        self
+    }
+
+    pub(crate) fn in_class(mut self, class: Option<&str>) -> Self {
+        self.0.class = class.map(Into::into);
+        self
+    }
+
+    pub(crate) fn calling(mut self, signature: &Signature) -> Self {
+        self.0.method = Some(signature.name.clone());
+        self.in_class(signature.class.as_deref())
+    }
+
+    pub(crate) fn with_value(mut self, value: Option<Value>) -> Self {
+        self.0.value = value;
+        self
+    }
+
+    pub(crate) fn with_progress(mut self, progress: Vec<(Device, Progress)>) -> Self {
+        self.0.progress = progress;
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { message, help, device, class, method, backtrace, progress, .. } = &*self.0;
+        let name =
+            [class, method].into_iter().flatten().map(String::as_str).collect::<Vec<_>>().join(".");
+        match (name.as_str(), device) {
+            ("", None) => write!(f, "{message}"),
+            ("", Some(device)) => write!(f, "device {device}: {message}"),
+            (name, None) => write!(f, "{name}: {message}"),
+            (name, Some(device)) => write!(f, "{name} on device {device}: {message}"),
+        }?;
+        if progress.len() > 1 {
+            let groups =
+                [Progress::Failed, Progress::NotStarted, Progress::Finished].map(|wanted| {
+                    let ids: Vec<_> =
+                        progress.iter().filter(|it| it.1 == wanted).map(|it| it.0.id()).collect();
+                    (!ids.is_empty()).then(|| format!("{wanted} on {ids:?}"))
+                });
+            write!(
+                f,
+                "\n  devices: {}",
+                groups.into_iter().flatten().collect::<Vec<_>>().join("; ")
+            )?;
+        }
+        if let Some(help) = help {
+            write!(f, "\n  help: {help}")?;
+        }
+        if let Some(backtrace) = backtrace.as_ref().filter(|it| !it.is_empty()) {
+            write!(f, "\n  guest backtrace:\n{backtrace}")?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {self}", self.kind())
+    }
+}
+
+impl std::error::Error for Error {}
+
+#[doc(hidden)]
+impl From<Fault> for Error {
+    fn from(fault: Fault) -> Self {
+        let mut error = Self::new(fault.kind, fault.message);
+        error.0.backtrace = fault.backtrace;
+        if fault.in_constructor { error.prefixed("in the constructor") } else { error }
+    }
+}
+
+impl From<alongside_arrays::Error> for Error {
+    fn from(error: alongside_arrays::Error) -> Self {
+        Fault::from(error).into()
+    }
+}

@@ -1,0 +1,274 @@
+//! A cluster's hosts: which serves which device, and one message to each.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use alongside_arrays::{Device, DeviceList};
+use alongside_protocol::{ErrorKind, Fault, Limits, Notice, Outcome, Request, Response};
+use parking_lot::Mutex;
+use smallvec::SmallVec;
+use tokio::sync::{SetOnce, oneshot};
+
+use crate::fork::Process;
+use crate::link::{Link, Turn};
+use crate::usage::Counters;
+use crate::{Error, Result, exit};
+
+/// One host, as its link found it.
+pub(crate) struct Peer {
+    pub(crate) link: Box<dyn Link>,
+    pub(crate) device_count: u32,
+    pub(crate) limits: Limits,
+}
+
+pub(crate) struct Hosts {
+    links: Vec<Box<dyn Link>>,
+    /// The index in `links` of each device's host.
+    host_of: Vec<usize>,
+    pub(crate) devices: DeviceList,
+    /// What all of the hosts allow.
+    pub(crate) limits: Limits,
+    pub(crate) counters: Arc<Counters>,
+    pub(crate) process: Process,
+    closing: AtomicBool,
+    closed: SetOnce<()>,
+}
+
+/// The positions, in some list of devices, of those that one host serves.
+pub(crate) type Positions = SmallVec<[usize; 8]>;
+
+/// Reads one host's answer as a result for each device that it was asked about.
+pub(crate) type Unpack<T> = fn(Response) -> Result<Vec<Result<T, Fault>>, Response>;
+
+impl Hosts {
+    /// Numbers the peers' devices in order.
+    pub(crate) fn new(peers: Vec<Peer>) -> Result<Arc<Self>> {
+        let limits = peers.iter().map(|peer| peer.limits).reduce(Limits::min);
+        let limits = limits.ok_or_else(|| Error::invalid("a cluster needs at least one host"))?;
+        let served = peers
+            .iter()
+            .enumerate()
+            .flat_map(|(host, peer)| (0..peer.device_count).map(move |_| host));
+        let host_of: Vec<_> = served.collect();
+        let hosts = Arc::new(Self {
+            devices: DeviceList::new((0..).map(Device::new).take(host_of.len()))?,
+            links: peers.into_iter().map(|peer| peer.link).collect(),
+            host_of,
+            limits,
+            counters: Arc::default(),
+            process: Process::current(),
+            closing: AtomicBool::new(false),
+            closed: SetOnce::new(),
+        });
+        exit::opened(&hosts);
+        Ok(hosts)
+    }
+
+    /// Fails in a forked child, which has none of the threads that would answer it.
+    pub(crate) fn check_process(&self) -> Result<()> {
+        if self.process.is_current() {
+            return Ok(());
+        }
+        let error = Error::new(
+            ErrorKind::HostLost,
+            "this process is a fork of the one that made the cluster",
+        );
+        Err(error.help("make a cluster in the child, or start it with `spawn` and not `fork`"))
+    }
+
+    /// Fails unless requests can be sent.
+    pub(crate) fn check_open(&self) -> Result<()> {
+        self.check_process()?;
+        match self.closing.load(SeqCst) {
+            true => Err(Error::new(ErrorKind::Deleted, "the cluster is closed")),
+            false => Ok(()),
+        }
+    }
+
+    /// Fails unless all of these devices are this cluster's.
+    pub(crate) fn check_devices(&self, devices: &[Device]) -> Result<()> {
+        let count = self.host_of.len();
+        match devices.iter().find(|device| device.id() as usize >= count) {
+            Some(unknown) => Err(Error::invalid(format!(
+                "there is no device {unknown}: the cluster's are numbered from 0 to {}",
+                count - 1
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Sends one request to each host that serves any of `devices`, and gives `done` a result for
+    /// each device, in their order.
+    pub(crate) fn scatter<T: Send + 'static>(
+        &self,
+        devices: &[Device],
+        mut request: impl FnMut(&[usize]) -> Request,
+        unpack: Unpack<T>,
+        done: impl FnOnce(Vec<Result<T, Fault>>) + Send + 'static,
+    ) -> Option<Turn> {
+        let shares = self.share_out(devices);
+        if let [(host, positions)] = &shares[..] {
+            let count = positions.len();
+            let respond = move |response| done(per_device(response, count, unpack));
+            return self.send(*host, request(positions), respond);
+        }
+        let requests = shares.iter().map(|(host, positions)| (*host, request(positions))).collect();
+        self.fan_out(requests, move |responses| {
+            let mut results = Vec::new();
+            for ((_, positions), response) in shares.into_iter().zip(responses) {
+                results.extend(
+                    per_device(response, positions.len(), unpack).into_iter().zip(positions),
+                );
+            }
+            results.sort_by_key(|(_, position)| *position);
+            done(results.into_iter().map(|(result, _)| result).collect());
+        });
+        None
+    }
+
+    /// As [`Self::scatter`], for a caller that waits.
+    pub(crate) async fn ask<T: Send + 'static>(
+        &self,
+        devices: &[Device],
+        request: impl FnMut(&[usize]) -> Request,
+        unpack: Unpack<T>,
+    ) -> Result<Vec<Result<T, Fault>>> {
+        self.check_open()?;
+        let (answer, answered) = oneshot::channel();
+        drop(self.scatter(devices, request, unpack, |results| _ = answer.send(results)));
+        answered.await.map_err(|_| unanswered().into())
+    }
+
+    /// Sends the same request to every host.
+    pub(crate) async fn ask_all(&self, request: Request) -> Result<Vec<Response>> {
+        self.check_open()?;
+        let (answer, answered) = oneshot::channel();
+        self.fan_out(self.to_all(&request), |responses| _ = answer.send(responses));
+        answered.await.map_err(|_| unanswered().into())
+    }
+
+    /// Sends a notice to each host that serves any of `devices`. It never fails or blocks.
+    pub(crate) fn notify(&self, devices: &[Device], notice: impl Fn(Vec<Device>) -> Notice) {
+        if !self.process.is_current() {
+            return;
+        }
+        for (host, positions) in self.share_out(devices) {
+            self.counters.sent(0);
+            self.links[host].notify(notice(pick(devices, &positions)));
+        }
+    }
+
+    pub(crate) fn start_closing(self: &Arc<Self>) {
+        if !self.process.is_current() || self.closing.swap(true, SeqCst) {
+            return;
+        }
+        let hosts = self.clone();
+        self.fan_out(self.to_all(&Request::Close), move |_| {
+            exit::closed(&hosts);
+            _ = hosts.closed.set(());
+        });
+    }
+
+    pub(crate) async fn closed(&self) {
+        if self.process.is_current() {
+            self.closed.wait().await;
+        }
+    }
+
+    fn to_all(&self, request: &Request) -> Vec<(usize, Request)> {
+        (0..self.links.len()).map(|host| (host, request.clone())).collect()
+    }
+
+    fn share_out(&self, devices: &[Device]) -> SmallVec<[(usize, Positions); 1]> {
+        let mut shares = SmallVec::<[(usize, Positions); 1]>::new();
+        for (position, device) in devices.iter().enumerate() {
+            let host = self.host_of[device.id() as usize];
+            match shares.binary_search_by_key(&host, |(host, _)| *host) {
+                Ok(share) => shares[share].1.push(position),
+                Err(share) => shares.insert(share, (host, smallvec::smallvec![position])),
+            }
+        }
+        shares
+    }
+
+    fn fan_out(
+        &self,
+        requests: Vec<(usize, Request)>,
+        done: impl FnOnce(Vec<Response>) + Send + 'static,
+    ) {
+        let gathered = Arc::new(Gathered {
+            responses: Mutex::new(vec![Response::Failed(unanswered()); requests.len()]),
+            done: Mutex::new(Some(done)),
+        });
+        for (nth, (host, request)) in requests.into_iter().enumerate() {
+            let gathered = gathered.clone();
+            drop(
+                self.send(host, request, move |response| gathered.responses.lock()[nth] = response),
+            );
+        }
+    }
+
+    fn send(
+        &self,
+        host: usize,
+        request: Request,
+        respond: impl FnOnce(Response) + Send + 'static,
+    ) -> Option<Turn> {
+        let counters = self.counters.clone();
+        counters.sent(request.tensor_bytes());
+        let respond = move |response: Response| {
+            counters.received(response.tensor_bytes());
+            respond(response);
+        };
+        self.links[host].request(request, Box::new(respond))
+    }
+}
+
+/// The responses of several hosts, which are handed on when the last responder lets go of them.
+struct Gathered<F: FnOnce(Vec<Response>)> {
+    responses: Mutex<Vec<Response>>,
+    done: Mutex<Option<F>>,
+}
+
+impl<F: FnOnce(Vec<Response>)> Drop for Gathered<F> {
+    fn drop(&mut self) {
+        if let Some(done) = self.done.get_mut().take() {
+            done(std::mem::take(self.responses.get_mut()));
+        }
+    }
+}
+
+pub(crate) fn pick(devices: &[Device], positions: &[usize]) -> Vec<Device> {
+    positions.iter().map(|position| devices[*position]).collect()
+}
+
+/// The [`Unpack`] for calls and removals.
+pub(crate) fn outcomes(response: Response) -> Result<Vec<Outcome>, Response> {
+    match response {
+        Response::Outcomes(outcomes) => Ok(outcomes),
+        other => Err(other),
+    }
+}
+
+/// The failure in a response that is not of the kind that was asked for.
+pub(crate) fn failure(response: Response) -> Fault {
+    match response {
+        Response::Failed(fault) => fault,
+        _ => {
+            Fault::new(ErrorKind::HostLost, "the host's answer does not fit the request").started()
+        }
+    }
+}
+
+fn unanswered() -> Fault {
+    Fault::new(ErrorKind::HostLost, "the host stopped without answering").started()
+}
+
+fn per_device<T>(response: Response, count: usize, unpack: Unpack<T>) -> Vec<Result<T, Fault>> {
+    let fault = match unpack(response) {
+        Ok(results) if results.len() == count => return results,
+        Ok(_) => failure(Response::Done),
+        Err(other) => failure(other),
+    };
+    (0..count).map(|_| Err(fault.clone())).collect()
+}

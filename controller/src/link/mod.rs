@@ -1,0 +1,27 @@
+//! The way to one host. The controller knows a host by its messages alone.
+
+#[cfg(feature = "embedded")]
+mod embedded;
+
+#[cfg(feature = "embedded")]
+pub(crate) use alongside_host::Turn;
+use alongside_protocol::{Notice, Request, Responder};
+
+/// Delivers messages to a host in the order that they are sent, without blocking.
+pub(crate) trait Link: Send + Sync {
+    /// Sends a request. `respond` is called exactly once, perhaps before this returns.
+    ///
+    /// The work may come back as a [`Turn`]: run it to do the work on this thread, or drop it.
+    fn request(&self, request: Request, respond: Responder) -> Option<Turn>;
+
+    fn notify(&self, notice: Notice);
+}
+
+/// Only an embedded host can lend its work to the caller's thread.
+#[cfg(not(feature = "embedded"))]
+pub(crate) enum Turn {}
+
+#[cfg(not(feature = "embedded"))]
+impl Turn {
+    pub(crate) fn run_here(self) {}
+}

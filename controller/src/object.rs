@@ -1,0 +1,95 @@
+//! The user's handle to an object.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::call::Route;
+use crate::placement::Named;
+use crate::resident::Resident;
+use crate::wait::block_on;
+use crate::{Call, Callable, Class, Placement, Result};
+
+/// A class and its constructor's arguments, with an instance on each device that a call has reached.
+///
+/// Clones, views from [`on`](Self::on), [methods](Self::method) and pending calls all keep the
+/// object alive. When the last goes, it is removed from its devices without waiting.
+#[derive(Clone)]
+pub struct Object {
+    class: Class,
+    resident: Arc<Resident>,
+    devices: Option<Result<Named>>,
+}
+
+impl Object {
+    pub(crate) fn new(class: Class, resident: Arc<Resident>) -> Self {
+        Self { class, resident, devices: None }
+    }
+
+    /// A number that no other object of this process has had or will have. It fits 63 bits.
+    pub fn uid(&self) -> u64 {
+        self.resident.uid.0
+    }
+
+    /// Its class.
+    pub fn class(&self) -> &Class {
+        &self.class
+    }
+
+    /// A view of the same object, whose calls run on `devices`. If they are wrong, its calls say so.
+    ///
+    /// The first `on`, or else the first call, also fixes the index, the count and the
+    /// [`per_device`](crate::per_device) values that the constructor sees on those devices.
+    #[must_use]
+    pub fn on(&self, devices: impl Into<Placement>) -> Self {
+        let devices = Some(self.resident.place(devices.into()));
+        Self { class: self.class.clone(), resident: self.resident.clone(), devices }
+    }
+
+    /// Prepares a call of a method. See [`Value`](crate::Value) for how to write `arguments`, and for
+    /// what `T` can be.
+    ///
+    /// It runs on the devices of this view, or else on those of its array arguments.
+    pub fn call<T>(&self, method: &str, arguments: impl Serialize) -> Call<T> {
+        Call::new(self.class.method(method).and_then(|signature| {
+            let route = Route {
+                resident: &self.resident,
+                signature,
+                on: self.devices.as_ref(),
+                specialization: None,
+            };
+            route.prepare(&arguments)
+        }))
+    }
+
+    /// One of its methods, bound to this view, to [specialize](Callable::specialize) or pass around.
+    pub fn method(&self, name: &str) -> Result<Callable> {
+        let (component, signature) =
+            (self.class.component.clone(), self.class.method(name)?.clone());
+        Ok(Callable::new(component, self.resident.clone(), signature, self.devices.clone()))
+    }
+
+    /// Removes the object from its devices, for all of its handles, and waits. Calls already
+    /// submitted finish first; then each sound instance runs its destructor.
+    ///
+    /// It can be repeated. Only the first `close` reports a destructor's failure.
+    pub fn close(&self) -> Result<()> {
+        block_on(self.resident.close(true))
+    }
+
+    /// As [`close`](Self::close).
+    pub async fn close_async(&self) -> Result<()> {
+        self.resident.close(false).await
+    }
+}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let class = &self.class.signature().name;
+        f.debug_struct("Object")
+            .field("class", class)
+            .field("uid", &self.uid())
+            .finish_non_exhaustive()
+    }
+}

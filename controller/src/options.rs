@@ -1,0 +1,90 @@
+//! What a guest may do.
+
+use std::path::{self, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use alongside_protocol::{self as protocol, Directory};
+
+use crate::{Error, Result};
+
+/// Limits and permissions, for [`Class::with_options`](crate::Class::with_options) and
+/// [`Component::with_options`](crate::Component::with_options).
+///
+/// By default a guest has clocks, random numbers, 1 GiB of memory and all the time that it wants,
+/// and no files, network, environment or standard input.
+///
+/// ```
+/// # use std::time::Duration;
+/// let options = alongside::Options::new()
+///     .timeout(Duration::from_secs(2))
+///     .memory_limit_bytes(64 << 20)
+///     .read_dir("/data", "corpus/train");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct Options(Arc<protocol::Options>);
+
+impl Options {
+    /// The defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// How long the constructor, and each call, may run, sleep and do I/O.
+    ///
+    /// Compiling, transfer, and waiting for inputs or behind other guests do not count. A
+    /// destructor gets 5 s whatever this says.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.with(|it| it.timeout = Some(timeout))
+    }
+
+    /// How much each instance may hold, up to 4 GiB: its memories, tables and handles, and the
+    /// tensors that it has made and not yet returned.
+    pub fn memory_limit_bytes(self, bytes: u64) -> Self {
+        self.with(|it| it.memory_limit_bytes = bytes)
+    }
+
+    /// Lets the guest read the directory `host_path`, on its host's machine, as `guest_path`.
+    ///
+    /// A relative `host_path` starts from this process's current directory.
+    pub fn read_dir(self, guest_path: impl Into<String>, host_path: impl Into<PathBuf>) -> Self {
+        self.directory(guest_path.into(), host_path.into(), false)
+    }
+
+    /// As [`read_dir`](Self::read_dir), and lets the guest change what is in it.
+    pub fn write_dir(self, guest_path: impl Into<String>, host_path: impl Into<PathBuf>) -> Self {
+        self.directory(guest_path.into(), host_path.into(), true)
+    }
+
+    /// Sets an environment variable.
+    pub fn env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.with(|it| _ = it.environment.insert(name.into(), value.into()))
+    }
+
+    /// Whether a poisoned instance is constructed anew, by the first call that is submitted after
+    /// its failure was reported. Calls that were already waiting still fail.
+    pub fn restart(self, restart: bool) -> Self {
+        self.with(|it| it.restart = restart)
+    }
+
+    /// Whether every call gets a new instance, which is destroyed before the call returns.
+    pub fn fresh(self, fresh: bool) -> Self {
+        self.with(|it| it.fresh = fresh)
+    }
+
+    pub(crate) fn checked(&self) -> Result<Arc<protocol::Options>> {
+        self.0.check().map_err(Error::invalid)?;
+        Ok(self.0.clone())
+    }
+
+    fn directory(self, guest_path: String, given: PathBuf, writable: bool) -> Self {
+        let path = path::absolute(&given).unwrap_or(given);
+        self.with(|it| _ = it.directories.insert(guest_path, Directory { path, writable }))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut protocol::Options)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}

@@ -1,0 +1,89 @@
+//! Where each object lives.
+
+use std::collections::BTreeMap;
+
+use alongside_arrays::Device;
+use alongside_protocol::{CallId, Uid};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+/// The devices that calls on each object were sent to.
+#[derive(Default)]
+pub(crate) struct Registry(Mutex<FxHashMap<Uid, BTreeMap<Device, Option<CallId>>>>);
+
+/// What was known of an object on a device before a call.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Known {
+    Nothing,
+    Present {
+        /// The latest call that found the instance there poisoned.
+        reported: Option<CallId>,
+    },
+}
+
+impl Registry {
+    /// Records that a call is about to be sent to `devices`, and says what was known of each.
+    pub(crate) fn record<C: FromIterator<Known>>(&self, uid: Uid, devices: &[Device]) -> C {
+        let mut objects = self.0.lock();
+        let recorded = objects.entry(uid).or_default();
+        let record = |device: &Device| match recorded.get(device) {
+            Some(reported) => Known::Present { reported: *reported },
+            None => {
+                recorded.insert(*device, None);
+                Known::Nothing
+            }
+        };
+        devices.iter().map(record).collect()
+    }
+
+    /// Notes that `call` is about to tell its caller of a poisoned instance.
+    pub(crate) fn report(&self, uid: Uid, device: Device, call: CallId) {
+        if let Some(reported) = self.0.lock().get_mut(&uid).and_then(|it| it.get_mut(&device)) {
+            *reported = Some(call).max(*reported);
+        }
+    }
+
+    /// Forgets an object, and gives its devices in id order.
+    pub(crate) fn take(&self, uid: Uid) -> Vec<Device> {
+        self.0.lock().remove(&uid).map_or_else(Vec::new, |devices| devices.into_keys().collect())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.0.lock().len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PRESENT: Known = Known::Present { reported: None };
+
+    fn record(registry: &Registry, uid: u64, ids: &[u32]) -> Vec<Known> {
+        registry.record(Uid(uid), &ids.iter().copied().map(Device::new).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn an_object_is_taken_from_exactly_its_recorded_devices_in_id_order() {
+        let registry = Registry::default();
+        assert_eq!(record(&registry, 1, &[7, 2]), [Known::Nothing; 2]);
+        assert_eq!(record(&registry, 1, &[2, 5]), [PRESENT, Known::Nothing]);
+        assert_eq!(record(&registry, 2, &[2]), [Known::Nothing]);
+        assert_eq!(registry.take(Uid(1)), [2, 5, 7].map(Device::new));
+        assert_eq!((registry.take(Uid(1)), registry.len()), (vec![], 1));
+    }
+
+    #[test]
+    fn a_report_holds_for_its_device_alone_and_revives_no_object() {
+        let registry = Registry::default();
+        record(&registry, 1, &[0, 1]);
+        for (uid, call) in [(1, 9), (1, 4), (2, 10)] {
+            registry.report(Uid(uid), Device::new(1), CallId(call));
+        }
+        assert_eq!(
+            record(&registry, 1, &[0, 1]),
+            [PRESENT, Known::Present { reported: Some(CallId(9)) }]
+        );
+        assert_eq!(registry.len(), 1);
+    }
+}

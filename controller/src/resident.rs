@@ -1,0 +1,186 @@
+//! What all handles to an object share: its order of calls, and its removal.
+
+use std::mem;
+use std::sync::{Arc, OnceLock};
+
+use alongside_arrays::DeviceList;
+use alongside_protocol::{
+    self as protocol, Blueprint, ErrorKind, Facts, Request, Signature, Target, Uid,
+};
+use parking_lot::{Mutex, MutexGuard};
+use smallvec::SmallVec;
+use tokio::sync::{SetOnce, oneshot};
+
+use crate::call::Room;
+use crate::cluster::{Core, next_id};
+use crate::component::Loaded;
+use crate::hosts::{outcomes, pick};
+use crate::link::Turn;
+use crate::placement::Named;
+use crate::registry::Known;
+use crate::value::Checked;
+use crate::{Error, Placement, Result};
+
+/// An object, or the instances that a component's functions share.
+pub(crate) struct Resident {
+    pub(crate) uid: Uid,
+    pub(crate) room: Room,
+    component: Arc<Loaded>,
+    options: Arc<protocol::Options>,
+    pub(crate) constructor: Option<Arc<Signature>>,
+    /// The devices whose order the constructor sees.
+    home: OnceLock<DeviceList>,
+    /// Held while a message is sent to all hosts, which gives every device the same order.
+    life: Mutex<Life>,
+}
+
+pub(crate) struct Constructor {
+    pub(crate) signature: Arc<Signature>,
+    pub(crate) arguments: Checked,
+}
+
+pub(crate) enum Life {
+    /// With the constructor's arguments, whose arrays it keeps for devices yet to be reached.
+    Open(Checked),
+    /// With a signal for when the removal has finished.
+    Closed(Arc<SetOnce<()>>),
+}
+
+/// The next place in an object's order. Nothing else is sent for the object until this is dropped.
+pub(crate) struct Place<'a> {
+    pub(crate) targets: SmallVec<[Target; 1]>,
+    pub(crate) blueprint: Option<Blueprint>,
+    _order: MutexGuard<'a, Life>,
+}
+
+impl Resident {
+    pub(crate) fn new(
+        component: &Arc<Loaded>,
+        constructor: Option<Constructor>,
+        options: Arc<protocol::Options>,
+    ) -> Arc<Self> {
+        let (constructor, arguments) = constructor.map(|it| (it.signature, it.arguments)).unzip();
+        Arc::new(Self {
+            uid: Uid(next_id()),
+            room: Room::new(),
+            component: component.clone(),
+            options,
+            constructor,
+            home: OnceLock::new(),
+            life: Mutex::new(Life::Open(arguments.unwrap_or_default())),
+        })
+    }
+
+    pub(crate) fn cluster(&self) -> &Arc<Core> {
+        &self.component.cluster
+    }
+
+    /// Checks the devices of an `on`.
+    pub(crate) fn place(&self, placement: Placement) -> Result<Named> {
+        let named = placement.named(&self.cluster().hosts)?;
+        self.home.get_or_init(|| named.devices.clone());
+        Ok(named)
+    }
+
+    /// Takes the next place in the order for a call on `devices`, and records them.
+    pub(crate) fn next_place(&self, devices: &DeviceList) -> Result<Place<'_>> {
+        self.cluster().hosts.check_open()?;
+        let order = self.life.lock();
+        let Life::Open(arguments) = &*order else {
+            return Err(Error::new(ErrorKind::Deleted, "the object is closed"));
+        };
+        let home = self.home.get().unwrap_or(devices);
+        if let Some(constructor) = &self.constructor {
+            arguments.check_constructor(constructor, home, devices)?;
+        }
+        let home = self.home.get_or_init(|| devices.clone());
+
+        // Recorded before sending: a call that fails may still have constructed the instance.
+        let known: SmallVec<[_; 8]> = self.cluster().registry.record(self.uid, devices);
+        let target = |(index, (&device, known))| {
+            let facts = Facts { index, count: devices.len() };
+            let at_home =
+                || home.position(device).map_or(facts, |index| Facts { index, count: home.len() });
+            let (construct, reported) = match known {
+                // The instance that serves functions may be replaced whenever it is missing.
+                Known::Present { reported } if self.constructor.is_some() => (None, reported),
+                _ => (Some(at_home()), None),
+            };
+            Target { device, facts, construct, reported }
+        };
+        let targets: SmallVec<[_; 1]> = devices.iter().zip(known).enumerate().map(target).collect();
+        let blueprint =
+            targets.iter().any(|target| target.construct.is_some()).then(|| Blueprint {
+                component: self.component.id,
+                constructor: self.constructor.as_ref().map(|signature| signature.index),
+                arguments: arguments.wire.clone(),
+                options: self.options.clone(),
+            });
+        Ok(Place { targets, blueprint, _order: order })
+    }
+
+    /// Removes the object and waits. A caller that is `blocking` anyway may run the destructor.
+    pub(crate) async fn close(&self, blocking: bool) -> Result<()> {
+        if self.cluster().hosts.check_process().is_err() {
+            return Ok(());
+        }
+        let (report, reported) = oneshot::channel();
+        let (turn, removed) = self.remove(|result| {
+            if let Err(Err(error)) = report.send(result) {
+                warn(&error);
+            }
+        });
+        if let Some(turn) = turn.filter(|_| blocking) {
+            turn.run_here();
+        }
+        removed.wait().await;
+        reported.await.unwrap_or(Ok(()))
+    }
+
+    /// Starts the removal, unless it has been started, in which case `report` is never called.
+    fn remove(
+        &self,
+        report: impl FnOnce(Result<()>) + Send + 'static,
+    ) -> (Option<Turn>, Arc<SetOnce<()>>) {
+        let mut life = self.life.lock();
+        let removed = match &*life {
+            Life::Closed(removed) => return (None, removed.clone()),
+            Life::Open(_) => Arc::new(SetOnce::new()),
+        };
+        let arguments = mem::replace(&mut *life, Life::Closed(removed.clone()));
+        let Core { hosts, registry, .. } = &**self.cluster();
+        let devices = registry.take(self.uid);
+        let (signal, constructor, recorded) =
+            (removed.clone(), self.constructor.clone(), devices.clone());
+        let done = move |outcomes: Vec<protocol::Outcome>| {
+            // Until now, a call that was still waiting might have needed the constructor's arrays.
+            drop(arguments);
+            let failure = recorded
+                .into_iter()
+                .zip(outcomes)
+                .find_map(|(device, it)| Some((device, it.err()?)));
+            let class = constructor.as_ref().and_then(|it| it.class.as_deref());
+            report(failure.map_or(Ok(()), |(device, fault)| {
+                Err(Error::from(fault).on(device).in_class(class))
+            }));
+            _ = signal.set(());
+        };
+        let request = |positions: &[usize]| Request::Remove(self.uid, pick(&devices, positions));
+        (hosts.scatter(&devices, request, outcomes, done), removed)
+    }
+}
+
+impl Drop for Resident {
+    fn drop(&mut self) {
+        if self.cluster().hosts.process.is_current() {
+            self.remove(|result| result.unwrap_or_else(|error| warn(&error)));
+        }
+    }
+}
+
+fn warn(error: &Error) {
+    // What a lost host held is gone already, which is all that the removal was for.
+    if error.kind() != ErrorKind::HostLost {
+        tracing::warn!(kind = %error.kind(), error = ?error.to_string(), "an object's removal failed");
+    }
+}

@@ -1,0 +1,82 @@
+//! What a cluster holds, and what it has moved.
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use alongside_protocol::Census;
+
+/// What has passed between a cluster's controller and its hosts since it was made.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Messages to hosts.
+    pub messages_sent: u64,
+    /// Answers from hosts.
+    pub messages_received: u64,
+    /// Tensor data sent to hosts.
+    pub array_bytes_sent: u64,
+    /// Tensor data received from hosts.
+    pub array_bytes_received: u64,
+}
+
+/// What a cluster holds now. The hosts' figures cover all of their controllers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Objects that this controller has recorded on any device.
+    pub objects: usize,
+    /// Entries in the devices' stores: live instances, and those that failed or never started.
+    pub store_entries: usize,
+    /// Shards on all devices, replicas included.
+    pub shards: usize,
+    /// Calls that hosts have not answered yet.
+    pub calls: usize,
+    /// Loaded components, counted once for each host.
+    pub components: usize,
+    /// What counts towards the hosts' limits on all guests' memory.
+    pub guest_memory_bytes: u64,
+    /// What counts towards the hosts' limits on array memory.
+    pub array_memory_bytes: u64,
+}
+
+impl Usage {
+    pub(crate) fn new(objects: usize, hosts: &[Census]) -> Self {
+        Self {
+            objects,
+            store_entries: hosts.iter().map(|it| it.store_entries).sum(),
+            shards: hosts.iter().map(|it| it.shards).sum(),
+            calls: hosts.iter().map(|it| it.calls).sum(),
+            components: hosts.iter().map(|it| it.components).sum(),
+            guest_memory_bytes: hosts.iter().map(|it| it.guest_memory_bytes).sum(),
+            array_memory_bytes: hosts.iter().map(|it| it.array_memory_bytes).sum(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Counters {
+    messages_sent: AtomicU64,
+    messages_received: AtomicU64,
+    array_bytes_sent: AtomicU64,
+    array_bytes_received: AtomicU64,
+}
+
+impl Counters {
+    pub(crate) fn sent(&self, array_bytes: usize) {
+        self.messages_sent.fetch_add(1, Relaxed);
+        self.array_bytes_sent.fetch_add(array_bytes as u64, Relaxed);
+    }
+
+    pub(crate) fn received(&self, array_bytes: usize) {
+        self.messages_received.fetch_add(1, Relaxed);
+        self.array_bytes_received.fetch_add(array_bytes as u64, Relaxed);
+    }
+
+    pub(crate) fn read(&self) -> Traffic {
+        Traffic {
+            messages_sent: self.messages_sent.load(Relaxed),
+            messages_received: self.messages_received.load(Relaxed),
+            array_bytes_sent: self.array_bytes_sent.load(Relaxed),
+            array_bytes_received: self.array_bytes_received.load(Relaxed),
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Arguments that fit their signature, and what they ask of a call's devices.
+
+use std::sync::Arc;
+
+use alongside_arrays::{DType, DeviceList, Sharding, Spec};
+use alongside_protocol::{Arguments, Layout, Operand, Signature};
+
+use crate::array::Lease;
+use crate::placement::Named;
+use crate::{Error, Result};
+
+#[derive(Default)]
+pub(crate) struct Checked {
+    pub(crate) wire: Arc<Arguments>,
+    /// One for each operand.
+    tensors: Vec<TensorArgument>,
+    /// For each `per_device`, its parameter and its length.
+    per_device: Vec<(usize, usize)>,
+    plain_bytes: u64,
+}
+
+pub(super) struct TensorArgument {
+    pub(super) param: usize,
+    /// The index of its device, if it is inside a `per_device`.
+    pub(super) only_for: Option<usize>,
+    /// For an array, its dtype, and a hold that keeps `delete` from harming the call.
+    pub(super) array: Option<(DType, Arc<Lease>)>,
+}
+
+impl Checked {
+    pub(super) fn new(
+        wire: Arguments,
+        tensors: Vec<TensorArgument>,
+        per_device: Vec<(usize, usize)>,
+        plain_bytes: u64,
+    ) -> Self {
+        Self { wire: Arc::new(wire), tensors, per_device, plain_bytes }
+    }
+
+    /// All that travels with the arguments.
+    pub(crate) fn size_bytes(&self) -> u64 {
+        self.plain_bytes + self.wire.tensor_bytes() as u64
+    }
+
+    pub(crate) fn is_per_device(&self) -> bool {
+        !self.per_device.is_empty()
+    }
+
+    /// Those of the array arguments, in order.
+    pub(crate) fn shardings(&self) -> impl Iterator<Item = &Sharding> {
+        self.arrays().map(|(_, layout)| &layout.sharding)
+    }
+
+    /// Fails unless each array covers `devices` exactly, and each `per_device` has a value for each.
+    pub(crate) fn check_devices(
+        &self,
+        signature: &Signature,
+        devices: &DeviceList,
+        role: &str,
+    ) -> Result<()> {
+        let name = |param: usize| &signature.params[param].name;
+        if let Some((param, layout)) =
+            self.arrays().find(|(_, it)| !it.sharding.devices().same_set(devices))
+        {
+            let own = layout.sharding.devices();
+            let error = Error::invalid(format!(
+                "`{}` is on devices {own}, but {role} {devices}",
+                name(param)
+            ));
+            return Err(error
+                .help("put the array on the same devices, or call `.on(...)` with the array's"));
+        }
+        match self.per_device.iter().find(|(_, count)| *count != devices.len()) {
+            Some((param, count)) => Err(Error::invalid(format!(
+                "`{}` has `per_device` values for {count} devices, but {role} {}: {devices}",
+                name(*param),
+                devices.len()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Fails unless a constructor with these arguments, first placed on `home`, can run on `devices`.
+    pub(crate) fn check_constructor(
+        &self,
+        signature: &Signature,
+        home: &DeviceList,
+        devices: &DeviceList,
+    ) -> Result<()> {
+        let placed = self
+            .per_device
+            .iter()
+            .map(|(param, _)| *param)
+            .chain(self.arrays().map(|(param, _)| param));
+        let Some(param) = placed.min() else { return Ok(()) };
+        let checked = self.check_devices(signature, home, "the object was first placed on").and_then(|()| {
+            let Some(outsider) = devices.iter().find(|device| home.position(**device).is_none()) else { return Ok(()) };
+            let name = &signature.params[param].name;
+            Err(Error::invalid(format!("`{name}` has no value for device {outsider}: the object was first placed on {home}")))
+        });
+        checked.map_err(|error| error.prefixed("in the constructor"))
+    }
+
+    /// The spec and the parameter of each tensor that the device with this index gets.
+    pub(crate) fn specs(&self, on: &Named, index: usize) -> Result<Vec<(usize, Spec)>> {
+        let mut specs = Vec::new();
+        let all = self.wire.operands.iter().zip(&self.tensors);
+        for (operand, tensor) in all.filter(|(_, it)| it.only_for.is_none_or(|only| only == index))
+        {
+            let spec = match (operand, &tensor.array) {
+                (Operand::Array(_, layout), Some((dtype, _))) => {
+                    Spec::new(*dtype, layout.shape.clone())
+                        .with_weak_type(layout.weak_type)
+                        .with_sharding(layout.sharding.clone())?
+                }
+                (Operand::Whole(it), _) => {
+                    Spec::new(it.dtype(), it.shape().clone()).with_sharding(on.whole())?
+                }
+                (Operand::Own(_, it), _) => Spec::new(it.dtype(), it.shape().clone()),
+                _ => continue,
+            };
+            specs.push((tensor.param, spec));
+        }
+        Ok(specs)
+    }
+
+    fn arrays(&self) -> impl Iterator<Item = (usize, &Layout)> {
+        self.wire.operands.iter().zip(&self.tensors).filter_map(|(operand, tensor)| match operand {
+            Operand::Array(_, layout) => Some((tensor.param, &**layout)),
+            _ => None,
+        })
+    }
+}

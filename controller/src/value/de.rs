@@ -1,0 +1,225 @@
+//! From a [`Value`] to any Rust value.
+
+use std::fmt::Display;
+
+use alongside_arrays::handoff;
+use serde::de::value::{MapDeserializer, SeqDeserializer};
+use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
+
+use super::{Value, numbers};
+use crate::{Error, Result, names};
+
+/// Converts a result to the type that the caller asked for.
+pub(crate) fn convert<T: DeserializeOwned>(value: Value) -> Result<T> {
+    let hint = match &value {
+        Value::List(_) => "a call on a list of devices gives a list, with a value for each",
+        _ => "a call on a single device gives a bare value, and a tensor becomes an `Array`",
+    };
+    T::deserialize(FromValue(value)).map_err(|error| {
+        error
+            .prefixed(format_args!("the result is not a `{}`", std::any::type_name::<T>()))
+            .help(hint)
+    })
+}
+
+#[doc(hidden)]
+impl de::Error for Error {
+    fn custom<T: Display>(message: T) -> Self {
+        Self::bad_result(message.to_string())
+    }
+}
+
+struct FromValue(Value);
+
+impl IntoDeserializer<'_, Error> for FromValue {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+fn visit_items<'de, V: Visitor<'de>>(
+    items: impl Iterator<Item = Value>,
+    visitor: V,
+) -> Result<V::Value> {
+    de::Deserializer::deserialize_any(SeqDeserializer::new(items.map(FromValue)), visitor)
+}
+
+fn unexpected(value: &Value, visitor: &dyn de::Expected) -> Error {
+    de::Error::invalid_type(de::Unexpected::Other(&value.describe()), visitor)
+}
+
+/// The Rust type's own spelling of a WIT name.
+fn respell(name: String, known: &[&'static str]) -> String {
+    names::find(known.iter(), |known| known, &name).map_or(name, |known| (*known).to_owned())
+}
+
+fn entries<'de>(
+    fields: impl IntoIterator<Item = (String, Value)>,
+) -> MapDeserializer<'de, impl Iterator<Item = (String, FromValue)>, Error> {
+    MapDeserializer::new(fields.into_iter().map(|(name, value)| (name, FromValue(value))))
+}
+
+impl<'de> de::Deserializer<'de> for FromValue {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0 {
+            Value::Unit => visitor.visit_unit(),
+            Value::Bool(it) => visitor.visit_bool(it),
+            Value::Int(it) => match (i64::try_from(it), u64::try_from(it)) {
+                (Ok(it), _) => visitor.visit_i64(it),
+                (_, Ok(it)) => visitor.visit_u64(it),
+                _ => visitor.visit_i128(it),
+            },
+            Value::F32(it) => visitor.visit_f32(it),
+            Value::F64(it) => visitor.visit_f64(it),
+            Value::Char(it) => visitor.visit_char(it),
+            Value::String(it) => visitor.visit_string(it),
+            Value::Bytes(it) => SeqDeserializer::new(it.iter().copied()).deserialize_any(visitor),
+            Value::List(items) | Value::Tuple(items) => visit_items(items.into_iter(), visitor),
+            Value::Record(fields) => entries(fields).deserialize_any(visitor),
+            Value::Case(name, payload) if *payload == Value::Unit => visitor.visit_string(name),
+            Value::Case(name, payload) => entries([(name, *payload)]).deserialize_any(visitor),
+            Value::Option(None) => visitor.visit_none(),
+            Value::Option(Some(it)) => visitor.visit_some(Self(*it)),
+            other => Err(unexpected(&other, &visitor)),
+        }
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match numbers::exact_f64(&self.0).and_then(numbers::exact_f32) {
+            Some(exact) => visitor.visit_f32(exact),
+            None => Err(unexpected(&self.0, &"a number that an f32 holds exactly")),
+        }
+    }
+
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match numbers::exact_f64(&self.0) {
+            Some(exact) => visitor.visit_f64(exact),
+            None => Err(unexpected(&self.0, &"a number that an f64 holds exactly")),
+        }
+    }
+
+    fn deserialize_byte_buf<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.0 {
+            Value::Bytes(bytes) => visitor.visit_byte_buf(bytes.into()),
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_bytes<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.deserialize_byte_buf(visitor)
+    }
+
+    /// Nothing from every device is nothing.
+    fn deserialize_unit<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match &self.0 {
+            Value::List(items) if items.iter().all(|item| *item == Value::Unit) => {
+                visitor.visit_unit()
+            }
+            _ => self.deserialize_any(visitor),
+        }
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        let Some(ours) = name.strip_prefix(handoff::PREFIX) else {
+            return visitor.visit_newtype_struct(self);
+        };
+        match self.0.handed(name) {
+            Ok(value) => handoff::give(value, visitor),
+            Err(other) => Err(unexpected(&other, &format!("`{ours}`").as_str())),
+        }
+    }
+
+    /// A list of pairs can be a map.
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let Value::List(pairs) = self.0 else { return self.deserialize_any(visitor) };
+        let pair = |item: Value| match item.into_items().map(<[Value; 2]>::try_from) {
+            Ok(Ok([key, value])) => Ok((Self(key), Self(value))),
+            _ => Err(de::Error::invalid_type(de::Unexpected::Seq, &visitor)),
+        };
+        let pairs = pairs.into_iter().map(pair).collect::<Result<Vec<_>>>()?;
+        MapDeserializer::new(pairs.into_iter()).deserialize_any(visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        known: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        match self.0 {
+            Value::Record(fields) => {
+                entries(fields.into_iter().map(|(name, it)| (respell(name, known), it)))
+                    .deserialize_any(visitor)
+            }
+            Value::Tuple(items) => visit_items(items.into_iter(), visitor),
+            // Not from a list: each device's value would land in a field of its own.
+            other => Err(unexpected(&other, &visitor)),
+        }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        known: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        let (name, payload) = match self.0 {
+            Value::Case(name, payload) => (name, *payload),
+            Value::String(name) => (name, Value::Unit),
+            other => return Err(unexpected(&other, &visitor)),
+        };
+        visitor.visit_enum(Case(respell(name, known), Self(payload)))
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_unit()
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string option unit_struct seq tuple
+        tuple_struct identifier
+    }
+}
+
+struct Case(String, FromValue);
+
+impl<'de> de::EnumAccess<'de> for Case {
+    type Error = Error;
+    type Variant = FromValue;
+
+    fn variant_seed<S: de::DeserializeSeed<'de>>(self, seed: S) -> Result<(S::Value, FromValue)> {
+        Ok((seed.deserialize(FromValue(Value::String(self.0)))?, self.1))
+    }
+}
+
+impl<'de> de::VariantAccess<'de> for FromValue {
+    type Error = Error;
+
+    fn unit_variant(self) -> Result<()> {
+        de::Deserialize::deserialize(self)
+    }
+
+    fn newtype_variant_seed<S: de::DeserializeSeed<'de>>(self, seed: S) -> Result<S::Value> {
+        seed.deserialize(self)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        de::Deserializer::deserialize_any(self, visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(
+        self,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        de::Deserializer::deserialize_struct(self, "", fields, visitor)
+    }
+}

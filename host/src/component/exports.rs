@@ -1,0 +1,139 @@
+//! Reading a component's classes and functions from its own type.
+
+use std::sync::Arc;
+
+use alongside_protocol::{ClassSignature, Exports, Member, Role, Signature, Type};
+use wasmtime::Engine;
+use wasmtime::component::types::{self, ComponentExtern, ComponentFunc, ComponentItem};
+use wasmtime::component::{Component, ComponentExportIndex};
+
+use super::docs::Docs;
+use super::types::{Item, Translator, borrows};
+
+/// A function of a component, with all that a call needs worked out beforehand.
+pub(crate) struct Export {
+    pub(crate) signature: Arc<Signature>,
+    pub(crate) index: ComponentExportIndex,
+    /// Whether the guest leaves any of the handles that it is passed with the host.
+    pub(crate) borrows: bool,
+    /// Whether its values need no expanding, because they are all bytes.
+    pub(crate) bytes_only: bool,
+    /// Whether its result is expanded item by item.
+    pub(crate) returns_list: bool,
+}
+
+/// What the component exports, and a table of its functions by [`Signature::index`].
+pub(super) fn read(
+    component: &Component,
+    ty: &types::Component,
+    docs: &Docs,
+) -> (Exports, Vec<Export>) {
+    let engine = component.engine();
+    let (mut exported, mut imported) = (Vec::new(), Vec::new());
+    flatten(engine, &[], &mut ty.exports(engine), &mut exported);
+    flatten(engine, &[], &mut ty.imports(engine), &mut imported);
+
+    let mut exports = Exports::default();
+    exports.docs = docs.of(None, "");
+    let mut table = Vec::new();
+    for interface in exported.chunk_by(|a, b| a.path == b.path) {
+        let translator =
+            Translator::new(&interface[0].path, exported.iter().chain(&imported), docs);
+        for item in interface {
+            let ComponentItem::ComponentFunc(func) = &item.ty else { continue };
+            let Some(index) = locate(component, item) else { continue };
+            let signature = Arc::new(signature(table.len(), item, func, &translator, docs));
+            file(&mut exports, &signature, docs);
+            table.push(Export {
+                index,
+                borrows: params(func, signature.role).any(|(_, ty)| borrows(&ty)),
+                bytes_only: signature.is_bytes_only(),
+                returns_list: signature.result.find(&|ty| matches!(ty, Type::List(_))).is_some(),
+                signature,
+            });
+        }
+    }
+    (exports, table)
+}
+
+fn flatten(
+    engine: &Engine,
+    path: &[String],
+    externs: &mut dyn Iterator<Item = (&str, ComponentExtern<'_>)>,
+    items: &mut Vec<Item>,
+) {
+    for (name, ComponentExtern { ty, .. }) in externs {
+        match ty {
+            ComponentItem::ComponentInstance(instance) => {
+                let path = [path, &[name.to_owned()]].concat();
+                flatten(engine, &path, &mut instance.exports(engine), items);
+            }
+            ty => items.push(Item { path: path.to_vec(), name: name.to_owned(), ty }),
+        }
+    }
+}
+
+fn locate(component: &Component, item: &Item) -> Option<ComponentExportIndex> {
+    let mut index = None;
+    for name in item.path.iter().chain([&item.name]) {
+        index = Some(component.get_export_index(index.as_ref(), name.as_str())?);
+    }
+    index
+}
+
+fn params(func: &ComponentFunc, role: Role) -> impl Iterator<Item = (&str, types::Type)> {
+    func.params().skip(usize::from(role == Role::Method))
+}
+
+fn signature(
+    index: usize,
+    item: &Item,
+    func: &ComponentFunc,
+    types: &Translator,
+    docs: &Docs,
+) -> Signature {
+    let member_of = |prefix| item.name.strip_prefix(prefix)?.split_once('.');
+    let (role, class, name) = if let Some(class) = item.name.strip_prefix("[constructor]") {
+        (Role::Constructor, Some(class), "constructor")
+    } else if let Some((class, name)) = member_of("[method]") {
+        (Role::Method, Some(class), name)
+    } else if let Some((class, name)) = member_of("[static]") {
+        (Role::Static, Some(class), name)
+    } else {
+        (Role::Function, None, item.name.as_str())
+    };
+    let mut signature = Signature::new(index, name, role);
+    signature.class = class.map(Into::into);
+    signature.interface = item.interface();
+    signature.docs = docs.of(signature.interface.as_deref(), &item.name);
+    let param = |(name, ty)| Member::new(name, types.translate(&ty), String::new());
+    signature.params = params(func, role).map(param).collect();
+    signature.result = match (role, types.payload(func.results().next())) {
+        (Role::Constructor, Type::Result(_, err)) => Type::Result(Type::Unit.into(), err),
+        (Role::Constructor, _) => Type::Unit,
+        (_, result) => result,
+    };
+    signature
+}
+
+/// Lists a function under its class, or among the free functions.
+fn file(exports: &mut Exports, signature: &Arc<Signature>, docs: &Docs) {
+    let Some(name) = &signature.class else { return exports.functions.push(signature.clone()) };
+    let interface = &signature.interface;
+    let classes = &mut exports.classes;
+    let known =
+        classes.iter().rposition(|class| class.name == *name && class.interface == *interface);
+    let position = known.unwrap_or_else(|| {
+        let mut class = ClassSignature::default();
+        class.name.clone_from(name);
+        class.interface.clone_from(interface);
+        class.docs = docs.of(interface.as_deref(), name);
+        classes.push(Arc::new(class));
+        classes.len() - 1
+    });
+    let class = Arc::make_mut(&mut classes[position]);
+    match signature.role {
+        Role::Constructor => class.constructor = Some(signature.clone()),
+        _ => class.methods.push(signature.clone()),
+    }
+}

@@ -1,0 +1,69 @@
+//! A host's settings.
+
+use std::env;
+use std::path::PathBuf;
+
+use alongside_protocol::{ErrorKind, Fault, Limits};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use crate::Allowed;
+
+const MAX_DEVICES: usize = 4096;
+
+/// How to set up a [`Host`](crate::Host).
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// How many devices it serves.
+    pub devices: usize,
+    /// What it will hold.
+    pub limits: Limits,
+    /// Where compiled components are kept between runs, if anywhere.
+    pub cache_directory: Option<PathBuf>,
+    /// Which directories objects may be given. Unset, they may be given any.
+    pub allowed: Option<Allowed>,
+}
+
+impl Config {
+    /// The defaults for this machine and user.
+    pub fn new(devices: usize) -> Self {
+        Self {
+            devices,
+            limits: Limits::for_memory(machine_memory_bytes()),
+            cache_directory: default_cache_directory(),
+            allowed: None,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Fault> {
+        let Limits { instances, nesting, .. } = self.limits;
+        let problem = if !(1..=MAX_DEVICES).contains(&self.devices) {
+            format!("a host has from 1 to {MAX_DEVICES} devices, not {}", self.devices)
+        } else if instances == 0 {
+            "the limit on instances must be at least 1".to_owned()
+        } else if !(1..=Limits::MAX_NESTING).contains(&nesting) {
+            format!("the limit on nesting must be from 1 to {}, not {nesting}", Limits::MAX_NESTING)
+        } else {
+            return Ok(());
+        };
+        Err(Fault::new(ErrorKind::InvalidArgument, problem))
+    }
+}
+
+/// The machine's memory, or the container's where that is less.
+fn machine_memory_bytes() -> u64 {
+    const IF_UNKNOWN: u64 = 8 << 30;
+    let wanted = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let system = System::new_with_specifics(wanted);
+    match system.total_memory() {
+        0 => IF_UNKNOWN,
+        total => system.cgroup_limits().map_or(total, |cgroup| cgroup.total_memory),
+    }
+}
+
+fn default_cache_directory() -> Option<PathBuf> {
+    if let Some(chosen) = env::var_os("ALONGSIDE_CACHE_DIR") {
+        return (!chosen.is_empty()).then(|| chosen.into());
+    }
+    let xdg = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(xdg.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("alongside"))
+}

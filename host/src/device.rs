@@ -1,0 +1,153 @@
+//! One controller's objects and shards on one device.
+
+use std::sync::Arc;
+
+use alongside_arrays::Device;
+use alongside_protocol::{Call, ComponentId, ErrorKind, Fault, InstanceInfo, OutputSink, Target};
+use tokio::runtime::Handle;
+
+use crate::cancel::Cancel;
+use crate::component::Compiled;
+use crate::gather::Part;
+use crate::host::Shared;
+use crate::instance::{Instance, Recipe};
+use crate::job::{CallJob, PendingCall};
+use crate::lane::Lane;
+use crate::shards::ShardTable;
+use crate::store::KeyedStore;
+use crate::worker::{Turn, Worker};
+
+pub(crate) struct DeviceState {
+    pub(crate) id: Device,
+    pub(crate) host: Arc<Shared>,
+    pub(crate) worker: Handle,
+    pub(crate) output: OutputSink,
+    pub(crate) store: KeyedStore<Entry>,
+    pub(crate) shards: ShardTable,
+}
+
+/// An object on a device, from the first call that reaches it until its destructor has run.
+pub(crate) struct Entry {
+    recipe: Recipe,
+    lane: Lane<Box<Instance>, Job>,
+}
+
+enum Job {
+    Call(CallJob),
+    Remove(Part),
+}
+
+impl DeviceState {
+    pub(crate) fn new(
+        host: &Arc<Shared>,
+        worker: &Worker,
+        id: Device,
+        output: OutputSink,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            host: host.clone(),
+            worker: worker.handle.clone(),
+            output,
+            store: KeyedStore::new(),
+            shards: ShardTable::new(id),
+        })
+    }
+
+    /// Queues this device's part of a call.
+    pub(crate) fn call(
+        self: &Arc<Self>,
+        pending: &Arc<PendingCall>,
+        target: Target,
+        part: Part,
+        component: &impl Fn(ComponentId) -> Option<Arc<Compiled>>,
+    ) -> Option<Turn> {
+        let mut job = CallJob::new(self, pending, target, part);
+        // The entry comes first: the controller sends its blueprint only once, whatever else fails.
+        let entry = self.entry(&pending.call, target, component);
+        match entry.and_then(|entry| job.bind(self).map(|()| entry)) {
+            Ok(entry) => self.enqueue(entry, Job::Call(job)),
+            Err(fault) => {
+                job.finish(self, None, Err(fault));
+                None
+            }
+        }
+    }
+
+    /// Queues an object's removal, behind its calls.
+    pub(crate) fn remove(self: &Arc<Self>, entry: Arc<Entry>, part: Part) -> Option<Turn> {
+        self.enqueue(entry, Job::Remove(part))
+    }
+
+    /// Fails a cancelled call now, if it is still waiting behind others.
+    pub(crate) fn withdraw(&self, call: &Call) {
+        let Some(entry) = self.store.get(call.uid) else { return };
+        let wanted = |job: &Job| matches!(job, Job::Call(job) if job.call().id == call.id);
+        if let Some(Job::Call(job)) = entry.lane.withdraw(wanted) {
+            job.finish(self, Some(&entry.recipe.component), Err(Cancel::fault()));
+        }
+    }
+
+    fn entry(
+        &self,
+        call: &Call,
+        target: Target,
+        component: &impl Fn(ComponentId) -> Option<Arc<Compiled>>,
+    ) -> Result<Arc<Entry>, Fault> {
+        let lost = |what| Fault::new(ErrorKind::HostLost, format!("{what} was lost with its host"));
+        let create = || {
+            let (facts, blueprint) = target
+                .construct
+                .zip(call.blueprint.as_ref())
+                .ok_or_else(|| lost("the instance"))?;
+            let component = component(blueprint.component).ok_or_else(|| lost("the component"))?;
+            let recipe = Recipe::new(&self.host, call.uid, blueprint.clone(), component, facts)?;
+            Ok::<_, Fault>(Entry { recipe, lane: Lane::new(Box::default()) })
+        };
+        let entry = self.store.get_or_create(call.uid, create)?;
+        entry.ok_or_else(|| Fault::new(ErrorKind::Deleted, "the cluster is closed"))
+    }
+
+    fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Turn> {
+        let first = entry.lane.enqueue(job)?;
+        Some(Turn::new(&self.worker, self.clone().drain(entry, first)))
+    }
+
+    /// Runs an entry's jobs until there are none.
+    async fn drain(self: Arc<Self>, entry: Arc<Entry>, mut next: (Box<Instance>, Job)) {
+        let Entry { recipe, lane } = &*entry;
+        let mut slice = None;
+        loop {
+            let (mut instance, job) = next;
+            match job {
+                Job::Call(mut job) => {
+                    let result = instance.call(&self, recipe, &mut job).await;
+                    job.finish(&self, Some(&recipe.component), result);
+                }
+                Job::Remove(part) => {
+                    let outcome = Box::pin(instance.remove(&self, recipe)).await;
+                    self.store.remove(recipe.uid);
+                    part.finish(outcome);
+                }
+            }
+            let Some(waiting) = lane.next(instance) else { return };
+            next = waiting;
+            // A run of short calls shares the worker as one long call does. The first yield also
+            // frees a caller that started its own call on its own thread.
+            let ticker = &self.host.engine.ticker;
+            if slice != Some(ticker.now()) {
+                tokio::task::yield_now().await;
+                slice = Some(ticker.now());
+            }
+        }
+    }
+}
+
+impl Entry {
+    /// What `ps` shows, if there is a live instance.
+    pub(crate) fn describe(&self, device: Device) -> Option<InstanceInfo> {
+        let Recipe { uid, memory, .. } = &self.recipe;
+        let class = self.recipe.constructor().and_then(|export| export.signature.class.clone());
+        Some(InstanceInfo::new(device, *uid, class, memory.used())).filter(|it| it.memory_bytes > 0)
+    }
+}

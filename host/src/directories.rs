@@ -1,0 +1,82 @@
+//! Which directories objects may be given.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use alongside_protocol::{Directory, ErrorKind, Fault};
+use cap_primitives::ambient_authority;
+use cap_primitives::fs::{open_ambient_dir, open_dir};
+
+/// The directories at or beneath which objects may be given others.
+#[derive(Clone, Debug, Default)]
+pub struct Allowed {
+    /// For reading only.
+    pub read: Vec<PathBuf>,
+    /// For reading and writing.
+    pub write: Vec<PathBuf>,
+}
+
+/// The allowed directories, held open, or `None` if any is allowed.
+pub(crate) struct Directories(Option<Vec<Root>>);
+
+struct Root {
+    path: PathBuf,
+    handle: File,
+    writable: bool,
+}
+
+/// A directory that an object may have.
+pub(crate) struct Granted(File);
+
+impl Directories {
+    pub(crate) fn new(allowed: Option<Allowed>) -> Result<Self, Fault> {
+        let Some(Allowed { read, write }) = allowed else { return Ok(Self(None)) };
+        let roots =
+            read.iter().map(|path| (path, false)).chain(write.iter().map(|path| (path, true)));
+        let open = |(given, writable): (&PathBuf, bool)| {
+            let opened = fs::canonicalize(given).and_then(|path| {
+                Ok(Root { handle: open_ambient_dir(&path, ambient_authority())?, path, writable })
+            });
+            opened.map_err(|error| unopenable(given, &error))
+        };
+        Ok(Self(Some(roots.map(open).collect::<Result<_, _>>()?)))
+    }
+
+    pub(crate) fn open(&self, wanted: &Directory) -> Result<Granted, Fault> {
+        let Directory { path, writable } = wanted;
+        let Some(roots) = &self.0 else {
+            let opened = open_ambient_dir(path, ambient_authority());
+            return opened.map(Granted).map_err(|error| unopenable(path, &error));
+        };
+        // The path's text only suggests a root and a way down from it. What decides is the open,
+        // which cannot leave the root whatever links are there by then.
+        let resolved = fs::canonicalize(path).unwrap_or_else(|_| path.clone());
+        let mut missing = None;
+        for root in roots.iter().filter(|root| root.writable || !writable) {
+            let Ok(way_down) = resolved.strip_prefix(&root.path) else { continue };
+            match open_dir(&root.handle, &Path::new(".").join(way_down)) {
+                Ok(handle) => return Ok(Granted(handle)),
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
+                Err(error) => missing = Some(unopenable(path, &error)),
+            }
+        }
+        let purpose = if *writable { "writing" } else { "reading" };
+        let message =
+            format!("the host does not allow {path:?} to be given to a guest for {purpose}");
+        Err(missing.unwrap_or_else(|| Fault::new(ErrorKind::Denied, message)))
+    }
+}
+
+impl Granted {
+    /// A path that leads to this very directory while it is open, however it is renamed.
+    pub(crate) fn path(&self) -> PathBuf {
+        let descriptors = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+        Path::new(descriptors).join(self.0.as_raw_fd().to_string())
+    }
+}
+
+pub(crate) fn unopenable(path: &Path, error: &impl std::fmt::Display) -> Fault {
+    Fault::new(ErrorKind::InvalidArgument, format!("cannot open the directory {path:?}: {error}"))
+}

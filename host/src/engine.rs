@@ -1,0 +1,94 @@
+//! Wasmtime, set up once for a process.
+
+use std::process;
+use std::sync::Arc;
+
+use alongside_protocol::{ErrorKind, Fault};
+use parking_lot::Mutex;
+use wasmtime::component::Linker;
+use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
+
+use crate::sandbox::{self, Guest};
+use crate::ticker::Ticker;
+
+/// How deep a guest may recurse. The rest of its stack is for the host's functions.
+const GUEST_STACK_BYTES: usize = 1 << 20;
+
+const TABLE_ELEMENTS: usize = 1 << 18;
+
+/// A compiler, a pool of sandboxes, and all that guests may import.
+pub(crate) struct Engine {
+    pub(crate) wasmtime: wasmtime::Engine,
+    pub(crate) linker: Linker<Guest>,
+    pub(crate) ticker: Ticker,
+    slots: u32,
+    process: u32,
+}
+
+impl Engine {
+    /// An engine with room for `slots` instances. Each slot reserves 4 GiB of addresses, so hosts in
+    /// one process share an engine where it is large enough.
+    pub(crate) fn shared(slots: u32) -> Result<Arc<Self>, Fault> {
+        static ENGINES: Mutex<Vec<Arc<Engine>>> = Mutex::new(Vec::new());
+        let mut engines = ENGINES.lock();
+        // A forked child inherits the list, but not the tickers' threads.
+        let usable = |it: &&Arc<Self>| it.slots >= slots && it.process == process::id();
+        if let Some(engine) = engines.iter().find(usable) {
+            return Ok(engine.clone());
+        }
+        let engine = Arc::new(Self::new(slots).map_err(|error| {
+            Fault::new(ErrorKind::Limit, format!("cannot start the WebAssembly engine: {error:#}"))
+        })?);
+        engines.push(engine.clone());
+        Ok(engine)
+    }
+
+    fn new(slots: u32) -> wasmtime::Result<Self> {
+        let mut config = Config::new();
+        config
+            .epoch_interruption(true)
+            .concurrency_support(false)
+            .max_wasm_stack(GUEST_STACK_BYTES)
+            .async_stack_size(2 * GUEST_STACK_BYTES)
+            .wasm_memory64(false)
+            .allocation_strategy(pool(slots));
+        let (wasmtime, slots) = match wasmtime::Engine::new(&config) {
+            Ok(engine) => (engine, slots),
+            Err(error) => {
+                tracing::debug!(%error, "cannot reserve a pool of sandboxes; allocating each on demand");
+                config.allocation_strategy(InstanceAllocationStrategy::OnDemand);
+                (wasmtime::Engine::new(&config)?, u32::MAX)
+            }
+        };
+        Ok(Self {
+            linker: sandbox::linker(&wasmtime)?,
+            ticker: Ticker::start(wasmtime.clone())?,
+            wasmtime,
+            slots,
+            process: process::id(),
+        })
+    }
+}
+
+fn pool(slots: u32) -> PoolingAllocationConfig {
+    let mut pool = PoolingAllocationConfig::new();
+    // A component made of many modules, as a Python guest is, needs several tables and instances.
+    pool.total_component_instances(slots)
+        .total_memories(slots)
+        .total_stacks(slots)
+        .total_tables(slots.saturating_mul(4))
+        .total_core_instances(slots.saturating_mul(32))
+        .max_memories_per_module(16)
+        .max_tables_per_module(16)
+        .max_core_instance_size(16 << 20)
+        .max_component_instance_size(64 << 20)
+        .table_elements(TABLE_ELEMENTS);
+    // Where the kernel can name the few pages that a guest wrote to, resetting them in place is
+    // cheaper than unmapping them and faulting them in again for the next instance.
+    if PoolingAllocationConfig::is_pagemap_scan_available() {
+        pool.pagemap_scan(Enabled::Auto)
+            .linear_memory_keep_resident(256 << 10)
+            .table_keep_resident(64 << 10);
+    }
+    pool
+}

@@ -1,0 +1,99 @@
+//! The host: what all of a machine's devices and controllers share.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+
+use alongside_arrays::Device;
+use alongside_protocol::{Census, ErrorKind, Fault, Limits, OutputSink};
+use parking_lot::Mutex;
+
+use crate::Config;
+use crate::budget::{Budget, Scope};
+use crate::component::Library;
+use crate::directories::Directories;
+use crate::engine::Engine;
+use crate::session::{self, Session};
+use crate::shards::ArrayMemory;
+use crate::worker::Worker;
+
+/// Serves one machine's devices. Its threads end once it and all of its sessions are gone.
+#[derive(Clone)]
+pub struct Host(Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) limits: Limits,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) library: Library,
+    pub(crate) workers: Vec<Worker>,
+    pub(crate) directories: Directories,
+    pub(crate) instances: Arc<Budget>,
+    pub(crate) guest_memory: Arc<Budget>,
+    pub(crate) array_memory: Arc<ArrayMemory>,
+    sessions: Mutex<Vec<Weak<session::State>>>,
+}
+
+impl Host {
+    /// Starts a worker for each device.
+    pub fn new(config: Config) -> Result<Self, Fault> {
+        config.check()?;
+        let Config { devices, limits, cache_directory, allowed } = config;
+        let engine = Engine::shared(limits.instances)?;
+        let workers =
+            (0..devices).map(Worker::start).collect::<Result<_, _>>().map_err(|error| {
+                Fault::new(ErrorKind::Limit, format!("cannot start a device's thread: {error}"))
+            })?;
+        Ok(Self(Arc::new(Shared {
+            limits,
+            library: Library::new(engine.clone(), cache_directory),
+            engine,
+            workers,
+            directories: Directories::new(allowed)?,
+            instances: Budget::new(Scope::Instances, limits.instances.into()),
+            guest_memory: Budget::new(Scope::AllGuests, limits.guest_memory_bytes),
+            array_memory: ArrayMemory::new(limits.array_memory_bytes),
+            sessions: Mutex::default(),
+        })))
+    }
+
+    /// How many devices it serves.
+    pub fn device_count(&self) -> u32 {
+        u32::try_from(self.0.workers.len()).unwrap_or(u32::MAX)
+    }
+
+    /// What it will hold.
+    pub fn limits(&self) -> Limits {
+        self.0.limits
+    }
+
+    /// Admits a controller, which numbers this host's devices from `first_device`.
+    pub fn open(&self, first_device: Device, output: OutputSink) -> Session {
+        let state = session::State::new(&self.0, first_device, output);
+        let mut sessions = self.0.sessions.lock();
+        sessions.retain(|session| session.strong_count() > 0);
+        sessions.push(Arc::downgrade(&state));
+        Session::new(state)
+    }
+}
+
+impl Shared {
+    /// Counts what all sessions hold, with devices numbered from `first_device`.
+    pub(crate) fn census(&self, first_device: Device) -> Census {
+        let mut census = Census {
+            guest_memory_bytes: self.guest_memory.used(),
+            array_memory_bytes: self.array_memory.used_bytes(),
+            ..Census::default()
+        };
+        let sessions: Vec<_> = self.sessions.lock().iter().filter_map(Weak::upgrade).collect();
+        for session in sessions {
+            session.count(first_device, &mut census);
+        }
+        census.instances.sort_by_key(|instance| (instance.device, instance.uid));
+        census
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Host").field("devices", &self.device_count()).finish_non_exhaustive()
+    }
+}

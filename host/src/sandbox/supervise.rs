@@ -1,0 +1,110 @@
+//! Polling guest code under a timeout that counts only the guest's own time.
+
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::{Duration, Instant};
+
+use alongside_protocol::{ErrorKind, Fault};
+use parking_lot::Mutex;
+use tokio::time::{Sleep, sleep};
+
+use crate::cancel::Cancel;
+use crate::ticker::Ticker;
+
+/// Runs `work` until it ends, times out or is cancelled. `between` runs whenever the guest has
+/// stopped for a moment, off its stack and off its clock.
+pub(super) async fn supervise<T>(
+    work: impl Future<Output = T>,
+    timeout: Option<Duration>,
+    cancel: &Cancel,
+    ticker: &Ticker,
+    between: impl Fn(),
+) -> Result<T, Fault> {
+    let mut work = pin!(work);
+    let mut stopwatch = timeout.map(Stopwatch::new);
+    let supervised = poll_fn(|context| {
+        let running = ticker.enter();
+        let polled = catch_unwind(AssertUnwindSafe(|| match &mut stopwatch {
+            Some(stopwatch) => stopwatch.poll(work.as_mut(), context),
+            None => work.as_mut().poll(context).map(Ok),
+        }));
+        drop(running);
+        between();
+        polled.unwrap_or_else(|_| {
+            Poll::Ready(Err(Fault::new(
+                ErrorKind::Trap,
+                "the runtime failed while it served the guest",
+            )))
+        })
+    });
+    cancel.guard(supervised).await?
+}
+
+/// Counts the time in which a future runs or waits for something of its own. From the moment that
+/// it is woken until it is polled, it waits for the worker, and that is not counted.
+struct Stopwatch {
+    timeout: Duration,
+    used: Duration,
+    suspended_at: Option<Instant>,
+    wakes: Arc<WakeRecorder>,
+    alarm: Option<Pin<Box<Sleep>>>,
+}
+
+struct WakeRecorder(Mutex<(Waker, Option<Instant>)>);
+
+impl Stopwatch {
+    fn new(timeout: Duration) -> Self {
+        let wakes = Arc::new(WakeRecorder(Mutex::new((Waker::noop().clone(), None))));
+        Self { timeout, used: Duration::ZERO, suspended_at: None, wakes, alarm: None }
+    }
+
+    fn poll<F: Future>(
+        &mut self,
+        work: Pin<&mut F>,
+        context: &mut Context,
+    ) -> Poll<Result<F::Output, Fault>> {
+        let resumed_at = Instant::now();
+        let (_, woken_at) =
+            std::mem::replace(&mut *self.wakes.0.lock(), (context.waker().clone(), None));
+        if let Some(suspended_at) = self.suspended_at {
+            self.spend(woken_at.unwrap_or(resumed_at).saturating_duration_since(suspended_at))?;
+        }
+        let waker = Waker::from(self.wakes.clone());
+        if let Poll::Ready(output) = work.poll(&mut Context::from_waker(&waker)) {
+            return Poll::Ready(Ok(output));
+        }
+        self.suspended_at = Some(Instant::now());
+        let left = self.spend(resumed_at.elapsed())?;
+        let asleep = self.wakes.0.lock().1.is_none();
+        self.alarm = asleep.then(|| Box::pin(sleep(left)));
+        if self.alarm.as_mut().is_some_and(|alarm| alarm.as_mut().poll(context).is_ready()) {
+            context.waker().wake_by_ref();
+        }
+        Poll::Pending
+    }
+
+    /// What is left once `time` has been used as well.
+    fn spend(&mut self, time: Duration) -> Result<Duration, Fault> {
+        self.used += time;
+        self.timeout.checked_sub(self.used).ok_or_else(|| {
+            Fault::new(
+                ErrorKind::Timeout,
+                format!("the guest ran past its timeout of {:?}", self.timeout),
+            )
+        })
+    }
+}
+
+impl Wake for WakeRecorder {
+    fn wake(self: Arc<Self>) {
+        let task = {
+            let (task, woken_at) = &mut *self.0.lock();
+            woken_at.get_or_insert_with(Instant::now);
+            task.clone()
+        };
+        task.wake();
+    }
+}

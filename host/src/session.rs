@@ -1,0 +1,252 @@
+//! One controller's dealings with a host.
+
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, thread};
+
+use alongside_arrays::Device;
+use alongside_protocol::{
+    ArrayId, Call, CallId, Census, ComponentId, ErrorKind, Fault, Notice, OutputSink, Piece,
+    Request, Responder, Response, Returned, Target, Uid,
+};
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::component::Compiled;
+use crate::device::DeviceState;
+use crate::gather::gather;
+use crate::host::Shared;
+use crate::job::PendingCall;
+use crate::worker::Turn;
+
+/// How long pending calls may go on once their controller has left.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// All that one controller keeps on a host, which no other can name. Dropping it closes it.
+pub struct Session(Arc<State>);
+
+pub(crate) struct State {
+    host: Arc<Shared>,
+    first_device: Device,
+    devices: Vec<Arc<DeviceState>>,
+    components: Mutex<FxHashMap<ComponentId, Arc<Compiled>>>,
+    calls: Mutex<FxHashMap<CallId, Arc<PendingCall>>>,
+}
+
+impl Session {
+    pub(crate) fn new(state: Arc<State>) -> Self {
+        Self(state)
+    }
+
+    /// Gives a request its place in the order, and returns without waiting for any guest.
+    ///
+    /// A call or removal on one idle instance comes back as a [`Turn`], which the caller may run.
+    pub fn submit(&self, request: Request, respond: Responder) -> Option<Turn> {
+        let state = &self.0;
+        let answer = |result: Result<_, _>| result.unwrap_or_else(Response::Failed);
+        match request {
+            Request::Call(call) => return state.call(call, respond),
+            Request::Remove(uid, devices) => return state.remove(uid, &devices, respond),
+            Request::Load(id, bytes) => state.load(id, bytes, respond),
+            Request::Put(id, pieces) => respond(answer(state.put(id, pieces))),
+            Request::Read(id, devices) => respond(answer(state.read(id, &devices))),
+            Request::Census => respond(Response::Census(state.host.census(state.first_device))),
+            Request::Close => state.close(respond),
+        }
+        None
+    }
+
+    /// Acts on a notice at once.
+    pub fn notify(&self, notice: Notice) {
+        let state = &self.0;
+        match notice {
+            Notice::Cancel(id) => state.cancel(id),
+            Notice::Unload(id) => drop(state.components.lock().remove(&id)),
+            Notice::Delete(id, devices) => {
+                for device in devices.iter().filter_map(|device| state.device(*device).ok()) {
+                    device.shards.remove(id);
+                }
+            }
+        }
+    }
+}
+
+impl State {
+    pub(crate) fn new(host: &Arc<Shared>, first_device: Device, output: OutputSink) -> Arc<Self> {
+        let device = |(worker, id)| DeviceState::new(host, worker, id, output.clone());
+        Arc::new(Self {
+            host: host.clone(),
+            first_device,
+            devices: host.workers.iter().zip(numbered_from(first_device)).map(device).collect(),
+            components: Mutex::default(),
+            calls: Mutex::default(),
+        })
+    }
+
+    fn device(&self, device: Device) -> Result<&Arc<DeviceState>, Fault> {
+        let index = device.id().checked_sub(self.first_device.id());
+        index.and_then(|index| self.devices.get(index as usize)).ok_or_else(|| {
+            Fault::new(ErrorKind::InvalidArgument, format!("this host has no device {device}"))
+        })
+    }
+
+    fn load(self: &Arc<Self>, id: ComponentId, bytes: Bytes, respond: Responder) {
+        let state = self.clone();
+        let (hand_over, handed) = std::sync::mpsc::channel::<Responder>();
+        let compile = move || {
+            let response = state.host.library.load(&bytes, &state.host.limits).map(|compiled| {
+                let exports = compiled.exports.clone();
+                state.components.lock().insert(id, compiled);
+                Response::Loaded(exports)
+            });
+            if let Ok(respond) = handed.recv() {
+                respond(response.unwrap_or_else(Response::Failed));
+            }
+        };
+        match thread::Builder::new().name("alongside-load".into()).spawn(compile) {
+            Ok(_) => _ = hand_over.send(respond),
+            Err(error) => {
+                let message = format!("cannot start a thread to compile on: {error}");
+                respond(Response::Failed(Fault::new(ErrorKind::Limit, message)));
+            }
+        }
+    }
+
+    fn call(self: &Arc<Self>, call: Call, respond: Responder) -> Option<Turn> {
+        let (id, state) = (call.id, self.clone());
+        let pending = Arc::new(PendingCall::new(call));
+        self.calls.lock().insert(id, pending.clone());
+        let targets = &pending.call.targets;
+        let parts = gather(targets.len(), move |outcomes| {
+            drop(state.calls.lock().remove(&id));
+            respond(Response::Outcomes(outcomes));
+        });
+        let component = |id| self.components.lock().get(&id).cloned();
+        only_turn(parts.zip(targets).map(|(part, target): (_, &Target)| {
+            match self.device(target.device) {
+                Ok(device) => device.call(&pending, *target, part, &component),
+                Err(fault) => {
+                    part.finish(Err(fault));
+                    None
+                }
+            }
+        }))
+    }
+
+    fn cancel(&self, id: CallId) {
+        let Some(pending) = self.calls.lock().get(&id).cloned() else { return };
+        pending.cancel.request();
+        for device in pending.call.targets.iter().filter_map(|it| self.device(it.device).ok()) {
+            device.withdraw(&pending.call);
+        }
+    }
+
+    fn remove(&self, uid: Uid, devices: &[Device], respond: Responder) -> Option<Turn> {
+        let parts = gather(devices.len(), |outcomes| respond(Response::Outcomes(outcomes)));
+        only_turn(parts.zip(devices).map(|(part, device)| {
+            let device = self.device(*device).ok();
+            match device.and_then(|device| Some((device, device.store.get(uid)?))) {
+                Some((device, entry)) => device.remove(entry, part),
+                None => {
+                    part.finish(Ok(Returned::NOTHING));
+                    None
+                }
+            }
+        }))
+    }
+
+    fn put(&self, id: ArrayId, pieces: Vec<Piece>) -> Result<Response, Fault> {
+        let mut admitted = Vec::new();
+        for Piece { tensor, devices } in pieces {
+            let shard = self.host.array_memory.admit(tensor)?;
+            for device in devices {
+                admitted.push((self.device(device)?, shard.clone()));
+            }
+        }
+        let outcomes = vec![Ok(Returned::NOTHING); admitted.len()];
+        for (device, shard) in admitted {
+            device.shards.insert(id, shard);
+        }
+        Ok(Response::Outcomes(outcomes))
+    }
+
+    fn read(&self, id: ArrayId, devices: &[Device]) -> Result<Response, Fault> {
+        let read = |device: &Device| match self.device(*device)?.shards.get(id)?.get() {
+            Some(Ok(shard)) => Ok(shard.tensor().clone()),
+            Some(Err(fault)) => Err(fault.clone()),
+            None => Err(Fault::new(ErrorKind::InvalidArgument, "the array has not been made yet")),
+        };
+        devices.iter().map(read).collect::<Result<_, _>>().map(Response::Shards)
+    }
+
+    fn close(self: &Arc<Self>, respond: Responder) {
+        let mut entries = Vec::new();
+        for device in &self.devices {
+            device.store.seal();
+            entries.extend(device.store.entries().into_iter().map(|entry| (device, entry)));
+        }
+        let state = self.clone();
+        let impatience = self.devices.first().filter(|_| !entries.is_empty()).map(|device| {
+            device.worker.spawn(async move {
+                tokio::time::sleep(GRACE).await;
+                let mut pending: Vec<_> = state.calls.lock().keys().copied().collect();
+                // Latest first, or stopping one call would let the next one start.
+                pending.sort_unstable();
+                pending.into_iter().rev().for_each(|id| state.cancel(id));
+            })
+        });
+        let state = self.clone();
+        let parts = gather(entries.len(), move |outcomes| {
+            impatience.inspect(|task| task.abort());
+            for fault in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
+                tracing::warn!(kind = %fault.kind, error = ?fault.message, "a destructor failed");
+            }
+            state.devices.iter().for_each(|device| device.shards.clear());
+            state.components.lock().clear();
+            respond(Response::Done);
+        });
+        for (part, (device, entry)) in parts.zip(entries) {
+            drop(device.remove(entry, part));
+        }
+    }
+
+    /// Adds what this session holds to `census`, with devices numbered from `first_device`.
+    pub(crate) fn count(&self, first_device: Device, census: &mut Census) {
+        census.components += self.components.lock().len();
+        census.calls += self.calls.lock().len();
+        for (device, id) in self.devices.iter().zip(numbered_from(first_device)) {
+            let entries = device.store.entries();
+            census.store_entries += entries.len();
+            census.shards += device.shards.len();
+            census.instances.extend(entries.iter().filter_map(|entry| entry.describe(id)));
+        }
+    }
+}
+
+fn numbered_from(first: Device) -> impl Iterator<Item = Device> {
+    (first.id()..=u32::MAX).map(Device::new)
+}
+
+/// Keeps the turn of a request with one device. With more, each goes to its worker as it is dropped.
+fn only_turn(mut turns: impl Iterator<Item = Option<Turn>>) -> Option<Turn> {
+    if turns.size_hint().0 == 1 {
+        return turns.next().flatten();
+    }
+    turns.for_each(drop);
+    None
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.0.close(Box::new(drop));
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session")
+            .field("first_device", &self.0.first_device)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,70 @@
+//! A device's thread, and work that may start on another.
+
+use std::pin::Pin;
+use std::task::{Context, Waker};
+use std::{fmt, io, thread};
+
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
+
+/// The thread that runs one device's guests, a time slice each. It ends when this is dropped.
+pub(crate) struct Worker {
+    pub(crate) handle: Handle,
+    _stop: oneshot::Sender<()>,
+}
+
+impl Worker {
+    pub(crate) fn start(index: usize) -> io::Result<Self> {
+        let (stop, stopped) = oneshot::channel();
+        let (started, handle) = std::sync::mpsc::channel();
+        // The runtime is built on its own thread, since dropping one inside the caller's panics.
+        thread::Builder::new().name(format!("alongside-device-{index}")).spawn(move || {
+            // A poll may be a whole time slice, so look for timers and new calls between any two.
+            let mut builder = Builder::new_current_thread();
+            builder.enable_time().event_interval(1).global_queue_interval(2);
+            match builder.thread_name(format!("alongside-files-{index}")).build() {
+                Ok(runtime) => {
+                    _ = started.send(Ok(runtime.handle().clone()));
+                    _ = runtime.block_on(stopped);
+                    runtime.shutdown_background();
+                }
+                Err(error) => _ = started.send(Err(error)),
+            }
+        })?;
+        Ok(Self { handle: handle.recv().map_err(io::Error::other)??, _stop: stop })
+    }
+}
+
+/// An idle instance's turn to run. Dropping it sends the work to the device's worker.
+pub struct Turn {
+    work: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    worker: Handle,
+}
+
+impl Turn {
+    pub(crate) fn new(worker: &Handle, work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { work: Some(Box::pin(work)), worker: worker.clone() }
+    }
+
+    /// Starts the work on this thread, which is far cheaper than waking another. Whatever is left
+    /// when the guest first waits or uses up its time slice goes to the worker.
+    pub fn run_here(mut self) {
+        let _runtime = self.worker.enter();
+        let mut context = Context::from_waker(Waker::noop());
+        self.work.take_if(|work| work.as_mut().poll(&mut context).is_ready());
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        if let Some(work) = self.work.take() {
+            self.worker.spawn(work);
+        }
+    }
+}
+
+impl fmt::Debug for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn").finish_non_exhaustive()
+    }
+}

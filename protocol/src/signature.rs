@@ -1,0 +1,138 @@
+//! What a component exports, as its host read it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Member, Type};
+
+/// A component's classes and functions.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Exports {
+    /// The component's doc comment, or nothing.
+    pub docs: String,
+    /// Its classes, in the order that it exports them.
+    pub classes: Vec<Arc<ClassSignature>>,
+    /// Its free functions, in the order that it exports them.
+    pub functions: Vec<Arc<Signature>>,
+}
+
+/// A resource that a component exports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClassSignature {
+    /// Its name in WIT.
+    pub name: String,
+    /// The interface that exports it, such as `acme:shapes/flat@1.0.0`, unless it is at the top level.
+    pub interface: Option<String>,
+    /// Its doc comment, or nothing.
+    pub docs: String,
+    /// Its constructor, if it has one.
+    pub constructor: Option<Arc<Signature>>,
+    /// Its methods, static ones too.
+    pub methods: Vec<Arc<Signature>>,
+}
+
+/// What a function is to its class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Role {
+    /// It belongs to no class.
+    Function,
+    /// It makes an instance.
+    Constructor,
+    /// It is called on an instance.
+    Method,
+    /// It belongs to a class, but needs no instance.
+    Static,
+}
+
+/// A function, method or constructor. It displays as `add(amount: s32) -> s32`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Signature {
+    /// What calls name it by.
+    #[doc(hidden)]
+    pub index: usize,
+    /// Its name in WIT, which is `constructor` for a constructor.
+    pub name: String,
+    /// The class that it belongs to, if any.
+    pub class: Option<String>,
+    /// The interface that exports it, unless it is at the top level.
+    pub interface: Option<String>,
+    /// What it is to its class.
+    pub role: Role,
+    /// Its parameters, without `self`.
+    pub params: Vec<Member>,
+    /// Its result. A constructor's leaves the instance out, so it is `_` or `result<_, E>`.
+    pub result: Type,
+    /// Its doc comment, or nothing.
+    pub docs: String,
+}
+
+impl Signature {
+    const MAX_BYTES_ONLY_PARAMS: usize = 4;
+
+    #[doc(hidden)]
+    pub fn new(index: usize, name: &str, role: Role) -> Self {
+        Self {
+            index,
+            name: name.to_owned(),
+            class: None,
+            interface: None,
+            role,
+            params: Vec::new(),
+            result: Type::Unit,
+            docs: String::new(),
+        }
+    }
+
+    /// `class.method`, or a free function's name.
+    pub fn path(&self) -> String {
+        match &self.class {
+            Some(class) => format!("{class}.{}", self.name),
+            None => self.name.clone(),
+        }
+    }
+
+    /// The types of its parameters, and then of its result.
+    pub fn types(&self) -> impl Iterator<Item = &Type> {
+        self.params.iter().map(|param| &param.ty).chain([&self.result])
+    }
+
+    /// Whether it takes and returns nothing but `list<u8>`. Such bytes are copied in one piece, so
+    /// they count towards the size of a message, but not as the items of a list.
+    #[doc(hidden)]
+    pub fn is_bytes_only(&self) -> bool {
+        let bytes = |ty: &Type| matches!(ty, Type::List(item) if **item == Type::U8);
+        self.params.len() <= Self::MAX_BYTES_ONLY_PARAMS
+            && self.params.iter().all(|param| bytes(&param.ty))
+            && (bytes(&self.result) || self.result == Type::Unit)
+    }
+
+    /// Why it cannot be called from outside its sandbox, if it cannot.
+    pub fn obstacle(&self) -> Option<String> {
+        let opaque = |ty: &Type| matches!(ty, Type::Opaque(_));
+        let taken = self.params.iter().find_map(|param| {
+            let ty = param.ty.find(&opaque)?;
+            Some(format!("`{}` takes `{ty}`", param.name))
+        });
+        let what =
+            taken.or_else(|| Some(format!("it returns `{}`", self.result.find(&opaque)?)))?;
+        Some(format!("{what}, a resource, which cannot cross the boundary of a sandbox"))
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let params: Vec<_> =
+            self.params.iter().map(|param| format!("{}: {}", param.name, param.ty)).collect();
+        write!(f, "{}({})", self.name, params.join(", "))?;
+        match &self.result {
+            Type::Unit => Ok(()),
+            result => write!(f, " -> {result}"),
+        }
+    }
+}
