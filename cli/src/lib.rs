@@ -1,3 +1,41 @@
-//! The alongside command.
+//! The `alongside` command, as a function, so that a binary and a Python wheel can both offer it.
+//!
+//! ```
+//! let status = alongside_cli::main(["alongside", "--version"]);
+//! assert_eq!(status, 0);
+//! ```
 
+mod cluster;
+mod command;
+mod console;
+mod inspect;
+mod interrupt;
+mod limits;
 mod npy;
+mod run;
+mod status;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+use crate::command::Cli;
+use crate::status::Status;
+
+/// Runs the command line `args`, whose first item is the program's name, and gives its exit status.
+///
+/// It acts as the owner of the process: it handles Ctrl-C, raises the limit on open files, and sends
+/// `tracing`'s warnings to standard error. It blocks, so do not call it inside an async runtime.
+pub fn main(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    let status = match Cli::try_parse_from(args) {
+        Ok(cli) => cli.execute().unwrap_or_else(|error| {
+            console::error(&error);
+            Status::of(&error)
+        }),
+        Err(usage) => {
+            _ = usage.print();
+            if usage.use_stderr() { Status::BadInput } else { Status::Success }
+        }
+    };
+    status as u8
+}

@@ -1,0 +1,54 @@
+//! Standard output and standard error, either of which may be closed at any time.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use alongside::{ErrorKind, OutputLine};
+use alongside_protocol::printable;
+use anyhow::{Context, Result};
+
+/// Prints lines on standard output. A reader that has left, as `head` does, is not an error.
+pub(crate) fn print(text: &str) -> Result<()> {
+    match write(io::stdout().lock(), text) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot write to standard output"),
+    }
+}
+
+/// Prints lines on standard error.
+pub(crate) fn remark(text: impl Display) {
+    _ = write(io::stderr().lock(), &text.to_string());
+}
+
+pub(crate) fn error(error: &anyhow::Error) {
+    match error.downcast_ref().map(alongside::Error::kind) {
+        None | Some(ErrorKind::InvalidArgument) => remark(format_args!("error: {error:#}")),
+        Some(kind) => remark(format_args!("error: {kind}: {error:#}")),
+    }
+}
+
+pub(crate) fn guest_output(line: OutputLine) {
+    remark(format_args!("[device {}] {}", line.device, line.text));
+}
+
+/// Sends the library's warnings to standard error, unless the process has a subscriber already.
+pub(crate) fn show_warnings() {
+    _ = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(tracing::Level::WARN)
+        .with_target(false)
+        .without_time()
+        .log_internal_errors(false)
+        .try_init();
+}
+
+/// `text` on one line, with whatever could steer a terminal escaped.
+pub(crate) fn escape(text: &str) -> String {
+    printable(text, usize::MAX)
+}
+
+fn write(mut stream: impl Write, text: &str) -> io::Result<()> {
+    let lines: String = text.split('\n').map(|line| escape(line) + "\n").collect();
+    stream.write_all(lines.as_bytes())?;
+    stream.flush()
+}

@@ -1,0 +1,188 @@
+//! `alongside run`: calls on all devices, in order.
+//!
+//! `plan` checks every call, through `invocation` for its syntax, `arguments` for its types and
+//! `inputs` for its files. `outputs` saves a result's arrays, and `json` or `human` prints it.
+
+mod arguments;
+mod human;
+mod inputs;
+mod invocation;
+mod json;
+mod outputs;
+mod plan;
+mod sandbox;
+mod table;
+mod wave;
+
+use std::path::PathBuf;
+
+use alongside::{Cluster, Value};
+use anyhow::Result;
+use clap::Args;
+
+use self::human::Human;
+use self::outputs::Saved;
+use self::plan::{Plan, Step};
+use self::sandbox::Sandbox;
+use crate::cluster::Devices;
+use crate::console;
+use crate::interrupt::Interrupt;
+use crate::status::Status;
+
+const EXAMPLES: &str = r#"Examples:
+  Keep a counter on each of four devices:
+    alongside run example:counter --devices 4 --new 'counter(5)' --call 'add(1)' --call 'add(2)'
+
+  Split a table's rows over the devices, and get each device's column means:
+    alongside run example:moments --devices 4 --new 'moments()' \
+        --call 'update("rows.npy")' --call 'mean()'
+
+  Call a function, save the array that it returns, and print JSON:
+    alongside run example:copy --call 'copy("rows.npy")' --out results --json
+
+Exit status: 0 on success, 1 if a call failed, 2 for bad usage or input, 130 after Ctrl-C."#;
+
+/// Call a component's methods or functions on every device
+///
+/// Arguments are WAVE text, such as 7, 2.5, true, "text", [1, 2], (1, 2), {x: 1}, some(1) and
+/// circle(2). Where a tensor is wanted, a string names a .npy file, which is split along its first
+/// axis over the devices.
+#[derive(Clone, Debug, Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Run {
+    /// A WebAssembly component's file, or a bundled one such as example:counter
+    component: PathBuf,
+
+    /// Create an object, whose methods the calls name
+    #[arg(long, value_name = "CLASS(ARGS)")]
+    new: Option<String>,
+
+    /// Call a method of the object, or else a function; repeat for more calls, made in order
+    #[arg(long = "call", value_name = "NAME(ARGS)", required = true)]
+    calls: Vec<String>,
+
+    /// Go on to the next call after one fails
+    #[arg(long)]
+    keep_going: bool,
+
+    /// Save the arrays in results as .npy files in this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    /// Print a line of JSON for each call
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    devices: Devices,
+
+    #[command(flatten)]
+    sandbox: Sandbox,
+}
+
+impl Run {
+    pub(crate) async fn execute(self, interrupt: &Interrupt) -> Result<Status> {
+        let run = self.clone();
+        let status = match interrupt.unless_blocking(move || Plan::new(&run)).await {
+            Ok(plan) => self.follow(plan, interrupt).await,
+            Err(error) => self.abandon(&error)?,
+        };
+        Ok(if interrupt.has_come() { Status::Interrupted } else { status })
+    }
+
+    /// Reports a failure that came before any call. To a script, it is the failure of each call that
+    /// would have been tried.
+    fn abandon(&self, error: &anyhow::Error) -> Result<Status> {
+        console::error(error);
+        if self.json {
+            for call in self.calls.iter().take(if self.keep_going { usize::MAX } else { 1 }) {
+                console::print(&json::failure(call, error))?;
+            }
+        }
+        Ok(Status::of(error))
+    }
+
+    async fn follow(&self, plan: Plan, interrupt: &Interrupt) -> Status {
+        let Plan { cluster, object, steps } = plan;
+        let called = self.call_all(&cluster, steps, interrupt).await;
+        let closed = match object {
+            Some(object) => object.close_async().await,
+            None => Ok(()),
+        };
+        cluster.close_async().await;
+
+        let fail = |error: anyhow::Error| {
+            console::error(&error);
+            Status::Failed
+        };
+        let status = called.unwrap_or_else(fail);
+        closed.map_or_else(|error| status.max(fail(error.into())), |()| status)
+    }
+
+    /// Fails only if standard output does.
+    async fn call_all(
+        &self,
+        cluster: &Cluster,
+        steps: Vec<Result<Step>>,
+        interrupt: &Interrupt,
+    ) -> Result<Status> {
+        let mut calls: Vec<_> = (1..).zip(&self.calls).zip(steps).collect();
+        if !self.keep_going && calls.iter().any(|(_, step)| step.is_err()) {
+            // The first mistake then ends the run before any guest has done anything.
+            calls.retain(|(_, step)| step.is_err());
+        }
+        let mut human = Human::new(cluster.devices().clone());
+        let mut status = Status::Success;
+        for ((number, text), step) in calls {
+            let outcome = async {
+                let step = step?;
+                self.call(number, &step, interrupt)
+                    .await
+                    .map(|(result, saved)| (step, result, saved))
+            };
+            match outcome.await {
+                Ok((_, result, saved)) if self.json => {
+                    console::print(&json::success(text, &result, &saved))?;
+                }
+                Ok((step, result, saved)) => {
+                    console::print(&human.success(text, &step, &result, &saved))?;
+                }
+                Err(error) => {
+                    status = status.max(Status::of(&error));
+                    if self.json {
+                        console::print(&json::failure(text, &error))?;
+                    } else {
+                        console::error(&error);
+                    }
+                }
+            }
+            if interrupt.has_come() || (status != Status::Success && !self.keep_going) {
+                break;
+            }
+        }
+        human.hints().for_each(console::remark);
+        Ok(status)
+    }
+
+    async fn call(
+        &self,
+        number: usize,
+        step: &Step,
+        interrupt: &Interrupt,
+    ) -> Result<(Value, Saved)> {
+        let call = step.callable.call::<Value>(&step.arguments);
+        let pending = interrupt.unless(call.submit_async()).await??;
+        if interrupt.unless(pending.done()).await.is_err() {
+            pending.cancel();
+        }
+        let result = pending.await?;
+        let saved = match &self.out {
+            Some(folder) => {
+                let stem = format!("{number}-{}", step.callable.signature().name);
+                Saved::write(folder, &stem, &result).await?
+            }
+            None => Saved::default(),
+        };
+        Ok((result, saved))
+    }
+}

@@ -1,0 +1,83 @@
+//! Everything that can be checked before any guest code runs.
+
+use alongside::wit::Role;
+use alongside::{Callable, Cluster, Component, Object, Result, Value};
+
+use super::inputs::{Input, Inputs};
+use super::invocation::Invocation;
+use super::{Run, arguments, outputs};
+use crate::status::bad_input;
+
+pub(super) struct Plan {
+    pub(super) cluster: Cluster,
+    pub(super) object: Option<Object>,
+    /// One for each `--call`.
+    pub(super) steps: Vec<anyhow::Result<Step>>,
+}
+
+/// A call that is ready to be made.
+pub(super) struct Step {
+    pub(super) callable: Callable,
+    pub(super) arguments: Value,
+    /// The files that no earlier call has named.
+    pub(super) inputs: Vec<Input>,
+}
+
+impl Plan {
+    pub(super) fn new(run: &Run) -> anyhow::Result<Self> {
+        let cluster = run.devices.open()?;
+        let component = cluster.load(&run.component)?.with_options(run.sandbox.options()?);
+        let mut inputs = Inputs::new(&cluster);
+        let object =
+            run.new.as_deref().map(|it| create(&component, it, &mut inputs)).transpose()?;
+        let step = |text: &String| {
+            let call = Invocation::parse(text)?;
+            let callable = find(&component, object.as_ref(), call.name())?.on(cluster.devices());
+            let arguments = arguments::read(&call, callable.signature(), &mut inputs)?;
+            Ok(Step { callable, arguments, inputs: inputs.take_new() })
+        };
+        let steps: Vec<anyhow::Result<_>> = run.calls.iter().map(step).collect();
+        if let Some(folder) = &run.out
+            && (run.keep_going || steps.iter().all(Result::is_ok))
+        {
+            outputs::make_folder(folder)?;
+        }
+        Ok(Self { cluster, object, steps })
+    }
+}
+
+fn create(component: &Component, text: &str, inputs: &mut Inputs) -> Result<Object> {
+    let call = Invocation::parse(text)?;
+    let class = component.class(call.name())?;
+    let arguments = match &class.signature().constructor {
+        Some(constructor) => arguments::read(&call, constructor, inputs)?,
+        // `create` says that there is none.
+        None => Value::Unit,
+    };
+    class.create(arguments)
+}
+
+/// A method of the object, or else a function or static method.
+fn find(component: &Component, object: Option<&Object>, name: &str) -> Result<Callable> {
+    let Some(object) = object.filter(|_| !name.contains(['#', '.'])) else {
+        return component
+            .function(name)
+            .map_err(|error| advise_new(component, name).unwrap_or(error));
+    };
+    match object.method(name) {
+        Ok(method) if method.signature().role == Role::Static => object.class().function(name),
+        Ok(method) => Ok(method),
+        Err(error) => component.function(name).map_err(|_| error),
+    }
+}
+
+/// The error for a method that was called without an object, if `name` is one.
+fn advise_new(component: &Component, name: &str) -> Option<alongside::Error> {
+    let mut methods = component.exports().classes.iter().flat_map(|class| &class.methods);
+    let method = methods.find(|it| it.role == Role::Method && it.name == name.replace('_', "-"))?;
+    let class = method.class.as_ref()?;
+    Some(bad_input(format!(
+        "`{name}` is a method of `{class}`, not a function\n  \
+         help: create an object with --new '{class}(...)'"
+    )))
+}

@@ -1,0 +1,11 @@
+//! Runs the real binary, as a user or a script does.
+
+#![allow(clippy::unwrap_used, reason = "a helper's failure is its test's")]
+
+mod arguments;
+mod arrays;
+mod calls;
+mod inspect;
+mod process;
+mod rig;
+mod sandbox;
