@@ -8,6 +8,7 @@ mod human;
 mod inputs;
 mod invocation;
 mod json;
+mod number;
 mod outputs;
 mod plan;
 mod sandbox;

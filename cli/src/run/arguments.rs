@@ -1,7 +1,7 @@
 //! From WAVE text to values, led by a signature.
 
 use std::fmt::Display;
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use alongside::wit::{Definition, Signature, Type};
 use alongside::{Error, ErrorKind, Result, Value};
@@ -10,6 +10,7 @@ use wasm_wave::parser::ParserError;
 
 use super::inputs::Inputs;
 use super::invocation::Invocation;
+use super::number;
 use crate::status::bad_input;
 
 /// The call's arguments as a tuple. Options at the end may be left out.
@@ -108,7 +109,7 @@ impl Reader<'_> {
             }
             (Type::Result(ok, _), _) if can_be_bare(ok) => self.case(node, "ok", Some(node), ok)?,
             (_, Is::Number) => {
-                number(&text[node.span()], ty).ok_or_else(|| self.mismatch(node, ty))?
+                number::parse(&text[node.span()], ty).ok_or_else(|| self.mismatch(node, ty))?
             }
             _ => return Err(self.mismatch(node, ty)),
         })
@@ -181,7 +182,7 @@ impl Reader<'_> {
     }
 
     fn mismatch(&self, node: &Node, ty: &Type) -> Error {
-        let help = match (ty, range(ty)) {
+        let help = match (ty, number::range(ty)) {
             (_, Some(range)) => {
                 Some(format!("write an integer from {} to {}", range.start(), range.end()))
             }
@@ -212,39 +213,4 @@ fn can_be_bare(payload: &Type) -> bool {
 fn choices(of: &Definition) -> String {
     let names: Vec<_> = of.members.iter().map(|it| format!("`{}`", it.name)).collect();
     format!("the choices are {}", names.join(", "))
-}
-
-/// `text` as a `ty`. A fraction may be rounded, but not to 0 or infinity; an integer must be exact.
-fn number(text: &str, ty: &Type) -> Option<Value> {
-    let (value, wide) = match ty {
-        Type::F32 => text.parse().map(|it| (Value::F32(it), f64::from(it))).ok()?,
-        Type::F64 => text.parse().map(|it| (Value::F64(it), it)).ok()?,
-        _ => {
-            return text
-                .parse()
-                .ok()
-                .filter(|it| range(ty).is_some_and(|range| range.contains(it)))
-                .map(Value::Int);
-        }
-    };
-    let digits = text.split(['e', 'E']).next()?;
-    let kept = if text.ends_with("inf") || text == "nan" {
-        true
-    } else if text.contains(['.', 'e', 'E']) {
-        wide.is_finite() && (wide != 0.0) == digits.contains(|digit| matches!(digit, '1'..='9'))
-    } else {
-        format!("{wide:.0}") == text
-    };
-    kept.then_some(value)
-}
-
-fn range(ty: &Type) -> Option<RangeInclusive<i128>> {
-    let bits = 8 * ty.dtype()?.size_bytes()?;
-    match ty {
-        Type::S8 | Type::S16 | Type::S32 | Type::S64 => {
-            Some(-(1 << (bits - 1))..=(1 << (bits - 1)) - 1)
-        }
-        Type::U8 | Type::U16 | Type::U32 | Type::U64 => Some(0..=(1 << bits) - 1),
-        _ => None,
-    }
 }

@@ -59,15 +59,28 @@ fn create(component: &Component, text: &str, inputs: &mut Inputs) -> Result<Obje
 
 /// A method of the object, or else a function or static method.
 fn find(component: &Component, object: Option<&Object>, name: &str) -> Result<Callable> {
-    let Some(object) = object.filter(|_| !name.contains(['#', '.'])) else {
+    let Some((object, method)) =
+        object.and_then(|it| Some((it, method_name(component, it, name)?)))
+    else {
         return component
             .function(name)
             .map_err(|error| advise_new(component, name).unwrap_or(error));
     };
-    match object.method(name) {
-        Ok(method) if method.signature().role == Role::Static => object.class().function(name),
-        Ok(method) => Ok(method),
+    match object.method(method) {
+        Ok(it) if it.signature().role == Role::Static => object.class().function(method),
+        Ok(it) => Ok(it),
         Err(error) => component.function(name).map_err(|_| error),
+    }
+}
+
+/// `name` without its class, unless it is qualified by anything but the class of `object`.
+fn method_name<'a>(component: &Component, object: &Object, name: &'a str) -> Option<&'a str> {
+    // A version in an interface's name has dots too.
+    match name.rsplit_once('.').filter(|(_, method)| !method.contains('#')) {
+        Some((class, method)) => (component.class(class).ok()?.signature()
+            == object.class().signature())
+        .then_some(method),
+        None => (!name.contains('#')).then_some(name),
     }
 }
 

@@ -25,7 +25,8 @@ fn qualified_names_static_methods_and_functions_work_beside_an_object() {
         ["apply(1)", "example:plain/left@1.2.3#side()", "Account.currency()", r#"greet("x")"#];
     let ran = run("plain", "--new right#tally(5) --json", &calls).exits(0);
     assert_eq!(ran.outcomes(), json!([[4], ["left"], ["EUR"], ["Hello, x!"]]));
-    run("plain", "--new account(1)", &["currency()"]).exits(0).prints("EUR");
+    let ran = run("plain", "--new account(1) --json", &["currency()", "account.balance()"]);
+    assert_eq!(ran.exits(0).outcomes(), json!([["EUR"], [1]]));
 }
 
 #[test]
