@@ -10,6 +10,7 @@ use std::{env, fs, iter, mem, process, thread};
 use alongside_guest::__private::arrays::{self, TensorBuilder};
 use alongside_guest::Tensor;
 use wasi::clocks::monotonic_clock;
+use wasi::io::poll::poll;
 
 use crate::unruly::Deed;
 
@@ -46,6 +47,17 @@ pub(crate) fn attempt(deed: &Deed) -> io::Result<String> {
         }
         Deed::ReadEnv(name) => return env::var(name).map_err(io::Error::other),
         Deed::ReadStdin => return io::read_to_string(io::stdin()),
+        Deed::Nap(millis) => thread::sleep(Duration::from_millis(*millis)),
+        Deed::Fill => {
+            let mut memory = vec![0_u8; 16 * MIB];
+            loop {
+                black_box(&mut memory).fill(1);
+            }
+        }
+        Deed::Poll(times) => {
+            let ready = monotonic_clock::subscribe_duration(0);
+            return Ok(poll(&vec![&ready; *times as usize]).len().to_string());
+        }
     }
     Ok(String::new())
 }

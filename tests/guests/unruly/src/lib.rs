@@ -45,6 +45,12 @@ mod unruly {
         SendUdp(u16),
         ReadEnv(String),
         ReadStdin,
+        /// Sleeps for this many milliseconds.
+        Nap(u64),
+        /// Fills 16 MiB without end, each time in one instruction.
+        Fill,
+        /// Polls a list that names one pollable this many times.
+        Poll(u32),
     }
 
     /// Does a deed in its constructor, its methods or its destructor.
