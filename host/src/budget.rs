@@ -13,6 +13,7 @@ pub(crate) enum Scope {
     AllGuests,
     Arrays,
     Instances,
+    Mappings,
 }
 
 /// An amount that may be held at once.
@@ -45,6 +46,10 @@ impl Budget {
         self.used.load(Relaxed)
     }
 
+    pub(crate) fn left(&self) -> u64 {
+        self.limit - self.used()
+    }
+
     pub(crate) fn charge(self: &Arc<Self>, amount: usize) -> Result<Charge, Fault> {
         let mut charge = Charge::empty(self);
         charge.grow(amount)?;
@@ -74,9 +79,15 @@ impl Budget {
             Scope::Arrays => (ErrorKind::Limit, "the host's limit on array memory"),
             Scope::Instances => {
                 let message = format!(
-                    "the host's limit of {} live instances is reached; close some objects, or raise it",
+                    "the host's limit of {} live instances is reached; close some objects, or raise \
+                     its `max_instances`",
                     self.limit
                 );
+                return Fault::new(ErrorKind::Limit, message);
+            }
+            Scope::Mappings => {
+                let message = "another instance would pass the system's limit on memory mappings; \
+                               close some objects, or raise `vm.max_map_count` with sysctl";
                 return Fault::new(ErrorKind::Limit, message);
             }
         };
@@ -97,12 +108,6 @@ impl Charge {
         self.budget.take(amount as u64)?;
         self.amount += amount as u64;
         Ok(())
-    }
-
-    pub(crate) fn shrink(&mut self, amount: usize) {
-        let amount = self.amount.min(amount as u64);
-        self.budget.give_back(amount);
-        self.amount -= amount;
     }
 }
 

@@ -63,8 +63,10 @@ impl Directories {
             }
         }
         let purpose = if *writable { "writing" } else { "reading" };
-        let message =
-            format!("the host does not allow {path:?} to be given to a guest for {purpose}");
+        let message = format!(
+            "the host does not allow {path:?} to be given to a guest for {purpose}; start the host \
+             with that directory, or one above it, allowed"
+        );
         Err(missing.unwrap_or_else(|| Fault::new(ErrorKind::Denied, message)))
     }
 }

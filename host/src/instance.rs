@@ -156,9 +156,7 @@ impl Instance {
                 let timeout = recipe.blueprint.options.timeout;
                 return sandbox.call(&device.host, invocation, timeout, cancel).await;
             }
-            let constructed = Box::pin(construct(device, recipe, cancel)).await;
-            let in_constructor = recipe.constructor().is_some();
-            *self = Self::Live(constructed.map_err(|fault| Fault { in_constructor, ..fault })?);
+            *self = Self::Live(Box::pin(construct(device, recipe, cancel)).await?);
         }
     }
 
@@ -181,14 +179,18 @@ async fn construct(
     cancel: &Cancel,
 ) -> Result<Sandbox, Fault> {
     let arguments = &recipe.blueprint.arguments;
-    let tensors = Inputs::bind(device, arguments, recipe.facts)?.ready(cancel).await?;
+    let blame = |fault| Fault { in_constructor: recipe.constructor().is_some(), ..fault };
+    let inputs = Inputs::bind(device, arguments, recipe.facts).map_err(blame)?;
+    let tensors = inputs.ready(cancel).await.map_err(blame)?;
     let constructor = recipe.constructor().map(|export| Invocation {
         export,
         arguments: &arguments.values,
         tensors,
         facts: recipe.facts,
     });
-    Sandbox::start(device, recipe, constructor, cancel).await
+    // A sandbox that the host refuses to make is none of the constructor's doing.
+    let started = Sandbox::start(device, recipe, constructor, cancel).await;
+    started.map_err(|fault| if fault.poisoned { blame(fault) } else { fault })
 }
 
 fn poisoned(by: CallId, called: &Export, fault: &Fault) -> Instance {

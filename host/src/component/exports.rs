@@ -19,7 +19,8 @@ pub(crate) struct Export {
     /// Whether its values need no expanding, because they are all bytes.
     pub(crate) bytes_only: bool,
     /// Whether its result is expanded item by item.
-    pub(crate) returns_list: bool,
+    pub(crate) expands_lists: bool,
+    pub(crate) returns_string: bool,
 }
 
 /// What the component exports, and a table of its functions by [`Signature::index`].
@@ -44,11 +45,14 @@ pub(super) fn read(
             let Some(index) = locate(component, item) else { continue };
             let signature = Arc::new(signature(table.len(), item, func, &translator, docs));
             file(&mut exports, &signature, docs);
+            let returns = |wanted: fn(&Type) -> bool| signature.result.find(&wanted).is_some();
+            let bytes_only = signature.is_bytes_only();
             table.push(Export {
                 index,
                 borrows: params(func, signature.role).any(|(_, ty)| borrows(&ty)),
-                bytes_only: signature.is_bytes_only(),
-                returns_list: signature.result.find(&|ty| matches!(ty, Type::List(_))).is_some(),
+                bytes_only,
+                expands_lists: !bytes_only && returns(|ty| matches!(ty, Type::List(_))),
+                returns_string: returns(|ty| matches!(ty, Type::String)),
                 signature,
             });
         }

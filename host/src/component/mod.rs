@@ -25,6 +25,8 @@ use crate::sandbox::Guest;
 pub(crate) struct Compiled {
     pub(crate) linked: InstancePre<Guest>,
     pub(crate) exports: Arc<Exports>,
+    /// How many linear memories an instance has.
+    pub(crate) memories: u32,
     table: Vec<Export>,
 }
 
@@ -89,14 +91,15 @@ impl Library {
         };
         let unlinkable = |error: wasmtime::Error| {
             invalid(format!(
-                "the component imports something that this host lacks, which offers WASI 0.2 and \
-                 alongside:guest@1: {error:#}"
+                "the component imports something that this host lacks (it offers WASI 0.2 and \
+                 alongside:guest@1): {error:#}"
             ))
         };
         let linked = linker.instantiate_pre(&component).map_err(unlinkable)?;
         let ty = linker.substituted_component_type(&component).map_err(unlinkable)?;
         let (exports, table) = exports::read(&component, &ty, &docs::Docs::read(bytes));
-        Ok(Compiled { linked, exports: Arc::new(exports), table })
+        let memories = component.resources_required().map_or(1, |needs| needs.num_memories);
+        Ok(Compiled { linked, exports: Arc::new(exports), memories, table })
     }
 }
 

@@ -29,5 +29,7 @@ pub(super) fn check(bytes: &[u8]) -> Result<(), String> {
         let known = WELL_KNOWN.iter().find(|(magic, _)| bytes.starts_with(magic));
         known.map_or("not WebAssembly", |(_, what)| what)
     };
-    Err(format!("this is {what}, but a component is needed, such as Rust builds for wasm32-wasip2"))
+    Err(format!(
+        "this is {what}; a component is needed, as Rust builds with --target wasm32-wasip2"
+    ))
 }

@@ -2,14 +2,16 @@
 
 use std::fmt::Write;
 
-use alongside_protocol::{ErrorKind, Fault, Limits, printable};
+use alongside_protocol::{ErrorKind, Fault, printable};
 use wasmtime::component::ResourceTableError;
-use wasmtime::{Error, Trap, WasmBacktrace};
+use wasmtime::{Error, PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
+use super::backtrace;
 use super::guest::{MAX_HANDLES, MAX_WASI_HANDLES};
+use super::meter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 
-const MAX_FRAME_CHARS: usize = 300;
+const MAX_CAUSE_CHARS: usize = 1000;
 
 /// Why guest code did not give an answer.
 pub(super) enum Failure {
@@ -32,24 +34,18 @@ impl From<Error> for Failure {
 }
 
 impl Failure {
-    /// The failure of a call whose result is `expanded` item by item, or is not.
-    pub(super) fn calling(error: Error, limits: &Limits, expanded: bool) -> Self {
+    /// The failure of a call, which is `too_large` if its result used up Wasmtime's fuel.
+    pub(super) fn calling(error: Error, too_large: impl FnOnce() -> Fault) -> Self {
         if !says(&error, "fuel allocated for hostcalls") {
-            return Self::Running(error);
-        }
-        let too_large = |message: String| Fault::new(ErrorKind::Limit, message);
-        Self::Known(if error.is::<WasmBacktrace>() {
-            too_large("the guest passed the host too much data at once".into()).poisoning()
-        } else if expanded {
-            // The guest had returned, so its state is sound.
-            limits.too_many_items().started()
+            Self::Running(error)
+        } else if ran(&error) {
+            let message =
+                "the guest passed one of the host's functions more data than a message holds";
+            Self::Running(error.context(Fault::new(ErrorKind::OutOfMemory, message)))
         } else {
-            let limit = bytesize::ByteSize(limits.message_bytes);
-            let message = format!(
-                "the result is over the host's limit of {limit} for a message; return a tensor"
-            );
-            too_large(message).started()
-        })
+            // The guest had returned, so its state is sound, and Wasmtime lets it be entered again.
+            Self::Known(too_large().started())
+        }
     }
 
     /// Names the cause, given any growth that was refused and what the guest last wrote to stderr.
@@ -57,8 +53,7 @@ impl Failure {
         let error = match self {
             Self::Known(fault) => return fault,
             Self::Instantiating(error) if refusal.is_none() && !ran(&error) => {
-                let message = format!("the host has no room for another instance: {error:#}");
-                return Fault::new(ErrorKind::Limit, message);
+                return uninstantiable(&error);
             }
             Self::Instantiating(error) | Self::Running(error) => error,
         };
@@ -82,12 +77,26 @@ impl Failure {
                 |_: &Fault| ["alloc", "memory"].iter().any(|it| panic.to_lowercase().contains(it));
             refusal.filter(about_memory).unwrap_or_else(|| Fault::new(ErrorKind::Trap, panic))
         } else {
-            refusal.unwrap_or_else(|| {
-                trap(printable(&error.root_cause().to_string(), 1000), last_words)
-            })
+            let cause = printable(&error.root_cause().to_string(), MAX_CAUSE_CHARS);
+            let cause = cause.trim_start_matches("wasm trap: ");
+            refusal.unwrap_or_else(|| trap(format!("the guest trapped: {cause}"), last_words))
         };
-        Fault { backtrace: error.downcast_ref().map(backtrace), ..fault.poisoning() }
+        Fault { backtrace: error.downcast_ref().map(backtrace::describe), ..fault.poisoning() }
     }
+}
+
+fn uninstantiable(error: &Error) -> Fault {
+    let message = if error.is::<PoolConcurrencyLimitError>() {
+        format!("the process has no room for another instance ({error}); close some objects")
+    } else if says(error, "resource limit exceeded") {
+        format!(
+            "the component needs more than an instance may have, which is {MAX_MEMORIES} memories, \
+             {MAX_TABLES} tables and {MAX_CORE_INSTANCES} core instances: {error}"
+        )
+    } else {
+        format!("the system has no room for another instance: {error:#}")
+    };
+    Fault::new(ErrorKind::Limit, message)
 }
 
 /// For the errors whose types Wasmtime keeps private. Tests pin each of these texts.
@@ -113,17 +122,4 @@ fn panic_message(last_words: &[String]) -> Option<String> {
     let message =
         rest.iter().map(String::as_str).take_while(|line| !line.starts_with("note: run with"));
     Some(format!("the guest panicked at {location} {}", message.collect::<Vec<_>>().join("\n")))
-}
-
-fn backtrace(trace: &WasmBacktrace) -> String {
-    let frames = trace.frames().iter().enumerate().map(|(depth, frame)| {
-        let name = match frame.func_name() {
-            Some(name) => {
-                printable(&format!("{:#}", rustc_demangle::demangle(name)), MAX_FRAME_CHARS)
-            }
-            None => format!("<function {}>", frame.func_index()),
-        };
-        format!("{depth:>4}: {name}")
-    });
-    frames.collect::<Vec<_>>().join("\n")
 }

@@ -1,16 +1,18 @@
 //! Counting a guest's memories and tables, all together.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use alongside_protocol::{ErrorKind, Fault};
+use bytesize::ByteSize;
 use wasmtime::ResourceLimiter;
 
 use crate::budget::{Budget, Charge};
 
 /// So that one component cannot take the pool's slots from all the others.
-const MAX_MEMORIES: usize = 16;
-const MAX_TABLES: usize = 64;
-const MAX_CORE_INSTANCES: usize = 1000;
+pub(super) const MAX_MEMORIES: usize = 16;
+pub(super) const MAX_TABLES: usize = 64;
+pub(super) const MAX_CORE_INSTANCES: usize = 1000;
 
 pub(super) struct Meter {
     pub(super) budget: Arc<Budget>,
@@ -18,32 +20,31 @@ pub(super) struct Meter {
     /// trap alone would not say why.
     pub(super) refusal: Option<Fault>,
     charge: Charge,
-    last_growth_bytes: usize,
 }
 
 impl Meter {
     pub(super) fn new(budget: &Arc<Budget>, base_bytes: usize) -> Result<Self, Fault> {
-        Ok(Self {
-            budget: budget.clone(),
-            refusal: None,
-            charge: budget.charge(base_bytes)?,
-            last_growth_bytes: 0,
-        })
+        Ok(Self { budget: budget.clone(), refusal: None, charge: budget.charge(base_bytes)? })
     }
 
-    fn grow(&mut self, bytes: usize) -> bool {
-        let refusal = self.charge.grow(bytes).err();
-        let granted = refusal.is_none();
-        self.last_growth_bytes = if granted { bytes } else { 0 };
-        self.refusal = refusal.or(self.refusal.take());
-        granted
+    /// Nothing is ever refunded, as Wasmtime also reports failures of growths that it never asked
+    /// about. So one that is bound to fail must not be charged.
+    fn grow(&mut self, what: &str, current: usize, desired: usize, maximum: Option<usize>) -> bool {
+        let charged = match maximum.filter(|maximum| desired > *maximum) {
+            Some(maximum) => {
+                Err(stuck(what, format!("its maximum is {}", ByteSize(maximum as u64))))
+            }
+            None => self.charge.grow(desired.saturating_sub(current)),
+        };
+        charged.map_err(|refusal| self.refusal = Some(refusal)).is_ok()
     }
+}
 
-    fn failed(&mut self, what: &str, error: &wasmtime::Error) {
-        self.charge.shrink(std::mem::take(&mut self.last_growth_bytes));
-        let message = format!("the instance's {what} cannot grow any further: {error}");
-        self.refusal = Some(Fault::new(ErrorKind::OutOfMemory, message));
-    }
+fn stuck(what: &str, why: impl Display) -> Fault {
+    Fault::new(
+        ErrorKind::OutOfMemory,
+        format!("the instance's {what} cannot grow any further: {why}"),
+    )
 }
 
 impl ResourceLimiter for Meter {
@@ -51,13 +52,13 @@ impl ResourceLimiter for Meter {
         &mut self,
         current: usize,
         desired: usize,
-        _: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        Ok(self.grow(desired.saturating_sub(current)))
+        Ok(self.grow("memory", current, desired, maximum))
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
-        self.failed("memory", &error);
+        self.refusal = Some(stuck("memory", error));
         Ok(())
     }
 
@@ -65,13 +66,14 @@ impl ResourceLimiter for Meter {
         &mut self,
         current: usize,
         desired: usize,
-        _: Option<usize>,
+        maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        Ok(self.grow(desired.saturating_sub(current).saturating_mul(size_of::<usize>())))
+        let bytes = |elements: usize| elements.saturating_mul(size_of::<usize>());
+        Ok(self.grow("table", bytes(current), bytes(desired), maximum.map(bytes)))
     }
 
     fn table_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
-        self.failed("table", &error);
+        self.refusal = Some(stuck("table", error));
         Ok(())
     }
 

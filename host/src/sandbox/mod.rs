@@ -1,7 +1,9 @@
 //! One Wasmtime store, and running guest code in it under its limits.
 
+mod backtrace;
 mod bytes_only;
 mod failure;
+mod fuel;
 mod guest;
 mod imports;
 mod lift;
@@ -37,9 +39,6 @@ const DESTRUCTOR_TIMEOUT: Duration = Duration::from_secs(5);
 /// Unmapping more than this would hold up the device's other guests.
 const DISCARD_ELSEWHERE_BYTES: u64 = 32 << 20;
 
-/// The least that a guest may pass to the host at once: a chunk for `tensor-builder.append`.
-const MIN_TRANSFER_BYTES: u64 = 32 << 20;
-
 /// A function to call, and what to call it with.
 pub(crate) struct Invocation<'a> {
     pub(crate) export: &'a Export,
@@ -55,6 +54,7 @@ pub(crate) struct Sandbox {
     /// The `self` of methods. A sandbox for functions has none.
     receiver: Option<ResourceAny>,
     _seat: Charge,
+    _mappings: Charge,
 }
 
 /// What a function gave back.
@@ -73,9 +73,10 @@ impl Sandbox {
     ) -> Result<Self, Fault> {
         let host = &device.host;
         let _seat = host.instances.charge(1)?;
+        let _mappings = host.engine.reserve(recipe.component.memories)?;
         let printer = Printer::new(device.id, recipe.uid, device.output.clone());
         let store = Guest::store(device, recipe, &printer)?;
-        let mut sandbox = Self { store, printer, instance: None, receiver: None, _seat };
+        let mut sandbox = Self { store, printer, instance: None, receiver: None, _seat, _mappings };
         let timeout = recipe.blueprint.options.timeout;
         let started = sandbox.enter(host, recipe.facts, timeout, cancel, async |this| {
             let instance = recipe.component.linked.instantiate_async(&mut this.store).await;
@@ -163,16 +164,8 @@ impl Sandbox {
             return Err(malformed("the number of arguments is wrong").into());
         }
 
-        // Wasmtime counts what it is about to allocate for a guest's values against this, so a
-        // result that is far too large is refused before it is expanded.
-        let expanded = export.returns_list && !export.bytes_only;
-        let room = match expanded {
-            true => limits.list_items.saturating_mul(size_of::<Val>() as u64),
-            false => limits.message_bytes,
-        };
-        let room = room.max(MIN_TRANSFER_BYTES).saturating_add(1 << 20);
-        store.set_hostcall_fuel(usize::try_from(room).unwrap_or(usize::MAX));
-        let blame = |error| Failure::calling(error, limits, expanded);
+        store.set_hostcall_fuel(fuel::allowance(export, limits));
+        let blame = |error| Failure::calling(error, || fuel::exhausted(export, limits));
 
         if export.bytes_only {
             let called =

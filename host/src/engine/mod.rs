@@ -1,5 +1,8 @@
 //! Wasmtime, set up once for a process.
 
+mod mappings;
+
+use std::num::NonZeroUsize;
 use std::process;
 use std::sync::Arc;
 
@@ -8,13 +11,21 @@ use parking_lot::Mutex;
 use wasmtime::component::Linker;
 use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
 
+use self::mappings::Room;
+use crate::budget::Charge;
 use crate::sandbox::{self, Guest};
 use crate::ticker::Ticker;
 
 /// How deep a guest may recurse. The rest of its stack is for the host's functions.
 const GUEST_STACK_BYTES: usize = 1 << 20;
 
+/// A panic in Rust takes ten of them before the guest's own begin.
+const BACKTRACE_FRAMES: usize = 50;
+
 const TABLE_ELEMENTS: usize = 1 << 18;
+
+/// What Wasmtime may spend on an instance's globals and function references, which no limiter sees.
+const BOOKKEEPING_BYTES: usize = 16 << 20;
 
 /// A compiler, a pool of sandboxes, and all that guests may import.
 pub(crate) struct Engine {
@@ -23,6 +34,7 @@ pub(crate) struct Engine {
     pub(crate) ticker: Ticker,
     slots: u32,
     process: u32,
+    room: Room,
 }
 
 impl Engine {
@@ -43,21 +55,29 @@ impl Engine {
         Ok(engine)
     }
 
+    /// Sets aside the mappings for an instance with this many memories.
+    pub(crate) fn reserve(&self, memories: u32) -> Result<Charge, Fault> {
+        self.room.reserve(memories as usize)
+    }
+
     fn new(slots: u32) -> wasmtime::Result<Self> {
+        let (room, pooled) = Room::pool(slots)?;
         let mut config = Config::new();
         config
             .epoch_interruption(true)
             .concurrency_support(false)
             .max_wasm_stack(GUEST_STACK_BYTES)
             .async_stack_size(2 * GUEST_STACK_BYTES)
+            .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES))
             .wasm_memory64(false)
-            .allocation_strategy(pool(slots));
-        let (wasmtime, slots) = match wasmtime::Engine::new(&config) {
-            Ok(engine) => (engine, slots),
+            .allocation_strategy(pool(pooled));
+        let (wasmtime, slots, room) = match wasmtime::Engine::new(&config) {
+            // No later engine could be larger than one that took all the room there was.
+            Ok(engine) => (engine, if pooled < slots { u32::MAX } else { slots }, room),
             Err(error) => {
                 tracing::debug!(%error, "cannot reserve a pool of sandboxes; allocating each on demand");
                 config.allocation_strategy(InstanceAllocationStrategy::OnDemand);
-                (wasmtime::Engine::new(&config)?, u32::MAX)
+                (wasmtime::Engine::new(&config)?, u32::MAX, Room::OnDemand)
             }
         };
         Ok(Self {
@@ -66,6 +86,7 @@ impl Engine {
             wasmtime,
             slots,
             process: process::id(),
+            room,
         })
     }
 }
@@ -80,8 +101,8 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
         .total_core_instances(slots.saturating_mul(32))
         .max_memories_per_module(16)
         .max_tables_per_module(16)
-        .max_core_instance_size(16 << 20)
-        .max_component_instance_size(64 << 20)
+        .max_core_instance_size(BOOKKEEPING_BYTES)
+        .max_component_instance_size(BOOKKEEPING_BYTES)
         .table_elements(TABLE_ELEMENTS);
     // Where the kernel can name the few pages that a guest wrote to, resetting them in place is
     // cheaper than unmapping them and faulting them in again for the next instance.
