@@ -1,0 +1,20 @@
+//! What a guest cannot do to its neighbours or its host, and how its failures read.
+
+mod cache;
+mod cancelling;
+mod components;
+mod deed;
+mod directories;
+mod expect;
+mod failures;
+mod guests;
+mod isolation;
+mod limits;
+mod memory_limit;
+mod misbehaviour;
+mod model;
+mod output;
+mod queues;
+mod renewal;
+mod seeded;
+mod timeouts;
