@@ -130,6 +130,11 @@ impl Error {
     }
 }
 
+/// A number of things, for a message: `1 item`, `2 items`.
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { message, help, device, class, method, backtrace, progress, .. } = &*self.0;

@@ -28,6 +28,7 @@ thread_local! {
 struct Writer {
     written: Written,
     bulk: Vec<Bytes>,
+    first_error: Option<String>,
 }
 
 struct Reader {
@@ -44,6 +45,27 @@ pub fn write<R>(serialize: impl FnOnce() -> R) -> (R, Vec<Bytes>) {
     (result, with(&WRITER, |writer| std::mem::take(&mut writer.bulk)).unwrap_or_default())
 }
 
+/// As [`write()`], where the error is the first that went through [`refuse`], if any did.
+pub fn try_write<R, E: Display>(
+    serialize: impl FnOnce() -> Result<R, E>,
+) -> Result<(R, Vec<Bytes>), String> {
+    let (result, bulk) = write(|| {
+        serialize().map_err(|error| {
+            let refusal = with(&WRITER, |writer| writer.first_error.take()).flatten();
+            refusal.unwrap_or_else(|| error.to_string())
+        })
+    });
+    Ok((result?, bulk))
+}
+
+/// Makes a serializer's error, and keeps its text for [`try_write`], as postcard drops it.
+pub fn refuse<E: serde::ser::Error>(why: impl Display) -> E {
+    with(&WRITER, |writer| {
+        writer.first_error.get_or_insert_with(|| why.to_string());
+    });
+    E::custom(why)
+}
+
 /// Runs `deserialize` in a new scope, with the buffers that [`write()`] returned. Given a
 /// `device_count`, ids at or beyond it are refused.
 ///
@@ -58,7 +80,7 @@ pub fn read<R, E: Display>(
     let _scope = Scope::enter(&READER, reader);
     deserialize().map_err(|error| {
         let rejection = with(&READER, |reader| reader.first_error.take()).flatten();
-        rejection.unwrap_or_else(|| error.to_string())
+        rejection.unwrap_or_else(|| format!("the bytes are damaged, or of another type ({error})"))
     })
 }
 

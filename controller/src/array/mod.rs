@@ -158,10 +158,11 @@ impl fmt::Debug for Array {
 
 impl fmt::Display for Array {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let deleted = if self.is_deleted() { " (deleted)" } else { "" };
+        let deleted = if self.is_deleted() { "deleted " } else { "" };
         let picture =
             self.sharding().picture(self.shape()).unwrap_or_else(|error| error.to_string());
-        write!(f, "{}{}{deleted}\n{picture}", self.dtype, self.shape())
+        // The picture starts with the shape.
+        write!(f, "{deleted}{}{picture}", self.dtype)
     }
 }
 

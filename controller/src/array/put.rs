@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use alongside_arrays::{DType, Element, Sharding, Spec, Tensor};
+use alongside_arrays::{DType, Device, Element, Sharding, Spec, Tensor};
 use alongside_protocol::{ArrayId, Layout, Piece, Request};
 use ndarray::{ArrayBase, ArrayView, Data, Dimension};
 
 use super::{Array, Storage};
 use crate::cluster::next_id;
+use crate::error::counted;
 use crate::hosts::outcomes;
 use crate::wait::block_on;
 use crate::{Cluster, Error, Placement, Result};
@@ -149,12 +150,12 @@ fn distinct(
 ) -> Result<BTreeMap<Option<usize>, Tensor>> {
     let devices = sharding.devices();
     if shards.len() != devices.len() {
-        let (needed, given) = (devices.len(), shards.len());
+        let (needed, given) = (counted(devices.len(), "device"), counted(shards.len(), "shard"));
         return Err(Error::invalid(format!(
-            "the sharding has {needed} devices, but {given} shards were given"
+            "expected a shard for each of the sharding's {needed}, but got {given}"
         )));
     }
-    let mut pieces = BTreeMap::new();
+    let mut pieces = BTreeMap::<_, (Device, Tensor)>::new();
     for (&device, shard) in devices.iter().zip(shards) {
         let (dtype, shape) = (spec.dtype(), sharding.region(spec.shape(), device)?.shape());
         if (shard.dtype(), shard.shape()) != (dtype, &shape) {
@@ -164,16 +165,17 @@ fn distinct(
             ))
             .on(device));
         }
-        let first =
-            pieces.entry(sharding.shard_number(device)).or_insert_with(|| shard.clone()).bytes();
+        let (holder, first) =
+            pieces.entry(sharding.shard_number(device)).or_insert_with(|| (device, shard.clone()));
+        let first = first.bytes();
         if first.as_ptr() != shard.bytes().as_ptr() && first != shard.bytes() {
-            return Err(Error::invalid(
-                "its shard differs from an earlier replica of the same part",
-            )
+            return Err(Error::invalid(format!(
+                "its shard is a replica of device {holder}'s, but their data differ"
+            ))
             .on(device));
         }
     }
-    Ok(pieces)
+    Ok(pieces.into_iter().map(|(number, (_, shard))| (number, shard)).collect())
 }
 
 impl From<Tensor> for ArraySource {

@@ -87,8 +87,8 @@ impl Shards<'_> {
                 (self.on.joined(), false)
             }
             _ => {
-                let why = "the arguments are not split along their first axis in device order, so joining \
-                           the results along it could scramble or repeat data";
+                let why = "the arguments are not split along their first axis in device order, \
+                           so joining the results along it could scramble or repeat data";
                 return Err(self.refusal(why).help(SAY_HOW));
             }
         };
@@ -118,9 +118,16 @@ impl Shards<'_> {
     }
 
     fn refusal(&self, why: &str) -> Error {
-        let each =
-            self.each().map(|(device, it)| format!("{}{} on device {device}", it.dtype, it.shape));
-        let each = each.collect::<Vec<_>>().join(", ");
+        let each: Vec<_> = self.each().map(|(device, it)| (it.dtype, &it.shape, device)).collect();
+        let alike = each.chunk_by(|one, next| (one.0, one.1) == (next.0, next.1)).map(|run| {
+            let (dtype, shape, device) = run[0];
+            let ids: Vec<_> = run.iter().map(|(.., device)| device.id()).collect();
+            match run.len() {
+                1 => format!("{dtype}{shape} on device {device}"),
+                _ => format!("{dtype}{shape} on devices {ids:?}"),
+            }
+        });
+        let each = alike.collect::<Vec<_>>().join(", ");
         Error::bad_result(format!("the result's tensors ({each}) cannot form one array: {why}"))
             .help("`submit` the call, and read each result with `per_device()`")
     }

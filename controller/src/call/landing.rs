@@ -104,13 +104,17 @@ impl Flight {
         _ = self.ended.set(());
     }
 
-    /// Waits until the call has ended on all of its devices.
+    /// Waits until the call [has ended](Self::has_ended).
     pub(super) async fn ended(&self) {
-        self.ended.wait().await;
+        if !self.has_ended() {
+            self.ended.wait().await;
+        }
     }
 
+    /// Whether it has ended on all of its devices. To a forked child, which no answer will ever
+    /// reach, it has.
     pub(super) fn has_ended(&self) -> bool {
-        self.ended.initialized()
+        self.ended.initialized() || !self.cluster.hosts.process.is_current()
     }
 
     /// Takes the result, and lets go of whatever is not a part of it.

@@ -3,6 +3,7 @@
 use alongside_protocol::{self as protocol, Type};
 
 use super::join::Joining;
+use crate::error::counted;
 use crate::value::{Value, case, decode, misfit};
 use crate::{Error, Result};
 
@@ -60,7 +61,7 @@ fn agree(values: &[&protocol::Value], ty: &Type, joining: &Joining) -> Result<()
     let each = joining.on.devices.iter().zip(values).map(|(device, value)| {
         match ty.case(outline(value)) {
             Some((case, _)) => format!("`{case}` on device {device}"),
-            None => format!("{} items on device {device}", outline(value)),
+            None => format!("{} on device {device}", counted(outline(value), "item")),
         }
     });
     let message =

@@ -6,6 +6,7 @@ use alongside_arrays::Spec;
 use alongside_protocol::Signature;
 use serde::Serialize;
 
+use crate::error::counted;
 use crate::placement::Named;
 use crate::resident::Resident;
 use crate::value::{Checked, check_arguments};
@@ -76,9 +77,10 @@ impl Route<'_> {
 
     fn check_specs(&self, expected: &[Spec], given: &[(usize, Spec)]) -> Result<()> {
         if expected.len() != given.len() {
-            let (specs, tensors) = (expected.len(), given.len());
+            let (specs, tensors) =
+                (counted(expected.len(), "spec"), counted(given.len(), "tensor"));
             return Err(Error::invalid(format!(
-                "`in_specs` has {specs} specs, but the arguments hold {tensors} tensors"
+                "`in_specs` has {specs}, but the arguments hold {tensors}"
             )));
         }
         for (expected, (param, given)) in expected.iter().zip(given) {

@@ -13,6 +13,7 @@ use super::checked::{Checked, TensorArgument};
 use super::ser::ToValue;
 use super::{Value, numbers};
 use crate::cluster::Core;
+use crate::error::counted;
 use crate::{Array, Error, Result, names};
 
 type Wire = protocol::Value;
@@ -48,12 +49,8 @@ fn check(cluster: &Arc<Core>, signature: &Signature, arguments: Value) -> Result
         }
     };
     if values.len() != signature.params.len() {
-        let (expected, given) = (signature.params.len(), values.len());
-        let plural = if expected == 1 { "" } else { "s" };
-        return Err(Error::invalid(format!(
-            "expected {expected} argument{plural}, but got {given}"
-        ))
-        .help(usage()));
+        let (expected, given) = (counted(signature.params.len(), "argument"), values.len());
+        return Err(Error::invalid(format!("expected {expected}, but got {given}")).help(usage()));
     }
     let mut checker = Checker {
         cluster,
@@ -142,7 +139,10 @@ impl<'a> Checker<'a> {
             (value, Type::List(item)) => self.list(value, ty, item)?,
             (value, Type::Tuple(types)) => match value.into_items() {
                 Ok(items) if items.len() == types.len() => self.items(items, types.iter())?,
-                Ok(items) => return Err(mismatch(&Value::Tuple(items), ty)),
+                Ok(items) => {
+                    let given = counted(items.len(), "item");
+                    return Err(Error::invalid(format!("expected {ty}, but got {given}")));
+                }
                 Err(other) => return Err(mismatch(&other, ty)),
             },
             (Value::Record(fields), Type::Record(record)) => {

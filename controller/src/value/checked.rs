@@ -6,6 +6,7 @@ use alongside_arrays::{DType, DeviceList, Sharding, Spec};
 use alongside_protocol::{Arguments, Layout, Operand, Signature};
 
 use crate::array::Lease;
+use crate::error::counted;
 use crate::placement::Named;
 use crate::{Error, Result};
 
@@ -72,9 +73,10 @@ impl Checked {
         }
         match self.per_device.iter().find(|(_, count)| *count != devices.len()) {
             Some((param, count)) => Err(Error::invalid(format!(
-                "`{}` has `per_device` values for {count} devices, but {role} {}: {devices}",
+                "`{}` has `per_device` values for {}, but {role} {}, {devices}",
                 name(*param),
-                devices.len()
+                counted(*count, "device"),
+                counted(devices.len(), "device")
             ))),
             None => Ok(()),
         }
@@ -93,12 +95,15 @@ impl Checked {
             .map(|(param, _)| *param)
             .chain(self.arrays().map(|(param, _)| param));
         let Some(param) = placed.min() else { return Ok(()) };
-        let checked = self.check_devices(signature, home, "the object was first placed on").and_then(|()| {
-            let Some(outsider) = devices.iter().find(|device| home.position(**device).is_none()) else { return Ok(()) };
-            let name = &signature.params[param].name;
-            Err(Error::invalid(format!("`{name}` has no value for device {outsider}: the object was first placed on {home}")))
-        });
-        checked.map_err(|error| error.prefixed("in the constructor"))
+        let blame = |error: Error| error.prefixed("in the constructor");
+        let role = "the object was first placed on";
+        self.check_devices(signature, home, role).map_err(blame)?;
+        let Some(outsider) = devices.iter().find(|device| home.position(**device).is_none()) else {
+            return Ok(());
+        };
+        let name = &signature.params[param].name;
+        let message = format!("`{name}` has no value for device {outsider}: {role} {home}");
+        Err(blame(Error::invalid(message)).help("name all of its devices in its first `.on(...)`"))
     }
 
     /// The spec and the parameter of each tensor that the device with this index gets.

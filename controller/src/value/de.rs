@@ -9,23 +9,44 @@ use serde::de::{self, DeserializeOwned, IntoDeserializer, Visitor};
 use super::{Value, numbers};
 use crate::{Error, Result, names};
 
+const LIST_HINT: &str = "a call on a list of devices gives a list, with a value for each";
+const BARE_HINT: &str = "a call on a single device gives a bare value, not a list of one";
+const ARRAY_HINT: &str = "all devices' tensors become one `Array`, which has `read`";
+
 /// Converts a result to the type that the caller asked for.
 pub(crate) fn convert<T: DeserializeOwned>(value: Value) -> Result<T> {
-    let hint = match &value {
-        Value::List(_) => "a call on a list of devices gives a list, with a value for each",
-        _ => "a call on a single device gives a bare value, and a tensor becomes an `Array`",
-    };
     T::deserialize(FromValue(value)).map_err(|error| {
-        error
-            .prefixed(format_args!("the result is not a `{}`", std::any::type_name::<T>()))
-            .help(hint)
+        error.prefixed(format_args!("cannot read the result as `{}`", short_name::<T>()))
     })
+}
+
+/// A type's name as its user would write it: `Vec<u32>`, not `alloc::vec::Vec<u32>`.
+fn short_name<T>() -> String {
+    let in_path = |c: char| c.is_alphanumeric() || matches!(c, '_' | ':');
+    let paths = std::any::type_name::<T>().split_inclusive(|c| !in_path(c));
+    paths.filter_map(|path| path.rsplit("::").next()).collect()
 }
 
 #[doc(hidden)]
 impl de::Error for Error {
     fn custom<T: Display>(message: T) -> Self {
         Self::bad_result(message.to_string())
+    }
+
+    fn invalid_value(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        Self::bad_result(format!("expected {expected}, but got {found}"))
+    }
+
+    fn invalid_type(found: de::Unexpected<'_>, expected: &dyn de::Expected) -> Self {
+        match found {
+            de::Unexpected::Seq => {
+                Self::invalid_value(de::Unexpected::Other("a list"), expected).help(LIST_HINT)
+            }
+            _ if expected.to_string() == "a sequence" => {
+                Self::invalid_value(found, &"a list").help(BARE_HINT)
+            }
+            _ => Self::invalid_value(found, expected),
+        }
     }
 }
 
@@ -47,7 +68,12 @@ fn visit_items<'de, V: Visitor<'de>>(
 }
 
 fn unexpected(value: &Value, visitor: &dyn de::Expected) -> Error {
-    de::Error::invalid_type(de::Unexpected::Other(&value.describe()), visitor)
+    let error: Error = de::Error::invalid_type(de::Unexpected::Other(&value.describe()), visitor);
+    match value {
+        Value::List(_) => error.help(LIST_HINT),
+        Value::Array(_) => error.help(ARRAY_HINT),
+        _ => error,
+    }
 }
 
 /// The Rust type's own spelling of a WIT name.

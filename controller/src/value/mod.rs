@@ -12,7 +12,7 @@ mod ser;
 
 use std::any::Any;
 
-use alongside_arrays::{Mesh, Sharding, Tensor, handoff};
+use alongside_arrays::{Mesh, Sharding, Tensor, handoff, message};
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -22,6 +22,7 @@ pub(crate) use self::checked::Checked;
 pub(crate) use self::de::convert;
 pub(crate) use self::decode::{case, decode, misfit};
 use crate::Array;
+use crate::error::counted;
 
 pub(crate) const ARRAY: &str = "$alongside::Array";
 const VALUE: &str = "$alongside::Value";
@@ -105,17 +106,18 @@ impl Value {
             Self::F64(it) => format!("the float {it:?}"),
             Self::Char(it) => format!("the char {it:?}"),
             Self::String(it) => format!("the string \"{}\"", alongside_protocol::printable(it, 40)),
-            Self::Bytes(it) => format!("a list of {} bytes", it.len()),
-            Self::List(it) => format!("a list of {}", it.len()),
-            Self::Tuple(it) => format!("a tuple of {}", it.len()),
+            // Any list of small integers is held as bytes, so the caller may not think of them so.
+            Self::Bytes(it) => format!("a list of {}", counted(it.len(), "item")),
+            Self::List(it) => format!("a list of {}", counted(it.len(), "item")),
+            Self::Tuple(it) => format!("a tuple of {}", counted(it.len(), "item")),
             Self::Record(_) => "a record".into(),
             Self::Case(name, _) => {
                 format!("the case `{}`", alongside_protocol::printable(name, 40))
             }
             Self::Option(None) => "none".into(),
             Self::Option(Some(it)) => format!("an option of {}", it.describe()),
-            Self::Tensor(it) => format!("a {}{} tensor", it.dtype(), it.shape()),
-            Self::Array(it) => format!("a {}{} array", it.dtype(), it.shape()),
+            Self::Tensor(it) => format!("a tensor of {}{}", it.dtype(), it.shape()),
+            Self::Array(it) => format!("an array of {}{}", it.dtype(), it.shape()),
             Self::Mesh(_) => "a mesh".into(),
             Self::Sharding(_) => "a sharding".into(),
             Self::PerDevice(_) => "a value for each device".into(),
@@ -186,6 +188,6 @@ impl Unportable {
 
 impl Serialize for Unportable {
     fn serialize<S: Serializer>(&self, _: S) -> Result<S::Ok, S::Error> {
-        Err(serde::ser::Error::custom(Self::WHY))
+        Err(message::refuse(Self::WHY))
     }
 }
