@@ -1,0 +1,26 @@
+//! What objects, calls and arrays promise, tested through real guests.
+
+#![cfg(test)]
+
+mod arguments;
+mod arrays;
+mod chaining;
+mod devices;
+mod expect;
+mod failures;
+mod foreign;
+mod functions;
+mod gate;
+mod jax;
+mod lifetime;
+mod moments;
+mod objects;
+mod order;
+mod properties;
+mod result_shardings;
+mod results;
+mod runtimes;
+mod samples;
+mod serialization;
+mod specialize;
+mod traffic;
