@@ -1,5 +1,7 @@
 //! What the end-to-end tests and benchmarks share.
 
+#[cfg(doctest)]
+mod docs;
 mod rig;
 
 use std::path::{Path, PathBuf};

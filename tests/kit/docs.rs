@@ -1,0 +1,7 @@
+//! Runs the Rust in the manuals as doctests.
+
+#[doc = include_str!("../../docs/arrays.md")]
+mod arrays {}
+
+#[doc = include_str!("../../docs/rust.md")]
+mod rust {}
