@@ -90,7 +90,7 @@ impl Hosts {
         let count = self.host_of.len();
         match devices.iter().find(|device| device.id() as usize >= count) {
             Some(unknown) => Err(Error::invalid(format!(
-                "there is no device {unknown}: the cluster's are numbered from 0 to {}",
+                "there is no device {unknown}: the cluster's devices are numbered from 0 to {}",
                 count - 1
             ))),
             None => Ok(()),

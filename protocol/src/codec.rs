@@ -29,8 +29,8 @@ impl Encoded {
 
 /// Encodes one message.
 pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<Encoded, String> {
-    let (body, bulk) = message::write(|| postcard::to_stdvec(value));
-    Ok(Encoded { body: body.map_err(|error| error.to_string())?, bulk })
+    let (body, bulk) = message::try_write(|| postcard::to_stdvec(value))?;
+    Ok(Encoded { body, bulk })
 }
 
 /// Decodes one message. Given a `device_count`, a device at or beyond it is an error.

@@ -117,7 +117,7 @@ impl Signature {
         let opaque = |ty: &Type| matches!(ty, Type::Opaque(_));
         let taken = self.params.iter().find_map(|param| {
             let ty = param.ty.find(&opaque)?;
-            Some(format!("`{}` takes `{ty}`", param.name))
+            Some(format!("its parameter `{}` holds a `{ty}`", param.name))
         });
         let what =
             taken.or_else(|| Some(format!("it returns `{}`", self.result.find(&opaque)?)))?;
