@@ -1,5 +1,6 @@
 //! Which directories objects may be given.
 
+use std::error::Error;
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use alongside_protocol::{Directory, ErrorKind, Fault};
 use cap_primitives::ambient_authority;
 use cap_primitives::fs::{open_ambient_dir, open_dir};
+use rustix::io::Errno;
 
 /// The directories at or beneath which objects may be given others.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +81,11 @@ impl Granted {
     }
 }
 
-pub(crate) fn unopenable(path: &Path, error: &impl std::fmt::Display) -> Fault {
-    Fault::new(ErrorKind::InvalidArgument, format!("cannot open the directory {path:?}: {error}"))
+pub(crate) fn unopenable(path: &Path, error: &(dyn Error + 'static)) -> Fault {
+    let message = format!("cannot open the directory {path:?}: {error}");
+    match error.downcast_ref().and_then(Errno::from_io_error) {
+        Some(Errno::MFILE) => Fault::new(ErrorKind::Limit, message + "; raise `ulimit -n`"),
+        Some(Errno::NFILE | Errno::NOMEM) => Fault::new(ErrorKind::Limit, message),
+        _ => Fault::new(ErrorKind::InvalidArgument, message),
+    }
 }

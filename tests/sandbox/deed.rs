@@ -28,4 +28,10 @@ pub(crate) enum Deed {
     Nap(u64),
     Fill,
     Poll(u32),
+    HoardListings(&'static str),
+    List(&'static str),
+    OpenFiles((&'static str, u32)),
+    Random(u64),
+    InsecureRandom(u64),
+    NapUntil(u64),
 }

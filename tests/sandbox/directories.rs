@@ -85,6 +85,18 @@ fn a_read_only_directory_is_read_and_never_changed() {
 }
 
 #[test]
+fn a_directory_is_listed_and_a_listing_that_was_closed_takes_no_memory() {
+    let (rig, tree) = (Rig::new(1), Tree::new());
+    let object = tree.reader(&rig, "open");
+    let list = |path| attempt(&object, Deed::List(path));
+    assert_eq!(list("/data").unwrap(), "absolute,dangling,file,inner,out,within");
+    let before = rig.usage().unwrap();
+    assert_eq!(list("/data/inner").unwrap(), "file");
+    fails(list("/data/file"), GuestError, "Not a directory");
+    assert_eq!(rig.usage().unwrap(), before);
+}
+
+#[test]
 fn a_writable_directory_is_written() {
     let (rig, tree) = (Rig::new(1), Tree::new());
     write(&tree.writer(&rig, "open"), "inner/new").unwrap();

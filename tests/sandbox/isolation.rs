@@ -54,6 +54,18 @@ fn a_guest_has_clocks_and_random_numbers() {
 }
 
 #[test]
+fn random_bytes_come_in_any_number_up_to_16_mib() {
+    let rig = Rig::new(1);
+    for deed in [Deed::Random, Deed::InsecureRandom] {
+        let object = unruly(&rig, Options::new());
+        for (bytes, answer) in [(0, "0 0"), (1, "1 1"), (200_001, "200001 256")] {
+            assert_eq!(act(&object, deed(bytes)).unwrap(), answer);
+        }
+        fails(act(&object, deed((16 << 20) + 1)), Trap, "and the limit is 16.0 MiB");
+    }
+}
+
+#[test]
 fn a_guest_sees_only_the_variables_that_it_was_given() {
     let rig = Rig::new(1);
     let given = unruly(&rig, Options::new().env("GREETING", "grüß dich"));

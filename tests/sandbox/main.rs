@@ -4,6 +4,7 @@ mod cache;
 mod cancelling;
 mod components;
 mod deed;
+mod descriptors;
 mod directories;
 mod expect;
 mod failures;

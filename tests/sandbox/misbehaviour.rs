@@ -10,6 +10,7 @@ use alongside::Options;
 use testkit::Rig;
 
 use crate::deed::Deed;
+use crate::descriptors;
 use crate::expect::fails;
 use crate::guests::{MIB, act, memory_limit, ping, scripted, unruly};
 
@@ -100,10 +101,22 @@ fn hoarded_wasi_handles_run_out_of_memory() {
 
 #[test]
 fn hoarded_files_run_out_of_memory() {
+    // So that each guest meets its own limit before they all meet the process's.
+    descriptors::allow(4096);
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("file"), "").unwrap();
     let options = Options::new().read_dir("/data", folder.path());
     always_fails(Deed::HoardFiles("/data/file"), options, OutOfMemory, "limit of 512 open files");
+}
+
+#[test]
+fn hoarded_directory_listings_run_out_of_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    for nth in 0..500 {
+        fs::write(folder.path().join(format!("{nth:0200}")), "").unwrap();
+    }
+    let options = memory_limit(4 * MIB).read_dir("/data", folder.path());
+    always_fails(Deed::HoardListings("/data"), options, OutOfMemory, "limit is 4.0 MiB");
 }
 
 #[test]

@@ -1,14 +1,15 @@
 //! What a timeout counts, and what it does not.
 
+use std::thread;
 use std::time::Duration;
 
 use alongside::ErrorKind::*;
-use alongside::{Array, Options, Specialization, Tensor, Value};
-use testkit::Rig;
+use alongside::{Array, Cluster, Options, Specialization, Tensor, Value};
+use testkit::{Rig, cache_directory, fixture};
 
 use crate::deed::Deed;
 use crate::expect::fails;
-use crate::guests::{FIRST, act, busy, ping, probe, run, scripted, tiny, unruly};
+use crate::guests::{FIRST, FOREVER, act, busy, ping, probe, run, scripted, tiny, unruly};
 
 fn within(millis: u64) -> Options {
     Options::new().timeout(Duration::from_millis(millis))
@@ -74,6 +75,37 @@ fn a_timeout_does_not_count_waiting_for_the_worker() {
     let outcome = probe(&rig, within(1000), "a").call::<Value>("spin", (1200,)).wait();
     hogs.iter().for_each(|(_, pending)| pending.cancel());
     assert_eq!(outcome.unwrap(), Value::Unit);
+}
+
+#[test]
+fn a_timeout_does_not_count_a_sleep_that_ends_late_because_the_worker_is_held() {
+    // Output is handed over on the worker, so this keeps it as one long instruction would.
+    let hold = |_| thread::sleep(Duration::from_millis(800));
+    let builder = Cluster::builder().cache_directory(Some(cache_directory()));
+    let cluster = builder.on_output(hold).local(1).unwrap();
+    let class = cluster.load(fixture("unruly")).unwrap().class("unruly").unwrap();
+    let create = |options| {
+        let deeds = (Deed::Nothing, Deed::Nothing);
+        let object = class.with_options(options).create(deeds).unwrap().on(FIRST);
+        ping(&object).map(|_| object).unwrap()
+    };
+    let naps = [Deed::Nap(200), Deed::NapUntil(200)].map(|nap| (create(within(1000)), nap));
+    let hog = create(Options::new());
+    let naps = naps.map(|(object, nap)| object.call::<String>("act", (nap,)).submit().unwrap());
+    hog.call::<String>("act", (Deed::Flood(1),)).submit().unwrap().wait().unwrap();
+    for nap in naps {
+        assert_eq!(nap.wait().unwrap(), "");
+    }
+}
+
+#[test]
+fn a_timeout_counts_sleeping_beside_a_guest_that_overruns_every_turn() {
+    let rig = Rig::new(1);
+    let hog = unruly(&rig, Options::new()).call::<String>("act", (Deed::Fill,)).submit().unwrap();
+    for nap in [Deed::Nap(FOREVER), Deed::NapUntil(FOREVER)] {
+        fails(act(&unruly(&rig, within(100)), nap), Timeout, "100ms");
+    }
+    hog.cancel();
 }
 
 #[test]

@@ -9,6 +9,7 @@ use wasmtime_wasi::I32Exit;
 
 use super::backtrace;
 use super::guest::{MAX_HANDLES, MAX_WASI_HANDLES};
+use super::last_words::LastWords;
 use super::meter::{MAX_CORE_INSTANCES, MAX_MEMORIES, MAX_TABLES};
 
 const MAX_CAUSE_CHARS: usize = 1000;
@@ -49,7 +50,7 @@ impl Failure {
     }
 
     /// Names the cause, given any growth that was refused and what the guest last wrote to stderr.
-    pub(super) fn explain(self, refusal: Option<Fault>, last_words: &[String]) -> Fault {
+    pub(super) fn explain(self, refusal: Option<Fault>, last_words: &LastWords) -> Fault {
         let error = match self {
             Self::Known(fault) => return fault,
             Self::Instantiating(error) if refusal.is_none() && !ran(&error) => {
@@ -71,7 +72,7 @@ impl Failure {
             out_of(MAX_WASI_HANDLES, "open files, streams and other WASI handles")
         } else if says(&error, "store handle limit exceeded") {
             out_of(MAX_HANDLES, "handles")
-        } else if let Some(panic) = panic_message(last_words) {
+        } else if let Some(panic) = last_words.panic_message() {
             // A panic that speaks of memory is how a guest reports the refusal; any other is its own.
             let about_memory =
                 |_: &Fault| ["alloc", "memory"].iter().any(|it| panic.to_lowercase().contains(it));
@@ -108,18 +109,41 @@ fn ran(error: &Error) -> bool {
     error.is::<Trap>() || error.is::<WasmBacktrace>()
 }
 
-fn trap(mut message: String, last_words: &[String]) -> Fault {
-    if let Some(line) = last_words.last() {
+fn trap(mut message: String, last_words: &LastWords) -> Fault {
+    if let Some(line) = last_words.last_line() {
         _ = write!(message, "; the last line on its stderr was: {line}");
     }
     Fault::new(ErrorKind::Trap, message)
 }
 
-/// Rust writes `thread 'main' panicked at FILE:LINE:COLUMN:`, the message, and then a hint.
-fn panic_message(last_words: &[String]) -> Option<String> {
-    let (first, rest) = last_words.split_first()?;
-    let (_, location) = first.split_once(super::transcript::PANIC_MARK)?;
-    let message =
-        rest.iter().map(String::as_str).take_while(|line| !line.starts_with("note: run with"));
-    Some(format!("the guest panicked at {location} {}", message.collect::<Vec<_>>().join("\n")))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How a guest made by componentize-py 0.25 fails after it has printed `exception`.
+    fn python_failure(exception: &str, refusal: Option<Fault>) -> Fault {
+        let stderr = format!(
+            "earlier output\nTraceback (most recent call last):\n  File \"a.py\", line 1\n\
+             {exception}\nthread '<unnamed>' (1) panicked at runtime/src/lib.rs:1280:25:\n\
+             Python function threw an unexpected exception\nnote: run with `RUST_BACKTRACE=1`"
+        );
+        let mut last_words = LastWords::default();
+        stderr.lines().for_each(|line| last_words.remember(line.into()));
+        Failure::Running(Trap::UnreachableCodeReached.into()).explain(refusal, &last_words)
+    }
+
+    #[test]
+    fn an_uncaught_python_exception_is_a_trap_that_quotes_its_traceback() {
+        let fault = python_failure("KeyError: 'a'", None);
+        let expected = "the guest raised an exception:\nTraceback (most recent call last):\n  \
+                        File \"a.py\", line 1\nKeyError: 'a'";
+        assert_eq!((fault.kind, &*fault.message), (ErrorKind::Trap, expected));
+    }
+
+    #[test]
+    fn a_refused_growth_is_blamed_for_pythons_memory_error_and_for_no_other() {
+        let refusal = || Some(Fault::new(ErrorKind::OutOfMemory, "refused"));
+        assert_eq!(python_failure("MemoryError", refusal()).kind, ErrorKind::OutOfMemory);
+        assert_eq!(python_failure("KeyError: 'a'", refusal()).kind, ErrorKind::Trap);
+    }
 }

@@ -10,6 +10,7 @@ use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
 
 use super::meter::Meter;
 use super::printing::Printer;
+use super::wasi::Due;
 use crate::budget::Charge;
 use crate::device::DeviceState;
 use crate::directories::unopenable;
@@ -27,12 +28,11 @@ const HANDLE_BYTES: usize = 512;
 /// What the host spends on a sandbox, beside its memories and tables.
 const SANDBOX_BYTES: usize = 16 << 10;
 
-const MAX_RANDOM_BYTES: u64 = 16 << 20;
-
 pub(crate) struct Guest {
     pub(super) device: Device,
     pub(super) facts: Facts,
     pub(super) meter: Meter,
+    pub(super) due: Due,
     handles: ResourceTable,
     wasi: WasiCtx,
     wasi_handles: ResourceTable,
@@ -60,6 +60,7 @@ impl Guest {
             facts: recipe.facts,
             wasi: capabilities(device, recipe, printer)?,
             meter: Meter::new(&recipe.memory, SANDBOX_BYTES).map_err(Fault::poisoning)?,
+            due: Due::default(),
             handles: ResourceTable::new(),
             wasi_handles,
         };
@@ -98,7 +99,6 @@ fn capabilities(
     let mut wasi = WasiCtx::builder();
     wasi.stdout(printer.stream(Stream::Stdout))
         .stderr(printer.stream(Stream::Stderr))
-        .max_random_size(MAX_RANDOM_BYTES)
         .allow_tcp(false)
         .allow_udp(false)
         .allow_ip_name_lookup(false);
@@ -109,7 +109,7 @@ fn capabilities(
         let granted = device.host.directories.open(directory)?;
         let perms = if directory.writable { FsPerms::ReadWrite } else { FsPerms::ReadOnly };
         wasi.preopened_dir(granted.path(), guest_path, perms)
-            .map_err(|error| unopenable(&directory.path, &error))?;
+            .map_err(|error| unopenable(&directory.path, error.root_cause()))?;
     }
     Ok(wasi.build())
 }

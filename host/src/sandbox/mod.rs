@@ -2,10 +2,12 @@
 
 mod backtrace;
 mod bytes_only;
+mod descriptors;
 mod failure;
 mod fuel;
 mod guest;
 mod imports;
+mod last_words;
 mod lift;
 mod lower;
 mod meter;
@@ -13,19 +15,21 @@ mod printing;
 mod supervise;
 mod tensor;
 mod transcript;
+mod wasi;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use alongside_protocol::{ErrorKind, Facts, Fault, Limits, Progress, Role, Type, Value};
-use wasmtime::Store;
-use wasmtime::component::{Instance, ResourceAny, Val};
+use wasmtime::component::{Instance, Linker, ResourceAny, Val};
+use wasmtime::{Engine, Store};
 
+use self::descriptors::Reservation;
 use self::failure::Failure;
 pub(crate) use self::guest::Guest;
-pub(crate) use self::imports::{host_type, linker};
+pub(crate) use self::imports::host_type;
 use self::printing::Printer;
-use self::supervise::supervise;
+use self::supervise::{Stopwatch, supervise};
 pub(crate) use self::tensor::{Given, Output, Source};
 use crate::budget::Charge;
 use crate::cancel::Cancel;
@@ -55,12 +59,20 @@ pub(crate) struct Sandbox {
     receiver: Option<ResourceAny>,
     _seat: Charge,
     _mappings: Charge,
+    _directories: Vec<Reservation>,
 }
 
 /// What a function gave back.
 enum Answer {
     Value(Value, Vec<Output>),
     Constructed(ResourceAny),
+}
+
+/// All that guests may import.
+pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
+    let mut linker = imports::linker(engine)?;
+    wasi::replace(&mut linker)?;
+    Ok(linker)
 }
 
 impl Sandbox {
@@ -74,9 +86,13 @@ impl Sandbox {
         let host = &device.host;
         let _seat = host.instances.charge(1)?;
         let _mappings = host.engine.reserve(recipe.component.memories)?;
+        let directories = recipe.blueprint.options.directories.iter();
+        let _directories =
+            directories.map(|_| Reservation::new(ErrorKind::Limit)).collect::<Result<_, _>>()?;
         let printer = Printer::new(device.id, recipe.uid, device.output.clone());
         let store = Guest::store(device, recipe, &printer)?;
-        let mut sandbox = Self { store, printer, instance: None, receiver: None, _seat, _mappings };
+        let mut sandbox =
+            Self { store, printer, instance: None, receiver: None, _seat, _mappings, _directories };
         let timeout = recipe.blueprint.options.timeout;
         let started = sandbox.enter(host, recipe.facts, timeout, cancel, async |this| {
             let instance = recipe.component.linked.instantiate_async(&mut this.store).await;
@@ -140,11 +156,13 @@ impl Sandbox {
         let guest = self.store.data_mut();
         guest.facts = facts;
         guest.meter.refusal = None;
+        let stopwatch = timeout.map(|timeout| Stopwatch::new(timeout, guest.due.clone()));
         // The next tick may be a moment away, and a short call should not be interrupted by it.
         self.store.set_epoch_deadline(2);
         let printer = self.printer.clone();
         let result =
-            supervise(work(self), timeout, cancel, &host.engine.ticker, || printer.pass_on()).await;
+            supervise(work(self), stopwatch, cancel, &host.engine.ticker, || printer.pass_on())
+                .await;
         let last_words = printer.finish();
         let refusal = self.store.data_mut().meter.refusal.take();
         result.map_err(Fault::poisoning)?.map_err(|failure| failure.explain(refusal, &last_words))

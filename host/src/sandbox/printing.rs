@@ -16,6 +16,7 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
+use super::last_words::LastWords;
 use super::transcript::Transcript;
 
 /// The most that a guest may write at once, and so the longest that a write keeps the worker.
@@ -58,9 +59,9 @@ impl Printer {
     }
 
     /// Ends a call's output, and gives the last that the guest wrote to stderr in it.
-    pub(super) fn finish(&self) -> Vec<String> {
+    pub(super) fn finish(&self) -> LastWords {
         if !self.printed.load(Relaxed) {
-            return Vec::new();
+            return LastWords::default();
         }
         let last_words = self.transcript.lock().finish();
         self.pass_on();

@@ -11,6 +11,7 @@ use alongside_protocol::{ErrorKind, Fault};
 use parking_lot::Mutex;
 use tokio::time::{Sleep, sleep};
 
+use super::wasi::Due;
 use crate::cancel::Cancel;
 use crate::ticker::Ticker;
 
@@ -18,13 +19,12 @@ use crate::ticker::Ticker;
 /// stopped for a moment, off its stack and off its clock.
 pub(super) async fn supervise<T>(
     work: impl Future<Output = T>,
-    timeout: Option<Duration>,
+    mut stopwatch: Option<Stopwatch>,
     cancel: &Cancel,
     ticker: &Ticker,
     between: impl Fn(),
 ) -> Result<T, Fault> {
     let mut work = pin!(work);
-    let mut stopwatch = timeout.map(Stopwatch::new);
     let supervised = poll_fn(|context| {
         let running = ticker.enter();
         let polled = catch_unwind(AssertUnwindSafe(|| match &mut stopwatch {
@@ -44,9 +44,11 @@ pub(super) async fn supervise<T>(
 }
 
 /// Counts the time in which a future runs or waits for something of its own. From the moment that
-/// it is woken until it is polled, it waits for the worker, and that is not counted.
-struct Stopwatch {
+/// it is woken, or its timer is due, until it is polled, it waits for the worker, and that is not
+/// counted.
+pub(super) struct Stopwatch {
     timeout: Duration,
+    due: Due,
     used: Duration,
     suspended_at: Option<Instant>,
     wakes: Arc<WakeRecorder>,
@@ -56,9 +58,9 @@ struct Stopwatch {
 struct WakeRecorder(Mutex<(Waker, Option<Instant>)>);
 
 impl Stopwatch {
-    fn new(timeout: Duration) -> Self {
+    pub(super) fn new(timeout: Duration, due: Due) -> Self {
         let wakes = Arc::new(WakeRecorder(Mutex::new((Waker::noop().clone(), None))));
-        Self { timeout, used: Duration::ZERO, suspended_at: None, wakes, alarm: None }
+        Self { timeout, due, used: Duration::ZERO, suspended_at: None, wakes, alarm: None }
     }
 
     fn poll<F: Future>(
@@ -70,7 +72,9 @@ impl Stopwatch {
         let (_, woken_at) =
             std::mem::replace(&mut *self.wakes.0.lock(), (context.waker().clone(), None));
         if let Some(suspended_at) = self.suspended_at {
-            self.spend(woken_at.unwrap_or(resumed_at).saturating_duration_since(suspended_at))?;
+            let ready_at =
+                woken_at.into_iter().chain(self.due.get()).fold(resumed_at, Instant::min);
+            self.spend(ready_at.saturating_duration_since(suspended_at))?;
         }
         let waker = Waker::from(self.wakes.clone());
         if let Poll::Ready(output) = work.poll(&mut Context::from_waker(&waker)) {

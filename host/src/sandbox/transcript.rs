@@ -1,10 +1,11 @@
 //! Cutting a guest's output into lines, of bounded length and at a bounded rate.
 
-use std::collections::VecDeque;
 use std::mem;
 use std::time::Instant;
 
 use alongside_protocol::{Stream, printable};
+
+use super::last_words::LastWords;
 
 const MAX_LINE_BYTES: usize = 4096;
 
@@ -14,11 +15,6 @@ const BURST_BYTES: usize = 1 << 20;
 const BYTES_PER_SECOND: u128 = 128 << 10;
 const LINE_COST_BYTES: usize = 64;
 
-const LAST_WORDS_LINES: usize = 16;
-
-/// What Rust writes before a panic's location.
-pub(super) const PANIC_MARK: &str = " panicked at ";
-
 pub(super) struct Transcript {
     /// The unfinished lines of stdout and stderr.
     partial: [Vec<u8>; 2],
@@ -26,8 +22,8 @@ pub(super) struct Transcript {
     allowance_bytes: usize,
     refilled_at: Instant,
     dropped_lines: u64,
-    /// The end of stderr, or the start of a panic's message. It is kept whatever is dropped.
-    last_words: VecDeque<String>,
+    /// Kept whatever is dropped.
+    last_words: LastWords,
 }
 
 impl Transcript {
@@ -38,7 +34,7 @@ impl Transcript {
             allowance_bytes: BURST_BYTES,
             refilled_at: now,
             dropped_lines: 0,
-            last_words: VecDeque::new(),
+            last_words: LastWords::default(),
         }
     }
 
@@ -61,7 +57,7 @@ impl Transcript {
     }
 
     /// Ends any unfinished lines, owns up to those dropped, and gives the last words on stderr.
-    pub(super) fn finish(&mut self) -> Vec<String> {
+    pub(super) fn finish(&mut self) -> LastWords {
         for stream in [Stream::Stdout, Stream::Stderr] {
             if !self.partial(stream).is_empty() {
                 self.end_line(stream);
@@ -71,7 +67,7 @@ impl Transcript {
             self.lines
                 .push((Stream::Stderr, format!("[{dropped} lines dropped: too much output]")));
         }
-        mem::take(&mut self.last_words).into()
+        mem::take(&mut self.last_words)
     }
 
     fn partial(&mut self, stream: Stream) -> &mut Vec<u8> {
@@ -96,7 +92,7 @@ impl Transcript {
             printable(&line, usize::MAX) + if kept.len() < raw.len() { "…" } else { "" }
         };
         if stream == Stream::Stderr && !raw.is_empty() {
-            self.remember(text());
+            self.last_words.remember(text());
         }
         if self.allowance_bytes < raw.len() + LINE_COST_BYTES {
             self.dropped_lines += 1;
@@ -105,18 +101,6 @@ impl Transcript {
         let text = text();
         self.allowance_bytes = self.allowance_bytes.saturating_sub(text.len() + LINE_COST_BYTES);
         self.lines.push((stream, text));
-    }
-
-    fn remember(&mut self, line: String) {
-        if line.contains(PANIC_MARK) {
-            self.last_words.clear();
-        } else if self.last_words.len() == LAST_WORDS_LINES {
-            if self.last_words.front().is_some_and(|first| first.contains(PANIC_MARK)) {
-                return;
-            }
-            self.last_words.pop_front();
-        }
-        self.last_words.push_back(line);
     }
 }
 
@@ -148,7 +132,8 @@ mod tests {
         let mut transcript = Transcript::new(now);
         transcript.write(Stream::Stdout, &[b'\n'; 20_000], now);
         transcript.write(Stream::Stderr, b"thread 'main' panicked at a.rs:1:2:\nwhy\n", now);
-        assert_eq!(transcript.finish(), ["thread 'main' panicked at a.rs:1:2:", "why"]);
+        let panic = transcript.finish().panic_message();
+        assert_eq!(panic.unwrap(), "the guest panicked at a.rs:1:2: why");
         let lines = texts(&mut transcript);
         assert_eq!(lines.len(), 16_384 + 1);
         assert_eq!(lines[16_384], "[3618 lines dropped: too much output]");

@@ -10,7 +10,9 @@ use std::{env, fs, iter, mem, process, thread};
 use alongside_guest::__private::arrays::{self, TensorBuilder};
 use alongside_guest::Tensor;
 use wasi::clocks::monotonic_clock;
+use wasi::filesystem::preopens;
 use wasi::io::poll::poll;
+use wasi::random::{insecure, random};
 
 use crate::unruly::Deed;
 
@@ -58,6 +60,29 @@ pub(crate) fn attempt(deed: &Deed) -> io::Result<String> {
             let ready = monotonic_clock::subscribe_duration(0);
             return Ok(poll(&vec![&ready; *times as usize]).len().to_string());
         }
+        Deed::HoardListings(path) => {
+            // A listing of the C library's would take guest memory, and a descriptor too.
+            let directories = preopens::get_directories();
+            let (directory, _) = directories.iter().find(|(_, name)| name == path).unwrap();
+            hoard(|| directory.read_directory().map_err(io::Error::other))?
+        }
+        Deed::List(path) => {
+            let name =
+                |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().display().to_string());
+            let mut names = fs::read_dir(path)?.map(name).collect::<io::Result<Vec<_>>>()?;
+            names.sort();
+            return Ok(names.join(","));
+        }
+        Deed::OpenFiles((path, count)) => {
+            (0..*count).map(|_| fs::File::open(path)).collect::<io::Result<Vec<_>>>()?;
+        }
+        Deed::Random(bytes) => return Ok(variety(&random::get_random_bytes(*bytes))),
+        Deed::InsecureRandom(bytes) => {
+            return Ok(variety(&insecure::get_insecure_random_bytes(*bytes)));
+        }
+        Deed::NapUntil(millis) => {
+            monotonic_clock::subscribe_instant(monotonic_clock::now() + millis * 1_000_000).block();
+        }
     }
     Ok(String::new())
 }
@@ -77,6 +102,12 @@ fn hoard<T>(mut make: impl FnMut() -> io::Result<T>) -> io::Result<()> {
     loop {
         mem::forget(black_box(make()?));
     }
+}
+
+fn variety(bytes: &[u8]) -> String {
+    let mut seen = [false; 256];
+    bytes.iter().for_each(|byte| seen[usize::from(*byte)] = true);
+    format!("{} {}", bytes.len(), seen.iter().filter(|seen| **seen).count())
 }
 
 fn flood(mut output: impl Write, bytes: u64) -> io::Result<()> {

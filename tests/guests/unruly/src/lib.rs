@@ -51,6 +51,18 @@ mod unruly {
         Fill,
         /// Polls a list that names one pollable this many times.
         Poll(u32),
+        /// Lists this directory again and again, and never closes a listing.
+        HoardListings(String),
+        /// Gives the names in this directory, sorted, with commas between them.
+        List(String),
+        /// Opens this file so many times over, and then closes them all.
+        OpenFiles((String, u32)),
+        /// Asks for this many random bytes at once, and gives how many came and how many differ.
+        Random(u64),
+        /// As `Random`, from the insecure generator.
+        InsecureRandom(u64),
+        /// Sleeps until the clock shows this many milliseconds more.
+        NapUntil(u64),
     }
 
     /// Does a deed in its constructor, its methods or its destructor.
