@@ -13,7 +13,8 @@ impl Sharding {
     /// - On a mesh the shards must have one shape. If they have fewer axes than the spec has
     ///   entries, as after a sum along an axis that is not split, its trailing `None`s are dropped.
     /// - On a list of devices they are joined along the first axis, where they may differ in
-    ///   length, and scalars are stacked.
+    ///   length, and scalars are stacked. New lengths that [`split`](Self::split) would choose give
+    ///   that sharding.
     pub fn fit(&self, shard_shapes: &[Shape]) -> Result<(Sharding, Shape)> {
         let (expected, found) = (self.devices().len(), shard_shapes.len());
         if found != expected {
@@ -34,7 +35,10 @@ impl Sharding {
         let total = lengths.iter().copied().try_fold(0, usize::checked_add);
         let total = total.ok_or(Error::AxisOverflow { axis: 0 })?;
         let shape = Shape::new([total].into_iter().chain(shards[0].iter().copied().skip(1)))?;
-        Ok((Self::ragged(self.devices().clone(), lengths)?, shape))
+        let ragged = Self::ragged(self.devices().clone(), lengths)?;
+        let split = Self::split(self.devices().clone());
+        let is_split = ragged.layout != self.layout && ragged.is_equivalent(&split, &shape);
+        Ok((if is_split { split } else { ragged }, shape))
     }
 
     fn tile(&self, named: &Named, shards: &[Shape]) -> Result<(Sharding, Shape)> {

@@ -12,7 +12,7 @@ use crate::{DeviceList, Error, Region, Result, Shape};
 pub(super) enum Layout {
     Single(DeviceList),
     Split(DeviceList),
-    /// Device `i` holds rows `bounds[i]..bounds[i + 1]`, which are not those of `Split`.
+    /// Device `i` holds rows `bounds[i]..bounds[i + 1]`.
     Ragged {
         devices: DeviceList,
         bounds: Vec<usize>,
@@ -31,9 +31,6 @@ impl Layout {
         for bound in &mut bounds {
             let length = std::mem::replace(bound, total);
             total = total.checked_add(length).ok_or(Error::AxisOverflow { axis: 0 })?;
-        }
-        if (0..found).all(|block| bounds[block] == array_split(total, found, block).start) {
-            return Ok(Self::Split(devices));
         }
         bounds.push(total);
         Ok(Self::Ragged { devices, bounds })

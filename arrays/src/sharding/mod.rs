@@ -39,8 +39,8 @@ impl Sharding {
         Self::of(Layout::Split(devices))
     }
 
-    /// Splits the first axis into these lengths, one for each device. If they are the lengths that
-    /// [`split`](Self::split) would choose, the result is that sharding.
+    /// Splits the first axis into these lengths, one for each device. It fits only an array with
+    /// that many rows in all.
     pub fn ragged(devices: DeviceList, lengths: Vec<usize>) -> Result<Self> {
         Layout::ragged(devices, lengths).map(Self::of)
     }

@@ -65,10 +65,20 @@ fn a_list_splits_rows_as_numpy_array_split_does() {
 fn ragged_lengths_are_kept_and_checked() {
     let ragged = |lengths: &[usize]| Sharding::ragged(devices(0..3), lengths.to_vec());
     assert_eq!(rows(&ragged(&[1, 0, 4]).unwrap(), 5), ["[0:1]", "[1:1]", "[1:5]"]);
-    assert_eq!(ragged(&[2, 2, 1]), Ok(Sharding::split(devices(0..3))));
     assert!(ragged(&[1, 0, 4]).unwrap().check(&shape(&[6])).is_err());
     assert_eq!(refusal(ragged(&[1])), "expected one length for each device, 3 in all, but got 1");
     assert!(refusal(ragged(&[usize::MAX, 1, 0])).contains("overflows"));
+}
+
+#[test]
+fn ragged_lengths_that_a_split_would_choose_still_fit_only_their_own_total() {
+    let (even, split) =
+        (Sharding::ragged(devices(0..2), vec![2, 1]).unwrap(), Sharding::split(devices(0..2)));
+    assert!(even.is_equivalent(&split, &shape(&[3])));
+    assert!(even.check(&shape(&[4])).is_err());
+    assert_eq!(fit(&even, &[&[2], &[1]]).unwrap(), "[3] as ragged([0, 1], lengths [2, 1])");
+    assert_eq!(fit(&even, &[&[2], &[2]]).unwrap(), "[4] as split([0, 1])");
+    assert_eq!(fit(&split, &[&[2], &[1]]).unwrap(), "[3] as split([0, 1])");
 }
 
 #[test]
