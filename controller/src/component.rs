@@ -149,7 +149,8 @@ impl Component {
     pub fn class(&self, name: &str) -> Result<Class> {
         let classes = &self.exports().classes;
         let found =
-            names::resolve("class", classes, |it| (it.interface.as_deref(), &it.name), name)?;
+            names::resolve("class", classes, |it| (it.interface.as_deref(), &it.name), name)
+                .map_err(|error| self.point_to_function(name, error))?;
         Ok(Class::new(self.clone(), found.clone()))
     }
 
@@ -165,7 +166,7 @@ impl Component {
         let functions = &self.exports().functions;
         let found =
             names::resolve("function", functions, |it| (it.interface.as_deref(), &it.name), name);
-        self.callable(found.map_err(|error| self.point_to_method(name, error))?)
+        self.callable(found.map_err(|error| self.point_to_class(name, error))?)
     }
 
     pub(crate) fn loaded(&self) -> &Arc<Loaded> {
@@ -182,13 +183,23 @@ impl Component {
         Ok(Callable::new(self.clone(), resident.clone(), signature.clone(), None))
     }
 
-    fn point_to_method(&self, name: &str, error: Error) -> Error {
+    fn point_to_class(&self, name: &str, error: Error) -> Error {
         let methods = self.exports().classes.iter().flat_map(|class| &class.methods);
         match names::find(methods, |method| &method.name, name) {
             Some(it) if it.role == Role::Static => {
                 error.help(format!("did you mean `{}`?", it.path()))
             }
             Some(it) => error.help(format!("`{}` is a method: create an object first", it.path())),
+            None => match names::find(self.exports().classes.iter(), |it| &it.name, name) {
+                Some(it) => error.help(format!("`{}` is a class: create an object of it", it.name)),
+                None => error,
+            },
+        }
+    }
+
+    fn point_to_function(&self, name: &str, error: Error) -> Error {
+        match names::find(self.exports().functions.iter(), |it| &it.name, name) {
+            Some(it) => error.help(format!("`{}` is a function, which needs no object", it.name)),
             None => error,
         }
     }

@@ -3,6 +3,8 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use crate::{Error, ErrorKind, Result};
+
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// A process, as distinct from its forked children.
@@ -22,5 +24,21 @@ impl Process {
 
     pub(crate) fn is_current(self) -> bool {
         self.0 == FORKS.load(Relaxed)
+    }
+
+    /// Fails in a forked child, which has none of the threads that would answer it or release a lock.
+    pub(crate) fn check(self) -> Result<()> {
+        if self.is_current() {
+            return Ok(());
+        }
+        let message = "this process is a fork of the one that made the cluster";
+        Err(Error::new(ErrorKind::HostLost, message)
+            .help("make a cluster in the child, or start it with `spawn` and not `fork`"))
+    }
+
+    /// What a forked child takes its parent for.
+    #[cfg(test)]
+    pub(crate) fn parent() -> Self {
+        Self(Self::current().0.wrapping_sub(1))
     }
 }

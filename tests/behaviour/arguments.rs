@@ -43,6 +43,32 @@ fn tensors_arrays_and_per_device_values_can_lie_anywhere_inside_an_argument() {
     assert_eq!(sums, [1131.0, 1232.0]);
 }
 
+#[test]
+fn per_device_can_be_one_number_of_a_list() {
+    let rig = Rig::new(2);
+    let echo = function(&rig, "echo-floats").on(rig.devices());
+    let floats: Vec<Vec<f32>> = echo.call(((0.5, per_device([1, 2])),)).wait().unwrap();
+    assert_eq!(floats, [[0.5, 1.0], [0.5, 2.0]]);
+    let echo = function(&rig, "echo-bytes").on(rig.devices());
+    let bytes = vec![per_device([1, 2]), per_device([3, 4])];
+    assert_eq!(echo.call::<Vec<Vec<u8>>>((bytes,)).wait().unwrap(), [[1, 3], [2, 4]]);
+    refusal(echo.call(([per_device([1, 256])],)), &["`bytes[0]`", "index 1", "256"]);
+    refusal(echo.call(([per_device([1])],)), &["`bytes`", "1 device,", "2 devices"]);
+    refusal(echo.call(([per_device(0..2), per_device(0..3)],)), &["`bytes`", "2 and another 3"]);
+}
+
+#[test]
+fn the_items_of_a_list_of_bytes_read_as_other_integers_do() {
+    #[derive(Debug, PartialEq, serde::Deserialize)]
+    struct Token(u8);
+
+    let rig = Rig::new(1);
+    let echo = function(&rig, "echo-bytes").on(D0);
+    assert_eq!(echo.call::<Vec<Token>>(([7],)).wait().unwrap(), [Token(7)]);
+    assert_eq!(echo.call::<Vec<Value>>(([7],)).wait().unwrap(), [Value::Int(7)]);
+    error(echo.call::<Vec<i8>>(([200],)).wait(), InvalidResult, &["200", "i8"]);
+}
+
 /// A value of the probe's `everything`, in the form that results take as JSON.
 fn everything() -> Json {
     json!({
@@ -119,6 +145,7 @@ fn lists_of_numbers_come_from_vectors_bytes_and_tensors() {
     assert_eq!(echo.call::<Vec<f32>>((vec![1, 2],)).wait().unwrap(), [1.0, 2.0]);
     assert_eq!(echo.call::<Vec<f32>>((ramp(&[3]),)).wait().unwrap(), [0.0, 1.0, 2.0]);
     refusal(echo.call((ramp(&[1, 3]),)), &["`floats`", "list<f32>", "float32[1, 3]"]);
+    refusal(function(&rig, "total").on(D0).call(([1.0],)), &["`x`", "a `Tensor`", "`put`"]);
     refusal(join.call((vec![1, 256], [0])), &["`a[1]`", "256"]);
 }
 
@@ -153,6 +180,8 @@ fn a_misspelt_name_gets_the_nearest_match() {
     error(guest.class("Kepper"), InvalidArgument, &["did you mean `keeper`?"]);
     error(guest.function("row_sum"), InvalidArgument, &["did you mean `row-sums`?"]);
     error(guest.function("push"), InvalidArgument, &["`probe.push` is a method"]);
+    error(guest.function("Keeper"), InvalidArgument, &["`keeper` is a class"]);
+    error(guest.class("row_sums"), InvalidArgument, &["`row-sums` is a function"]);
     error(guest.class("zzzzzz"), InvalidArgument, &["`probe`", "`keeper`"]);
 }
 

@@ -90,7 +90,7 @@ fn a_sharding_that_does_not_fit_is_a_clear_error() {
     let rig = Rig::new(4);
     let refused = |lengths: &[usize], sharding: Sharding, parts: &[&str]| {
         error(rig.put(ramp(lengths), &sharding), InvalidArgument, parts);
-        error(rig.put(&rig.put(ramp(lengths), D0).unwrap(), sharding), InvalidArgument, parts);
+        error(rig.put(rig.put(ramp(lengths), D0).unwrap(), sharding), InvalidArgument, parts);
     };
     refused(&[3, 2], on_square(partition!["x"]), &["axis 0", "[3, 2]", "divisible by 2"]);
     refused(&[2], on_square(partition!["x", "y"]), &["rank 2", "[2]"]);

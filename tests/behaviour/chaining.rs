@@ -1,6 +1,6 @@
 //! Passing a call's arrays on before they exist.
 
-use alongside::ErrorKind::{Cancelled, InvalidArgument, InvalidResult, Trap};
+use alongside::ErrorKind::{Cancelled, Deleted, InvalidArgument, InvalidResult, Trap};
 use alongside::{Array, Progress, Specialization, partition};
 use testkit::Rig;
 
@@ -95,6 +95,46 @@ fn cancelling_the_head_of_a_chain_strands_nothing() {
         drop(gate);
         error(constructing.wait(), Cancelled, &["`probe.relay` failed"]);
         error(calling.wait(), Cancelled, &["`probe.relay` failed"]);
+    }
+    rig.assert_empties();
+}
+
+#[test]
+fn deleting_a_promised_array_harms_no_call_that_has_it_and_leaves_nothing() {
+    let rig = Rig::new(2);
+    {
+        let x = rig.put(ramp(&[2]), rig.devices()).unwrap();
+        let (gate, object) = (Gate::new(&rig), probe(&rig, "a"));
+        gate.hold(&object);
+        let relay = promising(&object.method("relay").unwrap());
+        let first = relay.call::<Array>((&x, 0, NOWHERE)).submit().unwrap();
+        let promised = &first.arrays().unwrap()[0];
+        let second = function(&rig, "scale").call::<Array>((promised, 2.0)).submit().unwrap();
+        promised.delete();
+        drop(gate);
+        assert_eq!(floats(&rig.put(second.wait().unwrap(), D0).unwrap()), [0.0, 2.0]);
+        error(first.wait().unwrap().read(), Deleted, &[]);
+    }
+    rig.assert_empties();
+}
+
+#[test]
+fn a_constructor_that_waits_for_a_promised_array_gets_it_or_its_failure() {
+    let rig = Rig::new(2);
+    {
+        let x = rig.put(ramp(&[4]), rig.devices()).unwrap();
+        let (gate, object) = (Gate::new(&rig), probe(&rig, "a"));
+        gate.hold(&object);
+        let relay = promising(&object.method("relay").unwrap());
+        let first = relay.call::<Array>((&x, 0, [0])).submit().unwrap();
+        let keeper = rig.guest("probe").class("keeper").unwrap();
+        let keeper = keeper.create((&first.arrays().unwrap()[0],)).unwrap().on(rig.devices());
+        let sums = keeper.call::<Vec<f64>>("sum", ()).submit().unwrap();
+        drop((first, gate));
+        assert_eq!(sums.per_device::<f64>().remove(1).unwrap(), 5.0);
+        error(sums.wait(), Trap, &["asked to panic on device 0"]);
+        let again = keeper.on(D0).call::<f64>("sum", ()).wait().unwrap_err();
+        assert!(again.message().contains("asked to panic on device 0"), "{again}");
     }
     rig.assert_empties();
 }

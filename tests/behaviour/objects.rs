@@ -111,6 +111,7 @@ fn per_device_constructor_values_serve_only_the_first_devices() {
     refusal(object.on([D1, D2]).call("label", ()), &["constructor", "`label`", "device 2"]);
     let short = probe(&rig, per_device(["a", "b"])).on(rig.devices());
     refusal(short.call("label", ()), &["`label`", "2 devices", "[0, 1, 2]"]);
+    refusal(short.on([D0, D1]).call("label", ()), &["first `.on(...)`", "create it again"]);
     assert_eq!(rig.output(), []);
 }
 

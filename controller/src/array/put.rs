@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::sync::Arc;
 
 use alongside_arrays::{DType, Device, Element, Sharding, Spec, Tensor};
 use alongside_protocol::{ArrayId, Layout, Piece, Request};
@@ -62,10 +63,11 @@ impl Cluster {
             Source::Value(tensor) => tensor,
             Source::Array(array) => {
                 sharding.check(array.shape())?;
-                let here = std::sync::Arc::ptr_eq(&array.made().await?.cluster, &self.0);
+                let lease = array.made().await?;
+                let here = Arc::ptr_eq(&lease.cluster, &self.0);
                 if here && sharding.is_equivalent(array.sharding(), array.shape()) {
                     let layout = Layout { shape: array.shape().clone(), sharding, weak_type };
-                    return Ok(Array::new(array.dtype, layout, array.storage.share(), None));
+                    return Ok(Array::new(array.dtype, layout, Storage::holding(lease), None));
                 }
                 array.gather().await?
             }
@@ -190,9 +192,15 @@ impl From<&Tensor> for ArraySource {
     }
 }
 
+impl From<Array> for ArraySource {
+    fn from(array: Array) -> Self {
+        Self { weak_type: array.weak_type(), data: Ok(Source::Array(array)) }
+    }
+}
+
 impl From<&Array> for ArraySource {
     fn from(array: &Array) -> Self {
-        Self { data: Ok(Source::Array(array.clone())), weak_type: array.weak_type() }
+        array.clone().into()
     }
 }
 

@@ -82,7 +82,6 @@ impl Array {
     /// Waits until the array exists, if it was only promised.
     pub(super) async fn made(&self) -> Result<std::sync::Arc<Lease>> {
         let lease = self.storage.lease()?;
-        lease.cluster.hosts.check_process()?;
         if let Some(verdict) = &self.verdict {
             verdict.wait().await.clone()?;
         }

@@ -1,5 +1,7 @@
 //! Checking arguments against a signature, and putting them in the protocol's form.
 
+mod spread;
+
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -9,6 +11,7 @@ use alongside_protocol::{
 use serde::Serialize;
 use smallvec::SmallVec;
 
+use self::spread::spread;
 use super::checked::{Checked, TensorArgument};
 use super::ser::ToValue;
 use super::{Value, numbers};
@@ -123,6 +126,9 @@ impl<'a> Checker<'a> {
 
     fn value(&mut self, value: Value, ty: &'a Type) -> Result<Wire> {
         self.size_bytes += VALUE_BYTES;
+        if let Some(each) = spread(&value, ty)? {
+            return self.each_device(each, ty);
+        }
         Ok(match (value, ty) {
             (Value::PerDevice(values), _) => self.each_device(values, ty)?,
             (Value::Unit, Type::Unit) => Wire::Unit,
@@ -330,7 +336,7 @@ fn flags(value: Value, ty: &Type, all: &Definition) -> Result<u32> {
 
 fn mismatch(value: &Value, ty: &Type) -> Error {
     let got = value.describe();
-    Error::invalid(match (value, ty, numbers::range(ty)) {
+    let error = Error::invalid(match (value, ty, numbers::range(ty)) {
         (Value::Int(_), _, Some(range)) => {
             format!("expected {ty}, from {} to {}, but got {got}", range.start(), range.end())
         }
@@ -339,5 +345,11 @@ fn mismatch(value: &Value, ty: &Type) -> Error {
         }
         (_, Type::Unit, _) => format!("expected no payload, but got {got}"),
         _ => format!("expected {ty}, but got {got}"),
-    })
+    });
+    match ty {
+        Type::Tensor => {
+            error.help("pass a `Tensor`, which goes whole to every device, or `put` an array")
+        }
+        _ => error,
+    }
 }

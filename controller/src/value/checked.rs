@@ -95,7 +95,12 @@ impl Checked {
             .map(|(param, _)| *param)
             .chain(self.arrays().map(|(param, _)| param));
         let Some(param) = placed.min() else { return Ok(()) };
-        let blame = |error: Error| error.prefixed("in the constructor");
+        let blame = |error: Error| {
+            error.prefixed("in the constructor").help(
+                "an object's first `.on(...)` must name all of its devices: a later one cannot \
+                 change them, so create it again",
+            )
+        };
         let role = "the object was first placed on";
         self.check_devices(signature, home, role).map_err(blame)?;
         let Some(outsider) = devices.iter().find(|device| home.position(**device).is_none()) else {
@@ -103,7 +108,7 @@ impl Checked {
         };
         let name = &signature.params[param].name;
         let message = format!("`{name}` has no value for device {outsider}: {role} {home}");
-        Err(blame(Error::invalid(message)).help("name all of its devices in its first `.on(...)`"))
+        Err(blame(Error::invalid(message)))
     }
 
     /// The spec and the parameter of each tensor that the device with this index gets.

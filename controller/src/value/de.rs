@@ -103,7 +103,9 @@ impl<'de> de::Deserializer<'de> for FromValue {
             Value::F64(it) => visitor.visit_f64(it),
             Value::Char(it) => visitor.visit_char(it),
             Value::String(it) => visitor.visit_string(it),
-            Value::Bytes(it) => SeqDeserializer::new(it.iter().copied()).deserialize_any(visitor),
+            Value::Bytes(it) => {
+                SeqDeserializer::new(it.iter().copied().map(Byte)).deserialize_any(visitor)
+            }
             Value::List(items) | Value::Tuple(items) => visit_items(items.into_iter(), visitor),
             Value::Record(fields) => entries(fields).deserialize_any(visitor),
             Value::Case(name, payload) if *payload == Value::Unit => visitor.visit_string(name),
@@ -212,6 +214,38 @@ impl<'de> de::Deserializer<'de> for FromValue {
     serde::forward_to_deserialize_any! {
         bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 char str string option unit_struct seq tuple
         tuple_struct identifier
+    }
+}
+
+/// An item of a `list<u8>`. It reads as any other integer does, without the cost of a [`Value`].
+struct Byte(u8);
+
+impl IntoDeserializer<'_, Error> for Byte {
+    type Deserializer = Self;
+
+    fn into_deserializer(self) -> Self {
+        self
+    }
+}
+
+impl<'de> de::Deserializer<'de> for Byte {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_u8(self.0)
+    }
+
+    fn deserialize_newtype_struct<V: Visitor<'de>>(
+        self,
+        name: &'static str,
+        visitor: V,
+    ) -> Result<V::Value> {
+        FromValue(Value::Int(self.0.into())).deserialize_newtype_struct(name, visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf option
+        unit unit_struct seq tuple tuple_struct map struct enum identifier ignored_any
     }
 }
 
