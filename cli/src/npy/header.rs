@@ -49,7 +49,8 @@ pub(super) struct Header {
 impl Header {
     /// Reads up to the start of the data.
     pub(super) fn read(source: &mut impl Read) -> Result<Self> {
-        let (raw, text_start) = read_raw(source)?;
+        let (mut raw, text_start) = read_raw(source)?;
+        blank_long_suffixes(&mut raw[text_start..]);
         screen(&String::from_utf8_lossy(&raw[text_start..]))?;
         let header = NpyHeader::from_reader(&raw[..]).context("the header is malformed")?;
 
@@ -107,6 +108,15 @@ fn read_raw(source: &mut impl Read) -> Result<(Vec<u8>, usize)> {
     }
 }
 
+/// Python 2 could write a shape as `(3L, 2L)`, which NumPy still reads.
+fn blank_long_suffixes(text: &mut [u8]) {
+    for at in 1..text.len() {
+        if let [b'0'..=b'9', suffix @ b'L', b',' | b')', ..] = &mut text[at - 1..] {
+            *suffix = b' ';
+        }
+    }
+}
+
 /// Lets through only a flat dict of strings, booleans and lengths whose product can be counted.
 fn screen(text: &str) -> Result<()> {
     let quote = text.chars().find(|c| matches!(c, '\'' | '"')).unwrap_or('\'');
@@ -114,6 +124,11 @@ fn screen(text: &str) -> Result<()> {
     let parts: Vec<_> = text.split(quote).collect();
     let starts_list = |part: &str| part.trim_start_matches([':', ' ']).starts_with('[');
     ensure!(!parts.windows(2).any(|pair| pair[0] == "descr" && starts_list(pair[1])), STRUCTURED);
+    // `npyz` takes the code that JAX's float8_e5m2 is saved under for a mistake.
+    ensure!(
+        !parts.contains(&"<f1"),
+        "it holds float8 values, which a tensor cannot; convert them with `.astype(\"float32\")`"
+    );
     ensure!(
         !text.contains('\\') && text.matches(['{', '[', '(']).count() <= MOST_BRACKETS,
         "the header is malformed: it has escapes or nested brackets"
@@ -153,7 +168,7 @@ fn dtype_of(element: &TypeStr) -> Result<DType> {
         TypeChar::Complex => ("clongdouble values", "convert them with `.astype(\"complex128\")`"),
         _ => (
             "raw data of an unknown type",
-            "NumPy saves bfloat16 that way, so convert that with `.astype(\"float32\")`",
+            "NumPy saves bfloat16 and float8 that way, so convert those with `.astype(\"float32\")`",
         ),
     };
     bail!("it holds {what} (dtype {element}), which a tensor cannot; {advice}")

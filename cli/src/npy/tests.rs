@@ -79,6 +79,21 @@ fn scalars_and_empty_arrays_are_read() {
 }
 
 #[test]
+fn a_shape_that_python_2_wrote_is_read() {
+    for (shape, lengths) in [("(2L, 1L)", &[2, 1][..]), ("(2L,)", &[2])] {
+        let tensor = decode(&forged("|u1", shape, &[1, 2])[..], None).unwrap();
+        assert_eq!(tensor, from_bytes(DType::UInt8, lengths, &[1, 2]));
+    }
+}
+
+#[test]
+fn float8_is_refused_by_name() {
+    for descr in ["<f1", "<V1"] {
+        assert_names(&refusal(&forged(descr, "()", &[0])), "float8");
+    }
+}
+
+#[test]
 fn any_byte_but_zero_is_true() {
     let flags = decode(&forged("|b1", "(3,)", &[0, 1, 7])[..], None).unwrap();
     assert_eq!(flags.as_slice::<bool>().unwrap(), [false, true, true]);

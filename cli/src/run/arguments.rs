@@ -81,8 +81,9 @@ impl Reader<'_> {
             (Type::Record(record), Is::Record) => {
                 self.record(node, record, node.as_record(text).map_err(syntax)?)?
             }
-            (Type::Variant(cases) | Type::Enum(cases), Is::Label | Is::VariantWithPayload) => {
-                let (name, payload) = node.as_variant(text).map_err(syntax)?;
+            (Type::Variant(cases) | Type::Enum(cases), _) => {
+                let case = as_case(node, text).map_err(syntax)?;
+                let (name, payload) = case.ok_or_else(|| self.mismatch(node, ty))?;
                 self.case(node, name, payload, self.member(node, cases, "case", name)?)?
             }
             (Type::Flags(flags), Is::Flags) => {
@@ -205,6 +206,27 @@ impl Reader<'_> {
     }
 }
 
+/// A case's name and payload. WAVE wants a `%` before one named as a keyword, such as `none` or
+/// `ok`, but the type has already said that a case is meant.
+fn as_case<'a>(
+    node: &'a Node,
+    text: &'a str,
+) -> Result<Option<(&'a str, Option<&'a Node>)>, ParserError> {
+    use NodeType as Is;
+    let word = &text[node.span()];
+    Ok(Some(match node.ty() {
+        Is::Label | Is::VariantWithPayload => node.as_variant(text)?,
+        Is::OptionSome => ("some", node.as_option()?),
+        Is::ResultOk | Is::ResultErr => match node.as_result()? {
+            Ok(payload) => ("ok", payload),
+            Err(payload) => ("err", payload),
+        },
+        Is::OptionNone | Is::BoolTrue | Is::BoolFalse => (word, None),
+        Is::Number if matches!(word, "inf" | "nan") => (word, None),
+        _ => return Ok(None),
+    }))
+}
+
 /// WAVE lets `some(x)` and `ok(x)` be written as `x`, where that has only one meaning.
 fn can_be_bare(payload: &Type) -> bool {
     !matches!(payload, Type::Option(_) | Type::Result(..) | Type::Unit)
@@ -213,4 +235,19 @@ fn can_be_bare(payload: &Type) -> bool {
 fn choices(of: &Definition) -> String {
     let names: Vec<_> = of.members.iter().map(|it| format!("`{}`", it.name)).collect();
     format!("the choices are {}", names.join(", "))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_that_is_named_as_a_keyword_needs_no_escape() {
+        let call = Invocation::parse("f(none, %none, ok, err(1), some(1), true, inf, 7)").unwrap();
+        let case = |node| as_case(node, call.text).unwrap().map(|(name, it)| (name, it.is_some()));
+        let cases: Vec<_> = call.arguments.iter().filter_map(case).collect();
+        let (names, payloads): (Vec<_>, Vec<_>) = cases.into_iter().unzip();
+        assert_eq!(names, ["none", "none", "ok", "err", "some", "true", "inf"]);
+        assert_eq!(payloads, [false, false, false, true, true, false, false]);
+    }
 }

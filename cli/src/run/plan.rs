@@ -1,12 +1,13 @@
 //! Everything that can be checked before any guest code runs.
 
+mod advice;
+
 use alongside::wit::Role;
 use alongside::{Callable, Cluster, Component, Object, Result, Value};
 
 use super::inputs::{Input, Inputs};
 use super::invocation::Invocation;
 use super::{Run, arguments, outputs};
-use crate::status::bad_input;
 
 pub(super) struct Plan {
     pub(super) cluster: Cluster,
@@ -64,12 +65,18 @@ fn find(component: &Component, object: Option<&Object>, name: &str) -> Result<Ca
     else {
         return component
             .function(name)
-            .map_err(|error| advise_new(component, name).unwrap_or(error));
+            .map_err(|error| advice::use_new(component.exports(), name).unwrap_or(error));
     };
     match object.method(method) {
         Ok(it) if it.signature().role == Role::Static => object.class().function(method),
         Ok(it) => Ok(it),
-        Err(error) => component.function(name).map_err(|_| error),
+        Err(error) => component.function(name).map_err(|as_function| {
+            if advice::is_nearer_a_function(component.exports(), object.class().signature(), name) {
+                as_function
+            } else {
+                error
+            }
+        }),
     }
 }
 
@@ -82,15 +89,4 @@ fn method_name<'a>(component: &Component, object: &Object, name: &'a str) -> Opt
         .then_some(method),
         None => (!name.contains('#')).then_some(name),
     }
-}
-
-/// The error for a method that was called without an object, if `name` is one.
-fn advise_new(component: &Component, name: &str) -> Option<alongside::Error> {
-    let mut methods = component.exports().classes.iter().flat_map(|class| &class.methods);
-    let method = methods.find(|it| it.role == Role::Method && it.name == name.replace('_', "-"))?;
-    let class = method.class.as_ref()?;
-    Some(bad_input(format!(
-        "`{name}` is a method of `{class}`, not a function\n  \
-         help: create an object with --new '{class}(...)'"
-    )))
 }
