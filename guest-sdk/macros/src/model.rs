@@ -1,5 +1,6 @@
 //! What a module exports. Everything here has been checked, so writing it out cannot fail.
 
+use proc_macro2::Span;
 use syn::{Ident, Member};
 
 use crate::name::Name;
@@ -99,11 +100,11 @@ pub(crate) enum Ty {
     Result(Option<Box<Ty>>, Option<Box<Ty>>),
     Tuple(Vec<Ty>),
     /// A reference in Rust, to what crosses as an owned value.
-    Borrowed(Box<Ty>),
+    Borrowed(Box<Ty>, Span),
     Resource(Resource),
     Defined(Name),
     /// An error that crosses as its message.
-    Message,
+    Message(Span),
     /// What a constructor makes.
     Class(Name),
 }

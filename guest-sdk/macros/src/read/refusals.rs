@@ -53,6 +53,10 @@ pub(super) fn unknown(ty: &Type, name: &Ident) -> Error {
         "Path" | "PathBuf" | "OsStr" | "OsString" => "use `String`",
         "Duration" | "Instant" | "SystemTime" => "use a number, such as seconds in an `f64`",
         name if name.starts_with("Array") => "use a `Tensor`, which has `ndarray` views",
+        name if name.ends_with("Error") => {
+            "hold its message in a `String`, or declare the error that holds it outside this \
+             module, with a name that ends in `Error`, so that it crosses as its message"
+        }
         _ => {
             "use a number, `bool`, `char`, `String`, `Vec`, `Option`, `Result`, a tuple, `Tensor`, \
              `Mesh`, `Sharding`, or a struct, enum or alias declared inside this module"

@@ -1,6 +1,7 @@
 //! Resolves a type as it is written. A macro cannot ask the compiler, so this goes by names: the
 //! module's own declarations first, then the last segment of the path.
 
+use syn::spanned::Spanned;
 use syn::{
     Error, GenericArgument, Ident, Item, ItemType, Path, PathArguments, PathSegment, Result, Type,
     TypeParamBound, TypeReference,
@@ -63,7 +64,7 @@ impl Reader<'_> {
             Type::Path(path) if path.path.is_ident("str") => Ty::String,
             ty => self.ty(ty, context.inner())?,
         };
-        Ok(Ty::Borrowed(Box::new(owned)))
+        Ok(Ty::Borrowed(Box::new(owned), reference.elem.span()))
     }
 
     fn path(&mut self, ty: &Type, path: &Path, context: Context) -> Result<Option<Ty>> {
@@ -209,7 +210,7 @@ fn is_dyn_error(ty: &Type) -> bool {
 
 fn message(ty: &Type, context: Context) -> Result<Ty> {
     if context.outgoing {
-        return Ok(Ty::Message);
+        return Ok(Ty::Message(ty.span()));
     }
     let message = "this error crosses as its message, so only a function can return it: use \
                    `String` as the error here";

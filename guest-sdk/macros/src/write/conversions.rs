@@ -3,7 +3,7 @@
 //! As in the component model, to *lift* is to bring a value to the user's code, and to *lower* is to
 //! send it away. Both move, and leave alone whatever has the same type on either side.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::Ident;
 
@@ -65,10 +65,9 @@ impl Direction {
                 let (names, items) = self.convert_each(items.iter());
                 quote!({ let (#(#names,)*) = #value; (#(#items,)*) })
             }
-            Ty::Borrowed(owned) if self == Self::Lift => self.convert(owned, value),
-            Ty::Borrowed(owned) => {
-                self.convert(owned, quote!(::std::borrow::ToOwned::to_owned(#value)))
-            }
+            Ty::Borrowed(owned, _) if self == Self::Lift => self.convert(owned, value),
+            Ty::Borrowed(owned, span) => self
+                .convert(owned, blaming(*span, quote!(::std::borrow::ToOwned::to_owned(#value)))),
             Ty::Resource(resource) => {
                 let (resource, verb) = (format_ident!("{}", resource.rust()), self.verb());
                 quote!(<::alongside_guest::#resource as #sdk::Resource>::#verb(#value))
@@ -77,7 +76,7 @@ impl Direction {
                 let function = self.function(name);
                 quote!(#function(#value))
             }
-            Ty::Message => quote!(#sdk::message(&#value)),
+            Ty::Message(span) => blaming(*span, quote!(#sdk::message(&#value))),
             Ty::Class(_) => quote!(Self(::std::cell::RefCell::new(#value))),
         }
     }
@@ -126,6 +125,20 @@ impl Direction {
     }
 }
 
+/// The same code, whose errors are shown at `span`. Only the compiler knows whether a type has the
+/// trait that its conversion needs.
+fn blaming(span: Span, code: TokenStream) -> TokenStream {
+    let relocate = |mut token: TokenTree| {
+        let located = token.span().located_at(span);
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), blaming(span, group.stream())).into();
+        }
+        token.set_span(located);
+        token
+    };
+    code.into_iter().map(relocate).collect()
+}
+
 /// The functions that lift and lower one of the user's structs or enums.
 pub(super) fn functions(Definition { name, body, .. }: &Definition) -> TokenStream {
     let function = |direction: Direction| {
@@ -144,7 +157,7 @@ pub(super) fn functions(Definition { name, body, .. }: &Definition) -> TokenStre
 pub(super) fn twin(ty: &Ty) -> TokenStream {
     match ty {
         Ty::Scalar { rust, .. } => quote!(#rust),
-        Ty::String | Ty::Message => quote!(::std::string::String),
+        Ty::String | Ty::Message(_) => quote!(::std::string::String),
         Ty::List(item) => {
             let item = twin(item);
             quote!(::std::vec::Vec<#item>)
@@ -161,7 +174,7 @@ pub(super) fn twin(ty: &Ty) -> TokenStream {
             let items = items.iter().map(twin);
             quote!((#(#items,)*))
         }
-        Ty::Borrowed(owned) => twin(owned),
+        Ty::Borrowed(owned, _) => twin(owned),
         Ty::Resource(resource) => {
             let resource = format_ident!("{}", resource.rust());
             quote!(::alongside_guest::__private::arrays::#resource)
@@ -188,6 +201,8 @@ fn is_shared(ty: &Ty) -> bool {
         Ty::List(item) | Ty::Option(item) => is_shared(item),
         Ty::Result(ok, error) => ok.iter().chain(error).all(|side| is_shared(side)),
         Ty::Tuple(items) => items.iter().all(is_shared),
-        Ty::Borrowed(_) | Ty::Resource(_) | Ty::Defined(_) | Ty::Message | Ty::Class(_) => false,
+        Ty::Borrowed(..) | Ty::Resource(_) | Ty::Defined(_) | Ty::Message(_) | Ty::Class(_) => {
+            false
+        }
     }
 }

@@ -79,8 +79,8 @@ fn function(function: &Function, owner: &TokenStream) -> TokenStream {
 /// Passes the variable `name`. Deref coercion makes `&str` of `&String`, and `&[T]` of `&Vec<T>`.
 fn lend(ty: &Ty, name: &Ident) -> TokenStream {
     match ty {
-        Ty::Borrowed(_) => quote!(&#name),
-        Ty::Option(item) if matches!(**item, Ty::Borrowed(_)) => quote! {
+        Ty::Borrowed(..) => quote!(&#name),
+        Ty::Option(item) if matches!(**item, Ty::Borrowed(..)) => quote! {
             match &#name {
                 ::std::option::Option::Some(value) => ::std::option::Option::Some(value),
                 ::std::option::Option::None => ::std::option::Option::None,

@@ -95,7 +95,7 @@ fn typed(name: &Name, of: &Ty) -> String {
 fn ty(of: &Ty) -> String {
     match of {
         Ty::Scalar { wit, .. } => (*wit).to_owned(),
-        Ty::String | Ty::Message => "string".to_owned(),
+        Ty::String | Ty::Message(_) => "string".to_owned(),
         Ty::List(item) => format!("list<{}>", ty(item)),
         Ty::Option(item) => format!("option<{}>", ty(item)),
         Ty::Result(None, None) => "result".to_owned(),
@@ -103,7 +103,7 @@ fn ty(of: &Ty) -> String {
         Ty::Result(None, Some(error)) => format!("result<_, {}>", ty(error)),
         Ty::Result(Some(ok), Some(error)) => format!("result<{}, {}>", ty(ok), ty(error)),
         Ty::Tuple(items) => format!("tuple<{}>", list(items, ty)),
-        Ty::Borrowed(owned) => ty(owned),
+        Ty::Borrowed(owned, _) => ty(owned),
         Ty::Resource(resource) => resource.wit(),
         Ty::Defined(name) | Ty::Class(name) => format!("%{}", name.wit()),
     }
