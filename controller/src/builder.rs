@@ -1,14 +1,15 @@
 //! Setting up a cluster.
 
 use std::fmt;
-#[cfg(feature = "embedded")]
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alongside_protocol::{OutputLine, OutputSink};
 
-#[cfg(feature = "embedded")]
-use crate::{Cluster, Result, hosts::Peer};
+use crate::link::remote::{self, Settings, Trust};
+use crate::wait::block_on;
+use crate::{Cluster, Result};
 
 /// A cluster's settings, from [`Cluster::builder`](crate::Cluster::builder).
 ///
@@ -21,7 +22,8 @@ use crate::{Cluster, Result, hosts::Peer};
 /// ```
 #[must_use]
 pub struct Builder {
-    pub(crate) output: OutputSink,
+    output: OutputSink,
+    remote: Settings,
     #[cfg(feature = "embedded")]
     host: alongside_host::Config,
 }
@@ -30,6 +32,7 @@ impl Builder {
     pub(crate) fn new() -> Self {
         Self {
             output: Arc::new(log),
+            remote: Settings::default(),
             #[cfg(feature = "embedded")]
             host: alongside_host::Config::new(1),
         }
@@ -45,6 +48,59 @@ impl Builder {
     }
 }
 
+/// Hosts in other processes.
+impl Builder {
+    /// Connects to hosts that `alongside host` started, and numbers their devices in this order.
+    ///
+    /// An address is `unix:PATH`, `tcp://HOST:PORT` or `tls://HOST:PORT`. If a host is lost later,
+    /// its objects and arrays fail with [`HostLost`](crate::ErrorKind::HostLost), and new ones work
+    /// once it is back.
+    pub fn connect(self, addresses: impl IntoIterator<Item: AsRef<str>>) -> Result<Cluster> {
+        block_on(self.connect_async(addresses))
+    }
+
+    /// As [`connect`](Self::connect).
+    pub async fn connect_async(
+        self,
+        addresses: impl IntoIterator<Item: AsRef<str>>,
+    ) -> Result<Cluster> {
+        let addresses = addresses.into_iter().map(|it| it.as_ref().to_owned()).collect();
+        Cluster::of(remote::connect(addresses, self.remote, self.output).await?)
+    }
+
+    /// The hosts' token, in place of `$ALONGSIDE_TOKEN`.
+    pub fn token(mut self, token: impl Into<String>) -> Self {
+        self.remote.token = Some(token.into());
+        self
+    }
+
+    /// How long `connect` waits for hosts that are still starting: 30 s by default.
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.remote.patience = timeout;
+        self
+    }
+
+    /// Asks for a longer lease than a host's own, such as for a program that stops in a debugger.
+    /// Either side gives the other up once it has been silent for that long.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.remote.lease = Some(lease);
+        self
+    }
+
+    /// Trusts the certificates in this PEM file, in place of the system's: authorities, or the hosts'
+    /// own. A host that shows one of them itself is trusted whatever its name or dates.
+    pub fn tls_ca_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.remote.trust = Trust::File(path.into());
+        self
+    }
+
+    /// As [`tls_ca_file`](Self::tls_ca_file), given the file's contents.
+    pub fn tls_ca_pem(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.remote.trust = Trust::Pem(pem.into());
+        self
+    }
+}
+
 /// The embedded host's settings. docs/limits.md has the defaults.
 #[cfg(feature = "embedded")]
 impl Builder {
@@ -52,8 +108,20 @@ impl Builder {
     pub fn local(mut self, devices: usize) -> Result<Cluster> {
         self.host.devices = devices;
         let host = alongside_host::Host::new(self.host)?;
-        let link = Box::new(host.open(crate::Device::new(0), self.output));
-        Cluster::of(vec![Peer { link, device_count: host.device_count(), limits: host.limits() }])
+        let link = Box::new(host.open(crate::Device::new(0), self.output, Default::default()));
+        Cluster::of(vec![crate::hosts::Peer {
+            link,
+            address: None,
+            gpus: host.gpus(),
+            limits: host.limits(),
+        }])
+    }
+
+    /// Starts a host in this process, with one device beside each visible NVIDIA GPU.
+    pub fn local_gpus(mut self) -> Result<Cluster> {
+        self.host = self.host.beside(alongside_host::gpu::discover()?);
+        let devices = self.host.devices;
+        self.local(devices)
     }
 
     /// Where compiled components are kept between runs, or `None` to keep none.

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use alongside_arrays::{Device, DeviceList};
-use alongside_protocol::{Census, InstanceInfo, Request, Response};
+use alongside_protocol::{Census, Gpu, InstanceInfo, Request, Response};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::call::Room;
 use crate::component::Catalogue;
 use crate::hosts::{Hosts, Peer, failure};
 use crate::registry::Registry;
@@ -26,6 +27,7 @@ pub(crate) struct Core {
     pub(crate) hosts: Arc<Hosts>,
     pub(crate) registry: Registry,
     pub(crate) components: Catalogue,
+    pub(crate) room: Room,
 }
 
 /// A number that this process has not used before. At a billion a second, 63 bits last 292 years.
@@ -41,6 +43,12 @@ impl Cluster {
         Self::builder().local(devices)
     }
 
+    /// Connects to hosts in other processes, with the token in `$ALONGSIDE_TOKEN` if there is one.
+    /// See [`Builder::connect`].
+    pub fn connect(addresses: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        Self::builder().connect(addresses)
+    }
+
     /// Starts on a cluster with settings other than the defaults.
     pub fn builder() -> Builder {
         Builder::new()
@@ -52,6 +60,7 @@ impl Cluster {
             hosts,
             registry: Registry::default(),
             components: Catalogue::default(),
+            room: Room::for_cluster(),
         })))
     }
 
@@ -64,6 +73,16 @@ impl Cluster {
     pub fn device(&self, id: u32) -> Result<Device> {
         let device = Device::new(id);
         self.0.hosts.check_devices(&[device]).map(|()| device)
+    }
+
+    /// The GPU that a device is beside, if it is beside one.
+    pub fn gpu(&self, device: Device) -> Option<&Gpu> {
+        self.0.hosts.locate(device)?.1
+    }
+
+    /// The address of a device's host, unless that is embedded.
+    pub fn address(&self, device: Device) -> Option<&str> {
+        self.0.hosts.locate(device)?.0.address.as_deref()
     }
 
     /// The live instances on all devices, by device and then uid.

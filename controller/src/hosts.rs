@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use alongside_arrays::{Device, DeviceList};
-use alongside_protocol::{ErrorKind, Fault, Limits, Notice, Outcome, Request, Response};
+use alongside_protocol::{ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Request, Response};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
@@ -17,14 +17,17 @@ use crate::{Error, Result, exit};
 /// One host, as its link found it.
 pub(crate) struct Peer {
     pub(crate) link: Box<dyn Link>,
-    pub(crate) device_count: u32,
+    /// Where it listens, unless it is embedded.
+    pub(crate) address: Option<String>,
+    /// Each of its devices, with the GPU that it is beside.
+    pub(crate) gpus: Vec<Option<Gpu>>,
     pub(crate) limits: Limits,
 }
 
 pub(crate) struct Hosts {
-    links: Vec<Box<dyn Link>>,
-    /// The index in `links` of each device's host.
-    host_of: Vec<usize>,
+    peers: Vec<Peer>,
+    /// For each device, the index of its host in `peers`, and its own index there.
+    host_of: Vec<(usize, usize)>,
     pub(crate) devices: DeviceList,
     /// What all of the hosts allow.
     pub(crate) limits: Limits,
@@ -48,11 +51,11 @@ impl Hosts {
         let served = peers
             .iter()
             .enumerate()
-            .flat_map(|(host, peer)| (0..peer.device_count).map(move |_| host));
+            .flat_map(|(host, peer)| (0..peer.gpus.len()).map(move |nth| (host, nth)));
         let host_of: Vec<_> = served.collect();
         let hosts = Arc::new(Self {
             devices: DeviceList::new((0..).map(Device::new).take(host_of.len()))?,
-            links: peers.into_iter().map(|peer| peer.link).collect(),
+            peers,
             host_of,
             limits,
             counters: Arc::default(),
@@ -62,6 +65,12 @@ impl Hosts {
         });
         exit::opened(&hosts);
         Ok(hosts)
+    }
+
+    /// A device's host, and its GPU.
+    pub(crate) fn locate(&self, device: Device) -> Option<(&Peer, Option<&Gpu>)> {
+        let &(host, nth) = self.host_of.get(device.id() as usize)?;
+        Some((&self.peers[host], self.peers[host].gpus[nth].as_ref()))
     }
 
     /// Fails in a forked child, which has none of the threads that would answer it.
@@ -154,7 +163,7 @@ impl Hosts {
         }
         for (host, positions) in self.share_out(devices) {
             self.counters.sent(0);
-            self.links[host].notify(notice(pick(devices, &positions)));
+            self.peers[host].link.notify(notice(pick(devices, &positions)));
         }
     }
 
@@ -176,13 +185,13 @@ impl Hosts {
     }
 
     fn to_all(&self, request: &Request) -> Vec<(usize, Request)> {
-        (0..self.links.len()).map(|host| (host, request.clone())).collect()
+        (0..self.peers.len()).map(|host| (host, request.clone())).collect()
     }
 
     fn share_out(&self, devices: &[Device]) -> SmallVec<[(usize, Positions); 1]> {
         let mut shares = SmallVec::<[(usize, Positions); 1]>::new();
         for (position, device) in devices.iter().enumerate() {
-            let host = self.host_of[device.id() as usize];
+            let (host, _) = self.host_of[device.id() as usize];
             match shares.binary_search_by_key(&host, |(host, _)| *host) {
                 Ok(share) => shares[share].1.push(position),
                 Err(share) => shares.insert(share, (host, smallvec::smallvec![position])),
@@ -220,7 +229,7 @@ impl Hosts {
             counters.received(response.tensor_bytes());
             respond(response);
         };
-        self.links[host].request(request, Box::new(respond))
+        self.peers[host].link.request(request, Box::new(respond))
     }
 }
 

@@ -54,7 +54,7 @@ pub use alongside_arrays::{
     AxisType, DType, Device, DeviceList, Element, Error as ArrayError, MemoryKind, Mesh, MeshAxis,
     PartitionSpec, Region, Shape, Sharding, Spec, Tensor, partition,
 };
-pub use alongside_protocol::{ErrorKind, InstanceInfo, OutputLine, Progress, Stream};
+pub use alongside_protocol::{ErrorKind, Gpu, InstanceInfo, OutputLine, Progress, Stream};
 pub use bytes::Bytes;
 pub use ndarray;
 

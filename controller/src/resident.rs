@@ -62,7 +62,7 @@ impl Resident {
         let (constructor, arguments) = constructor.map(|it| (it.signature, it.arguments)).unzip();
         Arc::new(Self {
             uid: Uid(next_id()),
-            room: Room::new(),
+            room: Room::for_object(),
             component: component.clone(),
             options,
             constructor,

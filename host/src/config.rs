@@ -7,6 +7,7 @@ use alongside_protocol::{ErrorKind, Fault, Limits};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::Allowed;
+use crate::gpu::Site;
 
 const MAX_DEVICES: usize = 4096;
 
@@ -15,6 +16,8 @@ const MAX_DEVICES: usize = 4096;
 pub struct Config {
     /// How many devices it serves.
     pub devices: usize,
+    /// The GPU that each device is beside, for as many of them as have one.
+    pub sites: Vec<Site>,
     /// What it will hold.
     pub limits: Limits,
     /// Where compiled components are kept between runs, if anywhere.
@@ -28,10 +31,16 @@ impl Config {
     pub fn new(devices: usize) -> Self {
         Self {
             devices,
+            sites: Vec::new(),
             limits: Limits::for_memory(machine_memory_bytes()),
             cache_directory: default_cache_directory(),
             allowed: None,
         }
+    }
+
+    /// These settings, with one device beside each of these GPUs.
+    pub fn beside(self, sites: Vec<Site>) -> Self {
+        Self { devices: sites.len(), sites, ..self }
     }
 
     pub(crate) fn check(&self) -> Result<(), Fault> {

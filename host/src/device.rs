@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use alongside_arrays::Device;
-use alongside_protocol::{Call, ComponentId, ErrorKind, Fault, InstanceInfo, OutputSink, Target};
+use alongside_protocol::{
+    Call, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, OutputSink, Target,
+};
 use tokio::runtime::Handle;
 
 use crate::cancel::Cancel;
@@ -21,7 +23,9 @@ pub(crate) struct DeviceState {
     pub(crate) id: Device,
     pub(crate) host: Arc<Shared>,
     pub(crate) worker: Handle,
+    pub(crate) gpu: Option<Gpu>,
     pub(crate) output: OutputSink,
+    gate: Gate,
     pub(crate) store: KeyedStore<Entry>,
     pub(crate) shards: ShardTable,
 }
@@ -43,12 +47,15 @@ impl DeviceState {
         worker: &Worker,
         id: Device,
         output: OutputSink,
+        gate: Gate,
     ) -> Arc<Self> {
         Arc::new(Self {
             id,
             host: host.clone(),
             worker: worker.handle.clone(),
+            gpu: worker.gpu.clone(),
             output,
+            gate,
             store: KeyedStore::new(),
             shards: ShardTable::new(id),
         })
@@ -121,6 +128,10 @@ impl DeviceState {
             let (mut instance, job) = next;
             match job {
                 Job::Call(mut job) => {
+                    if !self.gate.is_open() {
+                        // If the call is cancelled meanwhile, the instance finds that for itself.
+                        _ = Box::pin(job.pending.cancel.guard(self.gate.opened())).await;
+                    }
                     let result = instance.call(&self, recipe, &mut job).await;
                     job.finish(&self, Some(&recipe.component), result);
                 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use alongside_arrays::Device;
-use alongside_protocol::{Census, ErrorKind, Fault, Limits, OutputSink};
+use alongside_protocol::{Census, ErrorKind, Fault, Gate, Gpu, Limits, OutputSink};
 use parking_lot::Mutex;
 
 use crate::Config;
@@ -36,10 +36,12 @@ impl Host {
     /// Starts a worker for each device.
     pub fn new(config: Config) -> Result<Self, Fault> {
         config.check()?;
-        let Config { devices, limits, cache_directory, allowed } = config;
+        let Config { devices, sites, limits, cache_directory, allowed } = config;
         let engine = Engine::shared(limits.instances)?;
-        let workers =
-            (0..devices).map(Worker::start).collect::<Result<_, _>>().map_err(|error| {
+        let workers = (0..devices)
+            .map(|nth| Worker::start(nth, sites.get(nth)))
+            .collect::<Result<_, _>>()
+            .map_err(|error| {
                 Fault::new(ErrorKind::Limit, format!("cannot start a device's thread: {error}"))
             })?;
         Ok(Self(Arc::new(Shared {
@@ -60,14 +62,25 @@ impl Host {
         u32::try_from(self.0.workers.len()).unwrap_or(u32::MAX)
     }
 
+    /// Each device's GPU, if it is beside one.
+    pub fn gpus(&self) -> Vec<Option<Gpu>> {
+        self.0.workers.iter().map(|worker| worker.gpu.clone()).collect()
+    }
+
+    /// What it holds now.
+    pub fn census(&self) -> Census {
+        self.0.census(Device::new(0))
+    }
+
     /// What it will hold.
     pub fn limits(&self) -> Limits {
         self.0.limits
     }
 
-    /// Admits a controller, which numbers this host's devices from `first_device`.
-    pub fn open(&self, first_device: Device, output: OutputSink) -> Session {
-        let state = session::State::new(&self.0, first_device, output);
+    /// Admits a controller, which numbers this host's devices from `first_device`. Its calls
+    /// start only while `gate` is open.
+    pub fn open(&self, first_device: Device, output: OutputSink, gate: Gate) -> Session {
+        let state = session::State::new(&self.0, first_device, output, gate);
         let mut sessions = self.0.sessions.lock();
         sessions.retain(|session| session.strong_count() > 0);
         sessions.push(Arc::downgrade(&state));

@@ -1,7 +1,8 @@
 //! Runs Alongside's guests: one WebAssembly sandbox for each object on each device.
 //!
 //! A [`Host`] owns a worker thread for each device. Each controller opens a [`Session`] on it and
-//! hands that the protocol's messages. A call passes through these modules:
+//! hands that the protocol's messages, itself or through a [`Server`].
+//! A call passes through these modules:
 //!
 //! | Module | Its part |
 //! |---|---|
@@ -21,11 +22,13 @@ mod device;
 mod directories;
 mod engine;
 mod gather;
+pub mod gpu;
 mod host;
 mod instance;
 mod job;
 mod lane;
 mod sandbox;
+mod server;
 mod session;
 mod shards;
 mod store;
@@ -35,5 +38,6 @@ mod worker;
 pub use config::Config;
 pub use directories::Allowed;
 pub use host::Host;
+pub use server::{Certificate, Server, ServerConfig};
 pub use session::Session;
 pub use worker::Turn;

@@ -6,7 +6,7 @@ use std::{fmt, thread};
 
 use alongside_arrays::Device;
 use alongside_protocol::{
-    ArrayId, Call, CallId, Census, ComponentId, ErrorKind, Fault, Notice, OutputSink, Piece,
+    ArrayId, Call, CallId, Census, ComponentId, ErrorKind, Fault, Gate, Notice, OutputSink, Piece,
     Request, Responder, Response, Returned, Target, Uid,
 };
 use bytes::Bytes;
@@ -23,6 +23,9 @@ use crate::worker::Turn;
 /// How long pending calls may go on once their controller has left.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// How many components one controller may have loaded.
+const MAX_COMPONENTS: usize = 4096;
+
 /// All that one controller keeps on a host, which no other can name. Dropping it closes it.
 pub struct Session(Arc<State>);
 
@@ -30,7 +33,8 @@ pub(crate) struct State {
     host: Arc<Shared>,
     first_device: Device,
     devices: Vec<Arc<DeviceState>>,
-    components: Mutex<FxHashMap<ComponentId, Arc<Compiled>>>,
+    /// One that is still being compiled has `None`.
+    components: Mutex<FxHashMap<ComponentId, Option<Arc<Compiled>>>>,
     calls: Mutex<FxHashMap<CallId, Arc<PendingCall>>>,
 }
 
@@ -73,8 +77,14 @@ impl Session {
 }
 
 impl State {
-    pub(crate) fn new(host: &Arc<Shared>, first_device: Device, output: OutputSink) -> Arc<Self> {
-        let device = |(worker, id)| DeviceState::new(host, worker, id, output.clone());
+    pub(crate) fn new(
+        host: &Arc<Shared>,
+        first_device: Device,
+        output: OutputSink,
+        gate: Gate,
+    ) -> Arc<Self> {
+        let device =
+            |(worker, id)| DeviceState::new(host, worker, id, output.clone(), gate.clone());
         Arc::new(Self {
             host: host.clone(),
             first_device,
@@ -92,12 +102,22 @@ impl State {
     }
 
     fn load(self: &Arc<Self>, id: ComponentId, bytes: Bytes, respond: Responder) {
+        let mut components = self.components.lock();
+        if components.len() >= MAX_COMPONENTS {
+            drop(components);
+            let message =
+                format!("the controller has its limit of {MAX_COMPONENTS} components loaded");
+            return respond(Response::Failed(Fault::new(ErrorKind::Limit, message)));
+        }
+        components.insert(id, None);
+        drop(components);
         let state = self.clone();
         let (hand_over, handed) = std::sync::mpsc::channel::<Responder>();
         let compile = move || {
             let response = state.host.library.load(&bytes, &state.host.limits).map(|compiled| {
                 let exports = compiled.exports.clone();
-                state.components.lock().insert(id, compiled);
+                // It may have been unloaded in the meantime.
+                state.components.lock().entry(id).and_modify(|it| *it = Some(compiled));
                 Response::Loaded(exports)
             });
             if let Ok(respond) = handed.recv() {
@@ -122,7 +142,7 @@ impl State {
             drop(state.calls.lock().remove(&id));
             respond(Response::Outcomes(outcomes));
         });
-        let component = |id| self.components.lock().get(&id).cloned();
+        let component = |id| self.components.lock().get(&id).cloned().flatten();
         only_turn(parts.zip(targets).map(|(part, target): (_, &Target)| {
             match self.device(target.device) {
                 Ok(device) => device.call(&pending, *target, part, &component),

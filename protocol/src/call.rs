@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alongside_arrays::{DType, Device, Shape, Sharding, Spec, Tensor};
 use serde::{Deserialize, Serialize};
 
-use crate::{Arguments, CallId, ComponentId, Fault, Options, Uid, Value};
+use crate::{Arguments, CallId, ComponentId, Fault, Options, Uid, Value, bounded};
 
 /// One call, for all of its devices on one host.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,7 @@ pub struct Call {
     /// What to call it with.
     pub arguments: Arc<Arguments>,
     /// The call's devices on this host.
+    #[serde(deserialize_with = "bounded::items")]
     pub targets: Vec<Target>,
     /// The arrays that the result must hold. Later calls may take them before they exist.
     pub promised: Option<Arc<[Spec]>>,

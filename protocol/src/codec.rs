@@ -9,12 +9,17 @@ use serde::de::DeserializeOwned;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Encoded {
     /// The message, but for its large buffers.
-    pub body: Vec<u8>,
+    pub body: Bytes,
     /// Its large buffers, neither copied nor encoded.
     pub bulk: Vec<Bytes>,
 }
 
 impl Encoded {
+    /// The size of the body and the buffers together.
+    pub fn size_bytes(&self) -> usize {
+        self.body.len() + self.bulk.iter().map(Bytes::len).sum::<usize>()
+    }
+
     /// The body and the buffers in one piece.
     pub fn to_vec(&self) -> Result<Vec<u8>, String> {
         postcard::to_stdvec(&(&self.body, &self.bulk)).map_err(|error| error.to_string())
@@ -30,7 +35,7 @@ impl Encoded {
 /// Encodes one message.
 pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<Encoded, String> {
     let (body, bulk) = message::write(|| postcard::to_stdvec(value));
-    Ok(Encoded { body: body.map_err(|error| error.to_string())?, bulk })
+    Ok(Encoded { body: body.map_err(|error| error.to_string())?.into(), bulk })
 }
 
 /// Decodes one message. Given a `device_count`, a device at or beyond it is an error.
@@ -39,6 +44,7 @@ pub fn decode<T: DeserializeOwned>(
     device_count: Option<u32>,
 ) -> Result<T, String> {
     let Encoded { body, bulk } = encoded;
+    crate::bounded::reset();
     match message::read(device_count, bulk, || postcard::take_from_bytes(&body))? {
         (value, []) => Ok(value),
         (_, rest) => Err(format!("{} bytes follow the end of the message", rest.len())),

@@ -6,7 +6,7 @@ use alongside_arrays::{Device, Tensor};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Uid};
+use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Uid, bounded};
 
 /// Takes the answer to one request. It may be called on any thread, and must not block.
 pub type Responder = Box<dyn FnOnce(Response) + Send>;
@@ -23,7 +23,7 @@ pub enum Request {
     Remove(Uid, Vec<Device>),
     /// Keep an array's shards: all of them, or none. Answered by [`Response::Outcomes`], with an
     /// empty one for each device.
-    Put(ArrayId, Vec<Piece>),
+    Put(ArrayId, #[serde(deserialize_with = "bounded::items")] Vec<Piece>),
     /// Send an array's shards on these devices. Answered by [`Response::Shards`].
     Read(ArrayId, Vec<Device>),
     /// Say what the host holds. Answered by [`Response::Census`].

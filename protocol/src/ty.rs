@@ -6,6 +6,8 @@ use std::sync::Arc;
 use alongside_arrays::DType;
 use serde::{Deserialize, Serialize};
 
+use crate::bounded;
+
 /// The WIT type of a parameter or result. It displays as WIT.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -39,13 +41,16 @@ pub enum Type {
     /// `string`
     String,
     /// `list<T>`
-    List(Box<Type>),
+    List(#[serde(deserialize_with = "bounded::nested")] Box<Type>),
     /// `tuple<...>`
-    Tuple(Vec<Type>),
+    Tuple(#[serde(deserialize_with = "bounded::items")] Vec<Type>),
     /// `option<T>`
-    Option(Box<Type>),
+    Option(#[serde(deserialize_with = "bounded::nested")] Box<Type>),
     /// `result<T, E>`
-    Result(Box<Type>, Box<Type>),
+    Result(
+        #[serde(deserialize_with = "bounded::nested")] Box<Type>,
+        #[serde(deserialize_with = "bounded::nested")] Box<Type>,
+    ),
     /// A `record`, whose members are its fields.
     Record(Arc<Definition>),
     /// A `variant`, whose members are its cases.
@@ -73,6 +78,7 @@ pub struct Definition {
     /// Its doc comment, or nothing.
     pub docs: String,
     /// Its fields, cases or flags, in order.
+    #[serde(deserialize_with = "bounded::items")]
     pub members: Vec<Member>,
 }
 

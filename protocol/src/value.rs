@@ -6,7 +6,7 @@ use alongside_arrays::{Mesh, Shape, Sharding, Tensor};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::ArrayId;
+use crate::{ArrayId, bounded};
 
 /// A WIT value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,9 +30,9 @@ pub enum Value {
     /// A list of numbers, end to end and little-endian.
     Packed(#[serde(with = "alongside_arrays::message::bulk")] Bytes),
     /// The items of any other list, or the fields of a record or tuple.
-    Items(Vec<Value>),
+    Items(#[serde(deserialize_with = "bounded::items")] Vec<Value>),
     /// A case by its position, and its payload. `none` and `ok` are 0; `some` and `err` are 1.
-    Case(usize, Box<Value>),
+    Case(usize, #[serde(deserialize_with = "bounded::nested")] Box<Value>),
     /// Flags, with the first in the lowest bit.
     Flags(u32),
     /// A tensor, by its position in the list that travels beside the value.
@@ -42,7 +42,7 @@ pub enum Value {
     /// A sharding.
     Sharding(Sharding),
     /// In arguments only: a value for each device, by its index in the call.
-    PerDevice(Vec<Value>),
+    PerDevice(#[serde(deserialize_with = "bounded::items")] Vec<Value>),
 }
 
 /// How an array's shards make up the whole.
@@ -73,8 +73,10 @@ pub enum Operand {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Arguments {
     /// One for each parameter.
+    #[serde(deserialize_with = "bounded::items")]
     pub values: Vec<Value>,
     /// The tensors that the values point to.
+    #[serde(deserialize_with = "bounded::items")]
     pub operands: Vec<Operand>,
 }
 

@@ -4,16 +4,22 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use alongside::{Builder, Cluster, Component, Device, OutputLine, Usage};
-use alongside_host::Config;
+use alongside_host::{Config, Host, Server, ServerConfig};
+use alongside_protocol::wire::{Address, Token};
 use parking_lot::Mutex;
+use tempfile::TempDir;
 
 use crate::{cache_directory, eventually, fixture};
 
 /// A [`Cluster`], and all that its guests have printed.
+///
+/// `ALONGSIDE_TEST_HOST` chooses how its host is reached: `embedded`, which is the default, `unix` or
+/// `tcp`. So one suite holds all three to the same promises.
 #[derive(Debug)]
 pub struct Rig {
     cluster: Cluster,
     output: Arc<Mutex<Vec<OutputLine>>>,
+    _server: Option<(Server, TempDir)>,
 }
 
 impl Rig {
@@ -30,7 +36,15 @@ impl Rig {
         let output = Arc::<Mutex<Vec<_>>>::default();
         let lines = output.clone();
         let builder = Cluster::builder().on_output(move |line| lines.lock().push(line));
-        Self { cluster: embedded(builder, config), output }
+        let (cluster, server) = match std::env::var("ALONGSIDE_TEST_HOST").as_deref() {
+            Ok("embedded") | Err(_) => (embedded(builder, config), None),
+            Ok(kind) => {
+                let server = serve(kind, config);
+                let connected = builder.token(TOKEN).connect([server.0.address().to_string()]);
+                (connected.expect("the host admits its controller"), Some(server))
+            }
+        };
+        Self { cluster, output, _server: server }
     }
 
     /// Loads a guest from tests/fixtures.
@@ -62,6 +76,24 @@ impl Rig {
     pub fn assert_empties(&self) {
         eventually("every table was empty", || self.usage().is_ok_and(|it| it == Usage::default()));
     }
+}
+
+const TOKEN: &str = "the rig's token";
+
+fn serve(kind: &str, config: Config) -> (Server, TempDir) {
+    let directory = TempDir::new().expect("a temporary directory can be made");
+    let listen = match kind {
+        "unix" => Address::Unix(directory.path().join("host.sock")),
+        "tcp" => Address::Tcp { host: "127.0.0.1".into(), port: 0, tls: false },
+        other => panic!("ALONGSIDE_TEST_HOST is {other:?}, and not embedded, unix or tcp"),
+    };
+    let settings = ServerConfig {
+        listen: Some(listen),
+        token: Token::new(TOKEN).ok(),
+        ..ServerConfig::default()
+    };
+    let server = Host::new(config).and_then(|host| Server::start(host, settings));
+    (server.expect("a host starts"), directory)
 }
 
 fn embedded(builder: Builder, config: Config) -> Cluster {

@@ -23,7 +23,9 @@ impl Prepared {
         let signature = self.signature.clone();
         let blame = |error: crate::Error| error.calling(&signature);
         self.resident.cluster().hosts.check_open().map_err(blame)?;
-        let share = self.resident.room.take(self.arguments.size_bytes()).await;
+        let (resident, size_bytes) = (&self.resident, self.arguments.size_bytes());
+        let share =
+            [resident.room.take(size_bytes).await, resident.cluster().room.take(size_bytes).await];
         self.send(share).map_err(blame)
     }
 

@@ -44,7 +44,8 @@ impl<T> Call<T> {
 
     /// Gives the call its place in the object's order, and returns without waiting for it.
     ///
-    /// It blocks while the object has 4,096 calls, or 256 MiB of arguments, outstanding.
+    /// It blocks while the object has 4,096 calls, or 256 MiB of arguments, outstanding, or the
+    /// cluster 16 times that.
     pub fn submit(self) -> Result<Pending<T>> {
         block_on(self.submit_async())
     }

@@ -1,30 +1,42 @@
-//! Bounding what an object has outstanding.
+//! Bounding what an object, and a whole cluster, has outstanding.
 
 use std::sync::Arc;
 
+use alongside_protocol::wire::{MAX_CALL_BYTES, MAX_CALLS};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Room is counted in units of 64 KiB of arguments, and each call takes at least one.
-const UNIT_BYTES: u64 = 64 << 10;
-const UNITS: u32 = 4096;
+const UNIT_BYTES: u64 = MAX_CALL_BYTES / MAX_CALLS as u64;
 
-pub(crate) struct Room(Arc<Semaphore>);
+pub(crate) struct Room {
+    free: Arc<Semaphore>,
+    units: u32,
+}
 
-/// A call's share of the room, given back when dropped.
-pub(super) type Share = Option<OwnedSemaphorePermit>;
+/// A call's share of its object's room and its cluster's, given back when dropped.
+pub(super) type Share = [Option<OwnedSemaphorePermit>; 2];
 
 impl Room {
-    pub(crate) fn new() -> Self {
-        Self(Arc::new(Semaphore::new(UNITS as usize)))
+    pub(crate) fn for_object() -> Self {
+        Self::new(4096)
+    }
+
+    pub(crate) fn for_cluster() -> Self {
+        Self::new(MAX_CALLS)
+    }
+
+    fn new(units: u32) -> Self {
+        Self { free: Arc::new(Semaphore::new(units as usize)), units }
     }
 
     /// Waits for room. A call larger than all the room waits until it is alone.
-    pub(super) async fn take(&self, argument_bytes: u64) -> Share {
-        let units =
-            u32::try_from(argument_bytes.div_ceil(UNIT_BYTES)).unwrap_or(UNITS).clamp(1, UNITS);
-        match self.0.clone().try_acquire_many_owned(units) {
+    pub(super) async fn take(&self, argument_bytes: u64) -> Option<OwnedSemaphorePermit> {
+        let units = u32::try_from(argument_bytes.div_ceil(UNIT_BYTES))
+            .unwrap_or(u32::MAX)
+            .clamp(1, self.units);
+        match self.free.clone().try_acquire_many_owned(units) {
             Ok(share) => Some(share),
-            Err(_) => self.0.clone().acquire_many_owned(units).await.ok(),
+            Err(_) => self.free.clone().acquire_many_owned(units).await.ok(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "embedded")]
 mod embedded;
+pub(crate) mod remote;
 
 #[cfg(feature = "embedded")]
 pub(crate) use alongside_host::Turn;

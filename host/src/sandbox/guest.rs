@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alongside_arrays::Device;
-use alongside_protocol::{Facts, Fault, Stream};
+use alongside_protocol::{Facts, Fault, Gpu, Stream};
 use wasmtime::Store;
 use wasmtime::component::{Resource, ResourceTable};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxView, WasiView};
@@ -31,6 +31,7 @@ const MAX_RANDOM_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Guest {
     pub(super) device: Device,
+    pub(super) gpu: Option<Gpu>,
     pub(super) facts: Facts,
     pub(super) meter: Meter,
     handles: ResourceTable,
@@ -57,6 +58,7 @@ impl Guest {
         wasi_handles.set_max_capacity(MAX_WASI_HANDLES);
         let guest = Self {
             device: device.id,
+            gpu: device.gpu.clone(),
             facts: recipe.facts,
             wasi: capabilities(device, recipe, printer)?,
             meter: Meter::new(&recipe.memory, SANDBOX_BYTES).map_err(Fault::poisoning)?,

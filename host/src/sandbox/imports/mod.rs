@@ -6,9 +6,9 @@ mod shardings;
 mod tensors;
 
 use alongside_arrays::{Mesh, Shape, Sharding};
-use alongside_protocol::Type;
+use alongside_protocol::{Gpu, Type};
 use wasmtime::component::{
-    ComponentNamedList, Linker, LinkerInstance, Lower, Resource, ResourceType,
+    ComponentNamedList, ComponentType, Linker, LinkerInstance, Lower, Resource, ResourceType,
 };
 use wasmtime::{Engine, Result};
 
@@ -20,6 +20,24 @@ const ARRAYS: &str = "alongside:guest/arrays@1.0.0";
 
 type Interface<'a> = LinkerInstance<'a, Guest>;
 
+#[derive(ComponentType, Lower)]
+#[component(record)]
+struct GpuInfo {
+    ordinal: u32,
+    name: String,
+    uuid: String,
+    #[component(name = "pci-bus-id")]
+    pci_bus_id: String,
+    #[component(name = "numa-node")]
+    numa_node: Option<u32>,
+}
+
+impl From<Gpu> for GpuInfo {
+    fn from(Gpu { ordinal, name, uuid, pci_bus_id, numa_node, .. }: Gpu) -> Self {
+        Self { ordinal, name, uuid, pci_bus_id, numa_node }
+    }
+}
+
 pub(crate) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     let mut linker = Linker::<Guest>::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
@@ -28,6 +46,7 @@ pub(crate) fn linker(engine: &Engine) -> Result<Linker<Guest>> {
     device.func_wrap("id", |store, ()| Ok((store.data().device.id(),)))?;
     device.func_wrap("index", |store, ()| Ok((narrow(store.data().facts.index)?,)))?;
     device.func_wrap("count", |store, ()| Ok((narrow(store.data().facts.count)?,)))?;
+    device.func_wrap("gpu", |store, ()| Ok((store.data().gpu.clone().map(GpuInfo::from),)))?;
 
     let mut arrays = linker.instance(ARRAYS)?;
     shardings::define(&mut arrays)?;

@@ -1,0 +1,135 @@
+//! Making one connection to a host.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use alongside_protocol::wire::handshake::{self, Admission, Hello, WELCOME_BOUNDS, Welcome};
+use alongside_protocol::wire::{self, Address, Bounds, Inbox, Lease, Outbox, Token, Writer};
+use alongside_protocol::{ErrorKind, Fault, printable};
+use tokio::net::{TcpStream, UnixStream};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_rustls::TlsConnector;
+
+use super::inherited::NotInherited;
+use super::tls;
+
+/// How long one attempt gets, so that an address that swallows packets holds nobody for long.
+const ATTEMPT: Duration = Duration::from_secs(5);
+
+pub(super) struct Dialer {
+    pub(super) address: Address,
+    pub(super) token: Option<Token>,
+    pub(super) lease: Option<Lease>,
+    pub(super) tls: Option<TlsConnector>,
+}
+
+/// A connection to a host that has admitted this controller. It sends heartbeats until it is dropped.
+pub(super) struct Connection {
+    pub(super) welcome: Welcome,
+    pub(super) inbox: Inbox,
+    pub(super) outbox: Arc<Outbox>,
+    pub(super) sending: JoinHandle<io::Result<()>>,
+}
+
+enum Failure {
+    /// The host may yet come up.
+    Absent(io::Error),
+    /// Trying again would not help.
+    Final(Fault),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::PermissionDenied => {
+                Self::Final(Fault::new(ErrorKind::Denied, error.to_string()))
+            }
+            io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
+                Self::Final(Fault::new(ErrorKind::HostLost, error.to_string()))
+            }
+            _ => Self::Absent(error),
+        }
+    }
+}
+
+impl Dialer {
+    /// Tries at least once, and goes on for `patience` while the host seems to be starting.
+    pub(super) async fn dial_until(&self, patience: Duration) -> Result<Connection, Fault> {
+        let (started, mut pause) = (Instant::now(), Duration::from_millis(5));
+        loop {
+            let left = || patience.saturating_sub(started.elapsed());
+            let allowed = if patience.is_zero() {
+                ATTEMPT
+            } else {
+                left().clamp(Duration::from_secs(1), ATTEMPT)
+            };
+            let silent =
+                || io::Error::new(io::ErrorKind::TimedOut, "the host does not answer").into();
+            let fault = match timeout(allowed, self.dial()).await.unwrap_or_else(|_| Err(silent()))
+            {
+                Ok(connection) => return Ok(connection),
+                Err(Failure::Absent(_)) if !left().is_zero() => {
+                    sleep(pause.min(left())).await;
+                    pause = (pause * 2).min(Duration::from_millis(250));
+                    continue;
+                }
+                Err(Failure::Absent(error)) if patience.is_zero() => {
+                    Fault::new(ErrorKind::HostLost, error.to_string())
+                }
+                Err(Failure::Absent(error)) => Fault::new(
+                    ErrorKind::HostLost,
+                    format!("{error}, after trying for {patience:?}"),
+                ),
+                Err(Failure::Final(fault)) => fault,
+            };
+            let message =
+                format!("cannot connect to {}: {}", self.address, printable(&fault.message, 500));
+            return Err(Fault::new(fault.kind, message));
+        }
+    }
+
+    async fn dial(&self) -> Result<Connection, Failure> {
+        let (mut inbox, mut writer) = self.socket().await?;
+        handshake::greet(&mut inbox, &mut writer, ["controller", "host"]).await?;
+        handshake::send(
+            &mut writer,
+            &Hello { token: self.token.clone(), lease: self.lease.map(Lease::length) },
+        )
+        .await?;
+        inbox.trust(WELCOME_BOUNDS, None);
+        let welcome = handshake::receive::<Admission>(&mut inbox).await?.map_err(Failure::Final)?;
+        let lease = Lease::new(welcome.lease)
+            .map_err(|why| Failure::Final(Fault::new(ErrorKind::HostLost, why)))?;
+        inbox.trust(Bounds::from_host(&welcome.limits, welcome.devices.len()), Some(lease));
+        let outbox = Arc::<Outbox>::default();
+        let queued = outbox.clone();
+        let sending =
+            tokio::spawn(async move { wire::send_all(&queued, writer, lease, drop).await });
+        Ok(Connection { welcome, inbox, outbox, sending })
+    }
+
+    async fn socket(&self) -> io::Result<(Inbox, Writer)> {
+        let (host, port, tls) = match &self.address {
+            Address::Unix(path) => {
+                return Ok(wire::split(NotInherited::new(UnixStream::connect(path).await?)));
+            }
+            Address::Tcp { host, port, tls } => (host, *port, self.tls.as_ref().filter(|_| *tls)),
+        };
+        let socket = TcpStream::connect((host.as_str(), port)).await?;
+        socket.set_nodelay(true)?;
+        let socket = NotInherited::new(socket);
+        Ok(match tls {
+            Some(connector) => wire::split(tls::secure(connector, host, socket).await?),
+            None => wire::split(socket),
+        })
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.outbox.close();
+        self.sending.abort();
+    }
+}

@@ -1,0 +1,123 @@
+//! Hosts in other processes.
+//!
+//! `dial` makes a connection, `line` carries messages over one after another, and this module
+//! connects a cluster's hosts side by side.
+
+mod dial;
+mod inherited;
+mod line;
+mod tls;
+
+use std::process;
+use std::time::Duration;
+
+use alongside_arrays::Device;
+use alongside_protocol::wire::{Address, Lease, Token};
+use alongside_protocol::{ErrorKind, OutputSink};
+use parking_lot::Mutex;
+use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::JoinSet;
+
+use self::dial::{Connection, Dialer};
+use self::line::Line;
+pub(crate) use self::tls::Trust;
+use crate::hosts::Peer;
+use crate::{Error, Result};
+
+/// How to reach hosts.
+pub(crate) struct Settings {
+    pub(crate) token: Option<String>,
+    pub(crate) lease: Option<Duration>,
+    pub(crate) patience: Duration,
+    pub(crate) trust: Trust,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { token: None, lease: None, patience: Duration::from_secs(30), trust: Trust::System }
+    }
+}
+
+/// Connects to all `addresses`, and numbers their devices in that order.
+pub(crate) async fn connect(
+    addresses: Vec<String>,
+    settings: Settings,
+    output: OutputSink,
+) -> Result<Vec<Peer>> {
+    let addresses =
+        addresses.iter().map(|text| text.parse()).collect::<Result<Vec<Address>, _>>()?;
+    let token = settings
+        .token
+        .as_deref()
+        .map_or_else(Token::from_environment, |it| Token::new(it).map(Some))?;
+    let lease = settings.lease.map(Lease::new).transpose().map_err(Error::invalid)?;
+    let uses_tls = addresses.iter().any(|it| matches!(it, Address::Tcp { tls: true, .. }));
+    let tls = uses_tls.then(|| settings.trust.connector()).transpose()?;
+    check_distinct(&addresses, addresses.iter())?;
+
+    let (runtime, patience) = (runtime()?, settings.patience);
+    let mut dialing = JoinSet::new();
+    for (nth, address) in addresses.iter().enumerate() {
+        let dialer =
+            Dialer { address: address.clone(), token: token.clone(), lease, tls: tls.clone() };
+        let dial = async move { dialer.dial_until(patience).await.map(|made| (nth, dialer, made)) };
+        dialing.spawn_on(dial, &runtime);
+    }
+    let mut made: Vec<(usize, Dialer, Connection)> = Vec::new();
+    while let Some(dialed) = dialing.join_next().await {
+        made.push(dialed.map_err(|error| Error::new(ErrorKind::HostLost, error.to_string()))??);
+    }
+    made.sort_by_key(|(nth, ..)| *nth);
+    check_distinct(&addresses, made.iter().map(|(.., connection)| connection.welcome.host))?;
+
+    let mut first_device = 0_u32;
+    let peer = |(_, dialer, connection): (usize, Dialer, Connection)| {
+        let (gpus, limits) = (connection.welcome.devices.clone(), connection.welcome.limits);
+        let first = Device::new(first_device);
+        first_device = first_device.saturating_add(u32::try_from(gpus.len()).unwrap_or(u32::MAX));
+        let address = Some(dialer.address.to_string());
+        Peer {
+            link: Box::new(Line::open(&runtime, dialer, connection, first, output.clone())),
+            address,
+            gpus,
+            limits,
+        }
+    };
+    Ok(made.into_iter().map(peer).collect())
+}
+
+fn check_distinct<T: PartialEq>(
+    addresses: &[Address],
+    identities: impl Iterator<Item = T>,
+) -> Result<()> {
+    let identities: Vec<_> = identities.collect();
+    for (later, identity) in identities.iter().enumerate() {
+        if let Some(earlier) = identities[..later].iter().position(|other| other == identity) {
+            let (earlier, later) = (&addresses[earlier], &addresses[later]);
+            return Err(Error::invalid(format!(
+                "the same host is named twice, as {earlier} and as {later}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// The threads that keep every connection of this process, whatever the user's threads are doing.
+fn runtime() -> Result<Handle> {
+    // A forked child inherits the parent's entry, but not its threads. None is ever dropped.
+    static RUNTIMES: Mutex<Vec<(u32, Runtime)>> = Mutex::new(Vec::new());
+    let mut runtimes = RUNTIMES.lock();
+    if let Some((_, runtime)) = runtimes.last().filter(|(owner, _)| *owner == process::id()) {
+        return Ok(runtime.handle().clone());
+    }
+    let built = Builder::new_multi_thread()
+        .worker_threads(2)
+        .thread_name("alongside-link")
+        .enable_all()
+        .build();
+    let runtime = built
+        .map_err(|error| Error::new(ErrorKind::Limit, format!("cannot start a thread: {error}")))?;
+    let handle = runtime.handle().clone();
+    runtimes.push((process::id(), runtime));
+    Ok(handle)
+}

@@ -1,0 +1,192 @@
+//! Messages that wait to be sent, and the order that their frames go in. It does no I/O.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use tokio::sync::Notify;
+
+use super::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
+use super::order::Key;
+use super::{Bounds, Order};
+use crate::{Encoded, ErrorKind, Fault, Gate, encode};
+
+/// A larger message goes a chunk at a time, with the express lane's between any two.
+const EXPRESS_BYTES: u64 = 512 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
+
+/// From this much waiting, the outbox's gate is shut.
+const FULL_BYTES: u64 = 64 << 20;
+
+/// A message that is ready to be sent.
+#[derive(Debug)]
+pub struct Outgoing {
+    /// The head's payload, until it has been sent. A message with only a small body needs none.
+    head: Option<Vec<u8>>,
+    parts: VecDeque<Bytes>,
+    size_bytes: u64,
+    order: Order,
+}
+
+/// One connection's unsent messages. Adding one never blocks.
+#[derive(Debug, Default)]
+pub struct Outbox {
+    queue: Mutex<Queue>,
+    pub(super) changed: Notify,
+    gate: Gate,
+}
+
+#[derive(Debug, Default)]
+struct Queue {
+    /// The express lane, already framed.
+    express: Vec<u8>,
+    /// Large messages, and small ones that must stay behind them.
+    background: VecDeque<Outgoing>,
+    background_bytes: u64,
+    /// How many of those hold each key.
+    held: FxHashMap<Key, usize>,
+    closed: bool,
+}
+
+/// What to write next: `frames`, then `tail`, which is the payload of the last of them.
+#[derive(Debug, Default)]
+pub(super) struct Batch {
+    pub(super) frames: Vec<u8>,
+    pub(super) tail: Bytes,
+}
+
+impl Outgoing {
+    /// Encodes a message, unless it is more than the other side would take.
+    pub fn new<M: Serialize>(message: &M, order: Order, bounds: &Bounds) -> Result<Self, Fault> {
+        let refuse = |why: String| {
+            Fault::new(ErrorKind::Limit, format!("the message cannot be sent: {why}"))
+        };
+        let Encoded { body, bulk } = encode(message).map_err(refuse)?;
+        let parts: VecDeque<_> = [body].into_iter().chain(bulk).collect();
+        let lengths: Vec<_> = parts.iter().map(|part| part.len() as u64).collect();
+        bounds.check(&lengths).map_err(|error| refuse(error.to_string()))?;
+        let size_bytes = lengths.iter().sum();
+        let head =
+            (parts.len() > 1 || size_bytes > EXPRESS_BYTES).then(|| postcard::to_stdvec(&lengths));
+        let head = head.transpose().map_err(|error| refuse(error.to_string()))?;
+        if head.as_ref().is_some_and(|head| head.len() > MAX_PAYLOAD_BYTES) {
+            return Err(refuse(format!("it holds {} separate tensors and lists", lengths.len())));
+        }
+        Ok(Self { head, parts, size_bytes, order })
+    }
+
+    /// Appends all of its frames, on the express lane.
+    pub fn frame_into(self, frames: &mut Vec<u8>) {
+        let kind = match &self.head {
+            Some(head) => {
+                frame::append(frames, Kind::Head(Lane::Express), head);
+                Kind::Chunk(Lane::Express)
+            }
+            None => Kind::Whole,
+        };
+        for chunk in self.parts.iter().flat_map(|part| part.chunks(MAX_PAYLOAD_BYTES)) {
+            frame::append(frames, kind, chunk);
+        }
+    }
+
+    fn is_small(&self) -> bool {
+        self.size_bytes <= EXPRESS_BYTES
+    }
+}
+
+impl Outbox {
+    /// Adds a message. Once the outbox is closed, it is dropped.
+    pub fn push(&self, message: Outgoing) {
+        let mut queue = self.queue.lock();
+        if queue.closed {
+            return;
+        }
+        let Order { needs, holds, last } = &message.order;
+        let behind = !queue.background.is_empty()
+            && (*last || needs.iter().any(|key| queue.held.contains_key(key)));
+        if message.is_small() && !behind {
+            message.frame_into(&mut queue.express);
+        } else {
+            holds.iter().for_each(|key| *queue.held.entry(*key).or_default() += 1);
+            queue.background_bytes += message.size_bytes;
+            queue.background.push_back(message);
+        }
+        self.gate.set_open(queue.has_room());
+        drop(queue);
+        self.changed.notify_one();
+    }
+
+    /// Takes no more messages. Those that it has are still sent.
+    pub fn close(&self) {
+        let mut queue = self.queue.lock();
+        queue.closed = true;
+        self.gate.set_open(true);
+        self.changed.notify_one();
+    }
+
+    /// Whether it has been closed.
+    pub fn is_closed(&self) -> bool {
+        self.queue.lock().closed
+    }
+
+    /// Shut while the peer is far behind with its reading.
+    pub fn gate(&self) -> &Gate {
+        &self.gate
+    }
+
+    /// Fills `batch`, which stays empty if there is nothing to send. Says whether more may come.
+    pub(super) fn next(&self, batch: &mut Batch) -> bool {
+        let mut queue = self.queue.lock();
+        batch.frames.clear();
+        batch.frames.shrink_to(MAX_PAYLOAD_BYTES);
+        mem::swap(&mut batch.frames, &mut queue.express);
+        batch.tail = queue.advance_background(&mut batch.frames);
+        self.gate.set_open(queue.has_room());
+        !queue.closed
+    }
+}
+
+impl Queue {
+    fn has_room(&self) -> bool {
+        self.closed || self.express.len() as u64 + self.background_bytes < FULL_BYTES
+    }
+
+    /// Frames what is next in the background, and gives the payload of a chunk that is to follow.
+    fn advance_background(&mut self, frames: &mut Vec<u8>) -> Bytes {
+        while frames.len() < CHUNK_BYTES
+            && let Some(small) = self.background.pop_front_if(|message| message.is_small())
+        {
+            self.release(&small);
+            small.frame_into(frames);
+        }
+        let Some(large) = self.background.front_mut().filter(|message| !message.is_small()) else {
+            return Bytes::new();
+        };
+        if let Some(head) = large.head.take() {
+            frame::append(frames, Kind::Head(Lane::Background), &head);
+        }
+        let chunk = large
+            .parts
+            .front_mut()
+            .map(|part| part.split_to(part.len().min(CHUNK_BYTES)))
+            .unwrap_or_default();
+        frames.extend(frame::header(Kind::Chunk(Lane::Background), chunk.len()));
+        large.parts.pop_front_if(|part| part.is_empty());
+        if let Some(sent) = self.background.pop_front_if(|message| message.parts.is_empty()) {
+            self.release(&sent);
+        }
+        chunk
+    }
+
+    fn release(&mut self, message: &Outgoing) {
+        self.background_bytes -= message.size_bytes;
+        for key in &message.order.holds {
+            if let Some(count) = self.held.remove(key).filter(|count| *count > 1) {
+                self.held.insert(*key, count - 1);
+            }
+        }
+    }
+}
