@@ -2,14 +2,16 @@
 //!
 //! Tensors need nothing from here: natively, [`Tensor`]'s constructors keep the bytes in the process.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
+use crate::device::Gpu;
 use crate::{Place, Tensor};
 
 thread_local! {
     static ID: Cell<u32> = const { Cell::new(0) };
     static INDEX: Cell<u32> = const { Cell::new(0) };
     static COUNT: Cell<u32> = const { Cell::new(1) };
+    static GPU: RefCell<Option<Gpu>> = const { RefCell::new(None) };
 }
 
 /// Sets what [`device`](crate::device) answers on this thread, and so for this test alone.
@@ -23,6 +25,21 @@ pub fn set_device(id: u32, index: u32, count: u32) {
     ID.set(id);
     INDEX.set(index);
     COUNT.set(count);
+}
+
+/// Sets what [`device::gpu`](crate::device::gpu) answers on this thread.
+///
+/// ```
+/// use alongside_guest::{device, testing};
+///
+/// assert_eq!(device::gpu(), None);
+/// let mut gpu = device::Gpu::default();
+/// gpu.numa_node = Some(1);
+/// testing::set_gpu(Some(gpu.clone()));
+/// assert_eq!(device::gpu(), Some(gpu));
+/// ```
+pub fn set_gpu(gpu: Option<Gpu>) {
+    GPU.set(gpu);
 }
 
 /// A copy of `tensor` whose [`place`](Tensor::place) is at `offset` in an array of `whole_shape`.
@@ -54,4 +71,8 @@ pub(crate) fn index() -> u32 {
 
 pub(crate) fn count() -> u32 {
     COUNT.get()
+}
+
+pub(crate) fn gpu() -> Option<Gpu> {
+    GPU.with_borrow(Clone::clone)
 }
