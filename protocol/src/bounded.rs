@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use alongside_arrays::message::reject;
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
@@ -38,6 +39,16 @@ pub(crate) fn items<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Vec<T>, D::Error> {
     deeper(|| deserializer.deserialize_seq(Items(PhantomData)))
+}
+
+/// As [`items`], for a shared list that may be absent.
+pub(crate) fn optional_items<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<Arc<[T]>>, D::Error> {
+    #[derive(serde::Deserialize)]
+    #[serde(transparent, bound = "T: Deserialize<'de>")]
+    struct List<T>(#[serde(deserialize_with = "items")] Vec<T>);
+    Ok(Option::deserialize(deserializer)?.map(|List(list)| list.into()))
 }
 
 fn deeper<T, E: Error>(decode: impl FnOnce() -> Result<T, E>) -> Result<T, E> {

@@ -24,6 +24,7 @@ pub struct Call {
     #[serde(deserialize_with = "bounded::items")]
     pub targets: Vec<Target>,
     /// The arrays that the result must hold. Later calls may take them before they exist.
+    #[serde(deserialize_with = "bounded::optional_items")]
     pub promised: Option<Arc<[Spec]>>,
     /// Result tensors smaller than this travel with the reply.
     pub ride_along_bytes: usize,

@@ -1,74 +1,81 @@
 //! Which messages a small one may pass while they are still being sent.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{ToController, ToHost};
-use crate::{ArrayId, CallId, ComponentId, Notice, Operand, Request, Response, Uid};
+use crate::{ArrayId, Call, CallId, ComponentId, Notice, Operand, Request, Response, Uid};
 
 /// Something that two messages may have in common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Key {
+enum Key {
     Object(Uid),
     Call(CallId),
     Array(ArrayId),
     Component(ComponentId),
 }
 
-/// A message stays behind any earlier one that holds a key that it needs.
-#[derive(Clone, Debug, Default)]
-pub struct Order {
-    pub(super) holds: SmallVec<[Key; 2]>,
-    pub(super) needs: SmallVec<[Key; 2]>,
-    /// Whether it stays behind all earlier messages.
-    pub(super) last: bool,
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Access {
+    Uses,
+    /// It makes, alters or ends the thing.
+    Changes,
 }
 
+/// What a message touches. Two that touch the same thing keep their order, unless both only use it.
+#[derive(Clone, Debug, Default)]
+pub struct Order {
+    touches: SmallVec<[(Key, Access); 3]>,
+    /// Whether it stays behind all earlier messages.
+    last: bool,
+}
+
+/// What the messages that are still waiting touch, and how many of them do.
+#[derive(Debug, Default)]
+pub(super) struct Claims(FxHashMap<(Key, Access), usize>);
+
 impl Order {
-    fn needs(&mut self, key: Key) -> &mut Self {
-        self.needs.push(key);
-        self
+    fn touch(&mut self, key: Key, access: Access) {
+        self.touches.push((key, access));
+        // An array may be named before it exists, but not before the call that promises it.
+        if let Key::Array(ArrayId::Result(maker, _)) = key {
+            self.touches.push((Key::Call(maker), Access::Uses));
+        }
     }
 
-    fn holds(&mut self, key: Key) -> &mut Self {
-        self.holds.push(key);
-        self
-    }
-
-    /// An array may be named before it exists, but not before the call that promises it.
-    fn needs_maker_of(&mut self, array: ArrayId) -> &mut Self {
-        match array {
-            ArrayId::Result(call, _) => self.needs(Key::Call(call)),
-            ArrayId::Put(_) => self,
+    fn touch_all_of(&mut self, call: &Call) {
+        self.touch(Key::Object(call.uid), Access::Changes);
+        self.touch(Key::Call(call.id), Access::Changes);
+        if let Some(blueprint) = &call.blueprint {
+            self.touch(Key::Component(blueprint.component), Access::Uses);
+        }
+        let constructor = call.blueprint.iter().flat_map(|it| &it.arguments.operands);
+        for operand in call.arguments.operands.iter().chain(constructor) {
+            if let Operand::Array(id, _) = operand {
+                self.touch(Key::Array(*id), Access::Uses);
+            }
         }
     }
 }
 
 impl From<&ToHost> for Order {
     fn from(message: &ToHost) -> Self {
+        use Access::{Changes, Uses};
         let mut order = Self::default();
         match message {
-            ToHost::Open(_) | ToHost::Request(_, Request::Census | Request::Read(..)) => {}
+            ToHost::Open(_) | ToHost::Request(_, Request::Census) => {}
             ToHost::Request(_, Request::Close) => order.last = true,
-            ToHost::Request(_, Request::Load(id, _)) => _ = order.holds(Key::Component(*id)),
-            ToHost::Request(_, Request::Put(id, _)) => _ = order.holds(Key::Array(*id)),
-            ToHost::Request(_, Request::Remove(uid, _)) => _ = order.needs(Key::Object(*uid)),
-            ToHost::Request(_, Request::Call(call)) => {
-                order
-                    .needs(Key::Object(call.uid))
-                    .holds(Key::Object(call.uid))
-                    .holds(Key::Call(call.id));
-                let constructor = call.blueprint.iter().flat_map(|it| &it.arguments.operands);
-                for operand in call.arguments.operands.iter().chain(constructor) {
-                    if let Operand::Array(id, _) = operand {
-                        order.needs_maker_of(*id).holds(Key::Array(*id));
-                    }
-                }
+            ToHost::Request(_, Request::Call(call)) => order.touch_all_of(call),
+            ToHost::Request(_, Request::Remove(uid, _)) => order.touch(Key::Object(*uid), Changes),
+            ToHost::Request(_, Request::Read(id, _)) => order.touch(Key::Array(*id), Uses),
+            ToHost::Request(_, Request::Put(id, _)) | ToHost::Notice(Notice::Delete(id, _)) => {
+                order.touch(Key::Array(*id), Changes);
             }
-            ToHost::Notice(Notice::Cancel(id)) => _ = order.needs(Key::Call(*id)),
-            ToHost::Notice(Notice::Delete(id, _)) => {
-                _ = order.needs_maker_of(*id).needs(Key::Array(*id))
+            ToHost::Request(_, Request::Load(id, _)) | ToHost::Notice(Notice::Unload(id)) => {
+                order.touch(Key::Component(*id), Changes);
             }
-            ToHost::Notice(Notice::Unload(id)) => _ = order.needs(Key::Component(*id)),
+            // It need only follow the call itself, and not those that wait for its results.
+            ToHost::Notice(Notice::Cancel(id)) => order.touch(Key::Call(*id), Uses),
         }
         order
     }
@@ -79,5 +86,29 @@ impl From<&ToController> for Order {
         let last =
             matches!(message, ToController::Goodbye(_) | ToController::Response(_, Response::Done));
         Self { last, ..Self::default() }
+    }
+}
+
+impl Claims {
+    /// Whether a new message must stay behind those that are waiting, if any are.
+    pub(super) fn hold_back(&self, order: &Order) -> bool {
+        let claimed = |key, access| self.0.contains_key(&(key, access));
+        let clashes = |&(key, access): &(Key, Access)| {
+            claimed(key, Access::Changes)
+                || (access == Access::Changes && claimed(key, Access::Uses))
+        };
+        order.last || order.touches.iter().any(clashes)
+    }
+
+    pub(super) fn add(&mut self, order: &Order) {
+        order.touches.iter().for_each(|touch| *self.0.entry(*touch).or_default() += 1);
+    }
+
+    pub(super) fn remove(&mut self, order: &Order) {
+        for touch in &order.touches {
+            if let Some(count) = self.0.remove(touch).filter(|count| *count > 1) {
+                self.0.insert(*touch, count - 1);
+            }
+        }
     }
 }

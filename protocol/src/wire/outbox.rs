@@ -5,12 +5,11 @@ use std::mem;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tokio::sync::Notify;
 
 use super::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
-use super::order::Key;
+use super::order::Claims;
 use super::{Bounds, Order};
 use crate::{Encoded, ErrorKind, Fault, Gate, encode};
 
@@ -46,8 +45,7 @@ struct Queue {
     /// Large messages, and small ones that must stay behind them.
     background: VecDeque<Outgoing>,
     background_bytes: u64,
-    /// How many of those hold each key.
-    held: FxHashMap<Key, usize>,
+    claims: Claims,
     closed: bool,
 }
 
@@ -104,13 +102,11 @@ impl Outbox {
         if queue.closed {
             return;
         }
-        let Order { needs, holds, last } = &message.order;
-        let behind = !queue.background.is_empty()
-            && (*last || needs.iter().any(|key| queue.held.contains_key(key)));
+        let behind = !queue.background.is_empty() && queue.claims.hold_back(&message.order);
         if message.is_small() && !behind {
             message.frame_into(&mut queue.express);
         } else {
-            holds.iter().for_each(|key| *queue.held.entry(*key).or_default() += 1);
+            queue.claims.add(&message.order);
             queue.background_bytes += message.size_bytes;
             queue.background.push_back(message);
         }
@@ -183,10 +179,6 @@ impl Queue {
 
     fn release(&mut self, message: &Outgoing) {
         self.background_bytes -= message.size_bytes;
-        for key in &message.order.holds {
-            if let Some(count) = self.held.remove(key).filter(|count| *count > 1) {
-                self.held.insert(*key, count - 1);
-            }
-        }
+        self.claims.remove(&message.order);
     }
 }

@@ -117,6 +117,12 @@ impl Inbox {
             }
         }
     }
+
+    /// Discards what arrives until the peer closes. A TCP socket that is closed any sooner is reset
+    /// by the next byte to reach it, and then loses what it had not yet delivered.
+    pub async fn discard_rest(mut self) {
+        _ = tokio::io::copy(&mut self.reader, &mut tokio::io::sink()).await;
+    }
 }
 
 /// Decodes a message that has arrived. It must be called on a multi-threaded runtime, whose other
