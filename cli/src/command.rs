@@ -2,9 +2,12 @@
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+use tokio::runtime::Runtime;
 
+use crate::host::Host;
 use crate::inspect::Inspect;
 use crate::interrupt::Interrupt;
+use crate::ps::Ps;
 use crate::run::Run;
 use crate::status::Status;
 use crate::{console, limits};
@@ -12,7 +15,9 @@ use crate::{console, limits};
 const EXAMPLES: &str = "\
 Examples:
   alongside inspect example:counter
-  alongside run example:counter --devices 4 --new 'counter(5)' --call 'add(1)'";
+  alongside run example:counter --devices 4 --new 'counter(5)' --call 'add(1)'
+  alongside host --devices 4 --listen unix:host.sock
+  alongside ps --host unix:host.sock";
 
 /// Run stateful classes in WebAssembly sandboxes beside each accelerator
 #[derive(Debug, Parser)]
@@ -27,11 +32,12 @@ pub(crate) struct Cli {
 enum Command {
     Run(Box<Run>),
     Inspect(Inspect),
+    Host(Box<Host>),
+    Ps(Ps),
 }
 
 impl Cli {
     pub(crate) fn execute(self) -> Result<Status> {
-        console::show_warnings();
         limits::raise_open_files();
         // The worker hears Ctrl-C even while this thread is stuck writing to a pipe.
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -39,15 +45,23 @@ impl Cli {
             .enable_all()
             .build()
             .context("cannot start a thread")?;
-        let status = runtime.block_on(async {
-            let interrupt = Interrupt::listen()?;
-            match self.command {
-                Command::Run(run) => run.execute(&interrupt).await,
-                Command::Inspect(inspect) => inspect.execute(&interrupt).await,
-            }
-        });
+        let status = match self.command {
+            Command::Run(run) => attend(&runtime, async |it| run.execute(it).await),
+            Command::Inspect(inspect) => attend(&runtime, async |it| inspect.execute(it).await),
+            Command::Host(host) => host.execute(&runtime),
+            Command::Ps(ps) => attend(&runtime, async |it| ps.execute(it).await),
+        };
         // A read that Ctrl-C abandoned may never end.
         runtime.shutdown_background();
         status
     }
+}
+
+/// Runs a command that someone is waiting for, who sees its warnings and may press Ctrl-C.
+fn attend(
+    runtime: &Runtime,
+    command: impl AsyncFnOnce(&Interrupt) -> Result<Status>,
+) -> Result<Status> {
+    console::show_warnings();
+    runtime.block_on(async { command(&Interrupt::listen()?).await })
 }

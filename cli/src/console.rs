@@ -47,6 +47,20 @@ pub(crate) fn escape(text: &str) -> String {
     printable(text, usize::MAX)
 }
 
+/// JSON lets some characters that steer a terminal stand as they are. They occur only in strings,
+/// where an escape means the same.
+pub(crate) fn json_line(json: &serde_json::Value) -> String {
+    let mut line = String::new();
+    for c in json.to_string().chars() {
+        if matches!(c, ' '..='~') || escape(c.encode_utf8(&mut [0; 4])).starts_with(c) {
+            line.push(c);
+        } else {
+            line += &format!("\\u{:04x}", u32::from(c));
+        }
+    }
+    line
+}
+
 fn write(mut stream: impl Write, text: &str) -> io::Result<()> {
     let lines: String = text.split('\n').map(|line| escape(line) + "\n").collect();
     stream.write_all(lines.as_bytes())?;

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use alongside::Cluster;
 use alongside::wit::{ClassSignature, Definition, Exports, Role, Signature, Type};
 use anyhow::Result;
 use clap::Args;
 
-use crate::cluster::Devices;
 use crate::console;
 use crate::interrupt::Interrupt;
 use crate::status::Status;
@@ -30,7 +30,7 @@ pub(crate) struct Inspect {
 
 impl Inspect {
     pub(crate) async fn execute(self, interrupt: &Interrupt) -> Result<Status> {
-        let cluster = Devices::one().open()?;
+        let cluster = Cluster::local(1)?;
         let loaded = interrupt.unless_blocking(move || Ok(cluster.load(self.component)?)).await;
         if interrupt.has_come() {
             return Ok(Status::Interrupted);

@@ -8,10 +8,15 @@
 mod cluster;
 mod command;
 mod console;
+mod credentials;
+mod devices;
+mod host;
 mod inspect;
 mod interrupt;
 mod limits;
 mod npy;
+mod ps;
+mod remote;
 mod run;
 mod status;
 
@@ -24,9 +29,10 @@ use crate::status::Status;
 
 /// Runs the command line `args`, whose first item is the program's name, and gives its exit status.
 ///
-/// It acts as the owner of the process: it handles Ctrl-C, raises the limit on open files, and sends
-/// `tracing`'s warnings to standard error. It blocks, so do not call it inside an async runtime.
+/// It acts as the owner of the process: it handles signals, raises the limit on open files, and sends
+/// `tracing`'s events to standard error. It blocks, so do not call it inside an async runtime.
 pub fn main(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    let args = remote::repeat_host_flag(args.into_iter().map(Into::into));
     let status = match Cli::try_parse_from(args) {
         Ok(cli) => cli.execute().unwrap_or_else(|error| {
             console::error(&error);

@@ -1,11 +1,12 @@
 //! What a host will hold, as flags.
 
 use alongside::Builder;
+use alongside_protocol as protocol;
 use bytesize::ByteSize;
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-#[derive(Clone, Copy, Debug, Default, Args)]
+#[derive(Clone, Copy, Debug, Args)]
 #[command(next_help_heading = "Limits of the host")]
 pub(crate) struct Limits {
     /// Live instances, over all devices [default: 2048]
@@ -38,19 +39,30 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    /// Sets the limits that were given, and leaves the rest as they are.
+    /// The limits that were given, and `defaults` for the rest.
+    pub(crate) fn over(self, defaults: protocol::Limits) -> protocol::Limits {
+        let bytes = |size: Option<ByteSize>, default| size.map_or(default, |it| it.as_u64());
+        protocol::Limits {
+            instances: self.max_instances.unwrap_or(defaults.instances),
+            guest_memory_bytes: bytes(self.max_guest_memory, defaults.guest_memory_bytes),
+            array_memory_bytes: bytes(self.max_array_memory, defaults.array_memory_bytes),
+            component_bytes: bytes(self.max_component_size, defaults.component_bytes),
+            message_bytes: bytes(self.max_message_size, defaults.message_bytes),
+            list_items: self.max_list_items.unwrap_or(defaults.list_items),
+            nesting: self.max_nesting.unwrap_or(defaults.nesting),
+        }
+    }
+
+    /// Sets the limits of an embedded host.
     pub(crate) fn apply(self, host: Builder) -> Builder {
-        let bytes = |size: Option<ByteSize>| size.map(|it| it.as_u64());
-        let host = self.max_instances.into_iter().fold(host, Builder::max_instances);
-        let host = self.max_list_items.into_iter().fold(host, Builder::max_list_items);
-        let host = self.max_nesting.into_iter().fold(host, Builder::max_nesting);
-        let host =
-            bytes(self.max_guest_memory).into_iter().fold(host, Builder::max_guest_memory_bytes);
-        let host =
-            bytes(self.max_array_memory).into_iter().fold(host, Builder::max_array_memory_bytes);
-        let host =
-            bytes(self.max_component_size).into_iter().fold(host, Builder::max_component_bytes);
-        bytes(self.max_message_size).into_iter().fold(host, Builder::max_message_bytes)
+        let limits = self.over(alongside_host::Config::new(1).limits);
+        host.max_instances(limits.instances)
+            .max_guest_memory_bytes(limits.guest_memory_bytes)
+            .max_array_memory_bytes(limits.array_memory_bytes)
+            .max_component_bytes(limits.component_bytes)
+            .max_message_bytes(limits.message_bytes)
+            .max_list_items(limits.list_items)
+            .max_nesting(limits.nesting)
     }
 }
 

@@ -25,7 +25,7 @@ use self::human::Human;
 use self::outputs::Saved;
 use self::plan::{Plan, Step};
 use self::sandbox::Sandbox;
-use crate::cluster::Devices;
+use crate::cluster::Target;
 use crate::console;
 use crate::interrupt::Interrupt;
 use crate::status::Status;
@@ -41,7 +41,11 @@ const EXAMPLES: &str = r#"Examples:
   Call a function, save the array that it returns, and print JSON:
     alongside run example:copy --call 'copy("rows.npy")' --out results --json
 
-Exit status: 0 on success, 1 if a call failed, 2 for bad usage or input, 130 after Ctrl-C."#;
+  Use the devices of two hosts that `alongside host` started:
+    alongside run example:counter --host unix:a.sock unix:b.sock --new 'counter(5)' --call 'add(1)'
+
+Exit status: 0 on success, 1 if a call or a connection failed, 2 for bad usage or input, 130 after
+Ctrl-C."#;
 
 /// Call a component's methods or functions on every device
 ///
@@ -75,7 +79,7 @@ pub(crate) struct Run {
     json: bool,
 
     #[command(flatten)]
-    devices: Devices,
+    target: Target,
 
     #[command(flatten)]
     sandbox: Sandbox,

@@ -5,10 +5,10 @@ use serde_json::{Value as Json, json};
 
 use super::invocation::name_in;
 use super::outputs::Saved;
-use crate::console::escape;
+use crate::console::json_line;
 
 pub(super) fn success(call: &str, result: &Value, saved: &Saved) -> String {
-    line(&json!({"call": name_in(call), "result": value(result, saved)}))
+    json_line(&json!({"call": name_in(call), "result": value(result, saved)}))
 }
 
 pub(super) fn failure(call: &str, error: &anyhow::Error) -> String {
@@ -24,7 +24,7 @@ pub(super) fn failure(call: &str, error: &anyhow::Error) -> String {
     if let Some(devices) = known.map(Error::progress).filter(|it| !it.is_empty()) {
         details["progress"] = devices.iter().map(progress).collect();
     }
-    line(&json!({"call": name_in(call), "error": details}))
+    json_line(&json!({"call": name_in(call), "error": details}))
 }
 
 fn progress((device, progress): &(Device, Progress)) -> Json {
@@ -86,18 +86,4 @@ fn mesh(mesh: &Mesh) -> Json {
 
 fn ids(devices: &[Device]) -> Json {
     devices.iter().map(|device| device.id()).collect()
-}
-
-/// JSON lets some characters that steer a terminal stand as they are. They occur only in strings,
-/// where an escape means the same.
-fn line(json: &Json) -> String {
-    let mut line = String::new();
-    for c in json.to_string().chars() {
-        if matches!(c, ' '..='~') || escape(c.encode_utf8(&mut [0; 4])).starts_with(c) {
-            line.push(c);
-        } else {
-            line += &format!("\\u{:04x}", u32::from(c));
-        }
-    }
-    line
 }

@@ -25,7 +25,7 @@ pub(super) struct Step {
 
 impl Plan {
     pub(super) fn new(run: &Run) -> anyhow::Result<Self> {
-        let cluster = run.devices.open()?;
+        let cluster = run.target.open()?;
         let component = cluster.load(&run.component)?.with_options(run.sandbox.options()?);
         let mut inputs = Inputs::new(&cluster);
         let object =

@@ -1,10 +1,11 @@
 //! Listening, and refusing to where that would not be safe.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
 
 use alongside_protocol::wire::{Address, Socket, Token};
 use alongside_protocol::{ErrorKind, Fault};
@@ -102,7 +103,7 @@ pub(super) fn bind_tcp(candidates: &[SocketAddr]) -> io::Result<(TcpListener, So
 fn bind_unix(path: &Path) -> io::Result<Listener> {
     // Two hosts that start together would otherwise each take the other's new socket for a stale one.
     let directory = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let _turn = File::open(directory).inspect(|directory| _ = directory.lock());
+    let _turn = take_turn(directory);
     clear_stale(path)?;
     let socket = UnixSocket::new_stream()?;
     socket.bind(path)?;
@@ -110,6 +111,17 @@ fn bind_unix(path: &Path) -> io::Result<Listener> {
     // Nobody can connect before `listen`, so there is no moment at which others could.
     fs::set_permissions(path, Permissions::from_mode(0o600))?;
     Ok(Listener::Unix { listener: socket.listen(BACKLOG)?, _file })
+}
+
+/// Locks `directory` if it soon can. Anyone who can read it can hold the lock, for as long as they like.
+fn take_turn(directory: &Path) -> Option<File> {
+    let (directory, started) = (File::open(directory).ok()?, Instant::now());
+    while matches!(directory.try_lock(), Err(TryLockError::WouldBlock))
+        && started.elapsed() < Duration::from_secs(2)
+    {
+        thread::sleep(Duration::from_millis(5));
+    }
+    Some(directory)
 }
 
 fn clear_stale(path: &Path) -> io::Result<()> {

@@ -20,6 +20,7 @@ use alongside_protocol::wire::{Address, Lease, Token};
 use alongside_protocol::{ErrorKind, Fault};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{Semaphore, watch};
+use tokio::task::JoinHandle;
 
 use self::admission::Door;
 use self::listener::Listener;
@@ -69,6 +70,7 @@ pub struct Server {
     address: Address,
     metrics_address: Option<SocketAddr>,
     shared: Arc<Shared>,
+    accepting: JoinHandle<()>,
     runtime: Threads,
 }
 
@@ -93,7 +95,7 @@ impl Server {
         let lease = Lease::new(config.lease).map_err(misconfigured)?;
         let door = Door::new(&config, lease)?;
         let runtime = Threads::start()?;
-        let _context = runtime.handle.enter();
+        let context = runtime.handle.enter();
         let (listener, address) = Listener::bind(&config)?;
         let monitor = config.metrics.as_deref().map(monitor::bind).transpose()?;
         let seats = Arc::new(Semaphore::new(MAX_CONTROLLERS as usize));
@@ -108,9 +110,9 @@ impl Server {
             tokio::spawn(monitor::serve(listener, shared.clone()));
             address
         });
-        tokio::spawn(accept(listener, shared.clone()));
-        drop(_context);
-        Ok(Self { address, metrics_address, shared, runtime })
+        let accepting = tokio::spawn(accept(listener, shared.clone()));
+        drop(context);
+        Ok(Self { address, metrics_address, shared, accepting, runtime })
     }
 
     /// Where it listens, with the real port where 0 was asked.
@@ -128,6 +130,8 @@ impl Server {
     pub fn stop(self) {
         self.shared.stopping.send_replace(true);
         let emptied = async {
+            // The socket's file goes with this task, and must be gone before the process is.
+            _ = self.accepting.await;
             let all_gone = self.shared.seats.acquire_many(MAX_CONTROLLERS);
             if tokio::time::timeout(STOP_PATIENCE, all_gone).await.is_err() {
                 tracing::warn!("stopping without waiting any longer for controllers");
