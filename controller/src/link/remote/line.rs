@@ -29,7 +29,8 @@ pub(super) struct Line {
     runtime: Handle,
     first_device: Device,
     devices: Vec<Option<Gpu>>,
-    bounds: Bounds,
+    /// What the host would take when it was last reached. A restart may change its limits.
+    bounds: Mutex<Bounds>,
     output: OutputSink,
     next_number: AtomicU64,
     state: Mutex<State>,
@@ -53,7 +54,11 @@ enum Phase {
     Connecting(Vec<Queued>),
 }
 
-type Queued = (Outgoing, Option<(u64, Responder)>);
+/// A request's number, and what to do with its answer. A notice has none.
+type Awaited = Option<(u64, Responder)>;
+
+/// It is not encoded, since the host's limits are not known yet.
+type Queued = (ToHost, Awaited);
 
 impl Line {
     pub(super) fn open(
@@ -73,7 +78,7 @@ impl Line {
             runtime: runtime.clone(),
             first_device,
             devices: connection.welcome.devices.clone(),
-            bounds: Bounds::to_host(&connection.welcome.limits),
+            bounds: Mutex::new(Bounds::to_host(&connection.welcome.limits)),
             output,
             next_number: AtomicU64::new(0),
             state: Mutex::new(state),
@@ -85,7 +90,8 @@ impl Line {
     }
 
     fn encode(&self, message: &ToHost) -> Result<Outgoing, Fault> {
-        Outgoing::new(message, Order::from(message), &self.bounds)
+        let bounds = *self.bounds.lock();
+        Outgoing::new(message, Order::from(message), &bounds)
     }
 
     fn number(&self) -> u64 {
@@ -110,15 +116,21 @@ impl Line {
         match self.dialer.dial_until(Duration::ZERO).await {
             Ok(connection) if connection.welcome.devices == self.devices => {
                 tracing::info!(host = %self.dialer.address, "connected to a host again");
+                *self.bounds.lock() = Bounds::to_host(&connection.welcome.limits);
                 self.introduce(&connection.outbox);
                 self.serve(connection).await;
             }
-            Ok(connection) => self.fail_all(format!(
-                "the host at {} is back, but its {} devices are not the {} that it had",
-                self.dialer.address,
-                connection.welcome.devices.len(),
-                self.devices.len()
-            )),
+            Ok(connection) => {
+                let change = match (connection.welcome.devices.len(), self.devices.len()) {
+                    (now, before) if now == before => "its GPUs are not those that it had".into(),
+                    (now, before) => format!("it has {now} devices where it had {before}"),
+                };
+                self.fail_all(format!(
+                    "the host at {} is back, but {change}; start it with the same devices, or \
+                     connect anew",
+                    self.dialer.address
+                ));
+            }
             Err(fault) => self.fail_all(fault.message),
         }
     }
@@ -194,11 +206,11 @@ impl Line {
 
 impl State {
     /// Sends a message or queues it. If the line is down, gives it back with the cause.
-    fn send(&mut self, (message, awaited): Queued) -> Option<(Queued, String)> {
+    fn send(&mut self, encoded: Outgoing, (message, awaited): Queued) -> Option<(Queued, String)> {
         match &mut self.phase {
             Phase::Up(outbox) => {
                 self.unanswered.extend(awaited);
-                outbox.push(message);
+                outbox.push(encoded);
             }
             Phase::Connecting(queued) => queued.push((message, awaited)),
             Phase::Down(cause) => return Some(((message, awaited), cause.clone())),
@@ -216,12 +228,20 @@ struct Loading {
 impl Drop for Loading {
     fn drop(&mut self) {
         let mut state = self.line.state.lock();
+        let mut refused = Vec::new();
         if !self.outbox.is_closed()
             && let Phase::Connecting(queued) =
                 mem::replace(&mut state.phase, Phase::Up(self.outbox.clone()))
         {
-            queued.into_iter().for_each(|message| _ = state.send(message));
+            for (message, awaited) in queued {
+                match self.line.encode(&message) {
+                    Ok(encoded) => _ = state.send(encoded, (message, awaited)),
+                    Err(fault) => refused.extend(awaited.map(|(_, respond)| (respond, fault))),
+                }
+            }
         }
+        drop(state);
+        refused.into_iter().for_each(|(respond, fault)| respond(Response::Failed(fault)));
     }
 }
 
@@ -239,8 +259,9 @@ impl Link for Arc<Line> {
             });
         }
         let number = self.number();
-        let message = match self.encode(&ToHost::Request(number, request)) {
-            Ok(message) => message,
+        let message = ToHost::Request(number, request);
+        let encoded = match self.encode(&message) {
+            Ok(encoded) => encoded,
             Err(fault) => {
                 respond(Response::Failed(fault));
                 return None;
@@ -248,7 +269,7 @@ impl Link for Arc<Line> {
         };
         let mut state = self.state.lock();
         state.components.extend(component);
-        let (unsent, cause) = state.send((message, Some((number, respond))))?;
+        let (unsent, cause) = state.send(encoded, (message, Some((number, respond))))?;
         if needs_host {
             state.phase = Phase::Connecting(vec![unsent]);
             self.runtime.spawn(self.clone().reconnect());
@@ -261,9 +282,10 @@ impl Link for Arc<Line> {
 
     fn notify(&self, notice: Notice) {
         let unloaded = if let Notice::Unload(id) = notice { Some(id) } else { None };
-        let Ok(message) = self.encode(&ToHost::Notice(notice)) else { return };
+        let message = ToHost::Notice(notice);
+        let Ok(encoded) = self.encode(&message) else { return };
         let mut state = self.state.lock();
         unloaded.inspect(|id| _ = state.components.remove(id));
-        state.send((message, None));
+        state.send(encoded, (message, None));
     }
 }
