@@ -58,7 +58,10 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>)
     let mut connection = None;
     let ended = tokio::select! {
         Err(error) = receive_all(&mut inbox, &replies, &mut connection) => error,
-        sent = &mut sending => sent.map_err(io::Error::other).flatten().err().unwrap_or_else(|| io::ErrorKind::BrokenPipe.into()),
+        sent = &mut sending => match sent {
+            Ok(Err(error)) => error,
+            _ => io::ErrorKind::BrokenPipe.into(),
+        },
     };
     let reason = ended.to_string();
     match ended.kind() {
@@ -70,10 +73,14 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>)
     replies.send(&ToController::Goodbye(reason));
     replies.outbox.close();
     let freed = connection.as_ref().map(Connection::close);
-    if !sending.is_finished() && timeout(FAREWELL, &mut sending).await.is_err() {
-        sending.abort();
-    }
-    drop(inbox);
+    // A controller hangs up once it has read the goodbye.
+    let sent = async {
+        if !sending.is_finished() {
+            _ = (&mut sending).await;
+        }
+    };
+    _ = timeout(FAREWELL, async { tokio::join!(sent, inbox.discard_rest()) }).await;
+    sending.abort();
     if let Some(freed) = freed {
         _ = freed.await;
     }
@@ -141,13 +148,14 @@ impl Connection {
                 return Ok(());
             }
         };
-        let gate = self.replies.outbox.gate();
+        let gate = self.replies.outbox.read_gate();
         let owed = self
             .unanswered
             .charge(1)
             .and_then(|one| Ok((one, self.unanswered_bytes.charge(size_bytes)?)));
-        let backlog = self.requests_while_shut.load(Relaxed);
-        self.requests_while_shut.store(if gate.is_open() { 0 } else { backlog + 1 }, Relaxed);
+        let (backlog, reading) =
+            (self.requests_while_shut.load(Relaxed), self.replies.outbox.gate().is_open());
+        self.requests_while_shut.store(if reading { 0 } else { backlog + 1 }, Relaxed);
         let Some(owed) = owed.ok().filter(|_| backlog < MAX_UNANSWERED) else {
             return Err(violation("the controller keeps asking, and does not read the answers"));
         };
@@ -198,7 +206,10 @@ impl Replies {
     }
 
     fn try_send(&self, message: &ToController) -> Result<(), Fault> {
-        Outgoing::new(message, Order::from(message), &self.bounds).map(|it| self.outbox.push(it))
+        if !self.outbox.is_closed() {
+            self.outbox.push(Outgoing::new(message, Order::from(message), &self.bounds)?);
+        }
+        Ok(())
     }
 }
 

@@ -28,6 +28,8 @@ pub struct Order {
     touches: SmallVec<[(Key, Access); 3]>,
     /// Whether it stays behind all earlier messages.
     last: bool,
+    /// Whether it answers a read.
+    pub(super) shards: bool,
 }
 
 /// What the messages that are still waiting touch, and how many of them do.
@@ -85,7 +87,8 @@ impl From<&ToController> for Order {
     fn from(message: &ToController) -> Self {
         let last =
             matches!(message, ToController::Goodbye(_) | ToController::Response(_, Response::Done));
-        Self { last, ..Self::default() }
+        let shards = matches!(message, ToController::Response(_, Response::Shards(_)));
+        Self { last, shards, ..Self::default() }
     }
 }
 

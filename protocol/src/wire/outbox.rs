@@ -17,7 +17,7 @@ use crate::{Encoded, ErrorKind, Fault, Gate, encode};
 const EXPRESS_BYTES: u64 = 512 << 10;
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// From this much waiting, the outbox's gate is shut.
+/// From this much waiting, a gate is shut. The large message that is being written does not count.
 const FULL_BYTES: u64 = 64 << 20;
 
 /// A message that is ready to be sent.
@@ -36,6 +36,7 @@ pub struct Outbox {
     queue: Mutex<Queue>,
     pub(super) changed: Notify,
     gate: Gate,
+    read_gate: Gate,
 }
 
 #[derive(Debug, Default)]
@@ -45,6 +46,8 @@ struct Queue {
     /// Large messages, and small ones that must stay behind them.
     background: VecDeque<Outgoing>,
     background_bytes: u64,
+    /// The part of those that answers reads.
+    shard_bytes: u64,
     claims: Claims,
     closed: bool,
 }
@@ -90,6 +93,10 @@ impl Outgoing {
         }
     }
 
+    fn shard_bytes(&self) -> u64 {
+        if self.order.shards { self.size_bytes } else { 0 }
+    }
+
     fn is_small(&self) -> bool {
         self.size_bytes <= EXPRESS_BYTES
     }
@@ -108,9 +115,10 @@ impl Outbox {
         } else {
             queue.claims.add(&message.order);
             queue.background_bytes += message.size_bytes;
+            queue.shard_bytes += message.shard_bytes();
             queue.background.push_back(message);
         }
-        self.gate.set_open(queue.has_room());
+        self.set_gates(&queue);
         drop(queue);
         self.changed.notify_one();
     }
@@ -119,7 +127,7 @@ impl Outbox {
     pub fn close(&self) {
         let mut queue = self.queue.lock();
         queue.closed = true;
-        self.gate.set_open(true);
+        self.set_gates(&queue);
         self.changed.notify_one();
     }
 
@@ -128,9 +136,21 @@ impl Outbox {
         self.queue.lock().closed
     }
 
-    /// Shut while the peer is far behind with its reading.
+    /// Shut while the peer is far behind with its reading. Large answers to reads do not count, so
+    /// that fetching arrays holds up no call.
     pub fn gate(&self) -> &Gate {
         &self.gate
+    }
+
+    /// As [`gate`](Self::gate), but those count too.
+    pub fn read_gate(&self) -> &Gate {
+        &self.read_gate
+    }
+
+    fn set_gates(&self, queue: &Queue) {
+        let (all, shards) = queue.waiting_bytes();
+        self.gate.set_open(queue.closed || all - shards < FULL_BYTES);
+        self.read_gate.set_open(queue.closed || all < FULL_BYTES);
     }
 
     /// Fills `batch`, which stays empty if there is nothing to send. Says whether more may come.
@@ -140,14 +160,17 @@ impl Outbox {
         batch.frames.shrink_to(MAX_PAYLOAD_BYTES);
         mem::swap(&mut batch.frames, &mut queue.express);
         batch.tail = queue.advance_background(&mut batch.frames);
-        self.gate.set_open(queue.has_room());
+        self.set_gates(&queue);
         !queue.closed
     }
 }
 
 impl Queue {
-    fn has_room(&self) -> bool {
-        self.closed || self.express.len() as u64 + self.background_bytes < FULL_BYTES
+    /// All that is waiting, and the part of it that answers reads.
+    fn waiting_bytes(&self) -> (u64, u64) {
+        let (all, shards) =
+            self.background.front().map_or((0, 0), |it| (it.size_bytes, it.shard_bytes()));
+        (self.express.len() as u64 + self.background_bytes - all, self.shard_bytes - shards)
     }
 
     /// Frames what is next in the background, and gives the payload of a chunk that is to follow.
@@ -179,6 +202,7 @@ impl Queue {
 
     fn release(&mut self, message: &Outgoing) {
         self.background_bytes -= message.size_bytes;
+        self.shard_bytes -= message.shard_bytes();
         self.claims.remove(&message.order);
     }
 }

@@ -178,7 +178,8 @@ fn an_idle_connection_carries_heartbeats_which_are_no_messages() {
 #[test]
 fn the_gate_is_shut_while_too_much_is_waiting() {
     let (outbox, large) = (Outbox::default(), ask(samples::put(KEPT, [bytes(4 << 20)])));
-    for _ in 0..16 {
+    // The first is being written, and does not count.
+    for _ in 0..17 {
         assert!(outbox.gate().is_open());
         outbox.push(outgoing(&large));
     }
@@ -192,4 +193,14 @@ fn the_gate_is_shut_while_too_much_is_waiting() {
             () = outbox.gate().opened() => {}
         }
     });
+}
+
+#[test]
+fn large_answers_to_reads_hold_up_more_reads_and_no_calls() {
+    let outbox = Outbox::default();
+    let answer = ToController::Response(1, Response::Shards(vec![bytes(4 << 20)]));
+    (0..20).for_each(|_| outbox.push(outgoing(&answer)));
+    assert!(outbox.gate().is_open() && !outbox.read_gate().is_open());
+    outbox.close();
+    assert!(outbox.read_gate().is_open());
 }
