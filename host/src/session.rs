@@ -1,19 +1,21 @@
 //! One controller's dealings with a host.
 
+mod components;
+
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use alongside_arrays::Device;
 use alongside_protocol::{
-    ArrayId, Call, CallId, Census, ComponentId, ErrorKind, Fault, Gate, Notice, OutputSink, Piece,
-    Request, Responder, Response, Returned, Target, Uid,
+    ArrayId, Call, CallId, Census, ErrorKind, Fault, Gate, Notice, OutputSink, Piece, Request,
+    Responder, Response, Returned, Target, Uid,
 };
-use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
-use crate::component::Compiled;
+use self::components::Components;
 use crate::device::DeviceState;
 use crate::gather::gather;
 use crate::host::Shared;
@@ -23,9 +25,6 @@ use crate::worker::Turn;
 /// How long pending calls may go on once their controller has left.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// How many components one controller may have loaded.
-const MAX_COMPONENTS: usize = 4096;
-
 /// All that one controller keeps on a host, which no other can name. Dropping it closes it.
 pub struct Session(Arc<State>);
 
@@ -33,8 +32,7 @@ pub(crate) struct State {
     host: Arc<Shared>,
     first_device: Device,
     devices: Vec<Arc<DeviceState>>,
-    /// One that is still being compiled has `None`.
-    components: Mutex<FxHashMap<ComponentId, Option<Arc<Compiled>>>>,
+    components: Arc<Components>,
     calls: Mutex<FxHashMap<CallId, Arc<PendingCall>>>,
 }
 
@@ -48,11 +46,15 @@ impl Session {
     /// A call or removal on one idle instance comes back as a [`Turn`], which the caller may run.
     pub fn submit(&self, request: Request, respond: Responder) -> Option<Turn> {
         let state = &self.0;
+        if let Err(fault) = state.check(&request) {
+            respond(Response::Failed(fault));
+            return None;
+        }
         let answer = |result: Result<_, _>| result.unwrap_or_else(Response::Failed);
         match request {
             Request::Call(call) => return state.call(call, respond),
             Request::Remove(uid, devices) => return state.remove(uid, &devices, respond),
-            Request::Load(id, bytes) => state.load(id, bytes, respond),
+            Request::Load(id, bytes) => state.components.load(id, bytes, respond),
             Request::Put(id, pieces) => respond(answer(state.put(id, pieces))),
             Request::Read(id, devices) => respond(answer(state.read(id, &devices))),
             Request::Census => respond(Response::Census(state.host.census(state.first_device))),
@@ -66,7 +68,7 @@ impl Session {
         let state = &self.0;
         match notice {
             Notice::Cancel(id) => state.cancel(id),
-            Notice::Unload(id) => drop(state.components.lock().remove(&id)),
+            Notice::Unload(id) => state.components.unload(id),
             Notice::Delete(id, devices) => {
                 for device in devices.iter().filter_map(|device| state.device(*device).ok()) {
                     device.shards.remove(id);
@@ -89,7 +91,7 @@ impl State {
             host: host.clone(),
             first_device,
             devices: host.workers.iter().zip(numbered_from(first_device)).map(device).collect(),
-            components: Mutex::default(),
+            components: Components::new(host.clone()),
             calls: Mutex::default(),
         })
     }
@@ -101,48 +103,48 @@ impl State {
         })
     }
 
-    fn load(self: &Arc<Self>, id: ComponentId, bytes: Bytes, respond: Responder) {
-        let mut components = self.components.lock();
-        if components.len() >= MAX_COMPONENTS {
-            drop(components);
-            let message =
-                format!("the controller has its limit of {MAX_COMPONENTS} components loaded");
-            return respond(Response::Failed(Fault::new(ErrorKind::Limit, message)));
+    /// Refuses a device that is named twice. That also keeps the work of a request, and the size of
+    /// its answer, within what the host's own devices can account for.
+    fn check_distinct(&self, devices: impl Iterator<Item = Device>) -> Result<(), Fault> {
+        let refuse = |why: String| Err(Fault::new(ErrorKind::InvalidArgument, why));
+        let most = self.devices.len();
+        let mut devices: SmallVec<[_; 16]> = devices.take(most + 1).collect();
+        devices.sort_unstable();
+        match devices.windows(2).find(|pair| pair[0] == pair[1]) {
+            Some(pair) => refuse(format!("device {} is named twice", pair[0])),
+            None if devices.len() > most => refuse(format!("this host has only {most} devices")),
+            None => Ok(()),
         }
-        components.insert(id, None);
-        drop(components);
-        let state = self.clone();
-        let (hand_over, handed) = std::sync::mpsc::channel::<Responder>();
-        let compile = move || {
-            let response = state.host.library.load(&bytes, &state.host.limits).map(|compiled| {
-                let exports = compiled.exports.clone();
-                // It may have been unloaded in the meantime.
-                state.components.lock().entry(id).and_modify(|it| *it = Some(compiled));
-                Response::Loaded(exports)
-            });
-            if let Ok(respond) = handed.recv() {
-                respond(response.unwrap_or_else(Response::Failed));
+    }
+
+    fn check(&self, request: &Request) -> Result<(), Fault> {
+        match request {
+            Request::Call(call) => self.check_distinct(call.targets.iter().map(|it| it.device)),
+            Request::Remove(_, devices) | Request::Read(_, devices) => {
+                self.check_distinct(devices.iter().copied())
             }
-        };
-        match thread::Builder::new().name("alongside-load".into()).spawn(compile) {
-            Ok(_) => _ = hand_over.send(respond),
-            Err(error) => {
-                let message = format!("cannot start a thread to compile on: {error}");
-                respond(Response::Failed(Fault::new(ErrorKind::Limit, message)));
+            Request::Put(_, pieces) => {
+                self.check_distinct(pieces.iter().flat_map(|it| &it.devices).copied())
             }
+            Request::Load(..) | Request::Census | Request::Close => Ok(()),
         }
     }
 
     fn call(self: &Arc<Self>, call: Call, respond: Responder) -> Option<Turn> {
         let (id, state) = (call.id, self.clone());
         let pending = Arc::new(PendingCall::new(call));
-        self.calls.lock().insert(id, pending.clone());
+        // A call whose entry had been replaced could never be cancelled.
+        if !Arc::ptr_eq(self.calls.lock().entry(id).or_insert_with(|| pending.clone()), &pending) {
+            let message = format!("call {} is already pending", id.0);
+            respond(Response::Failed(Fault::new(ErrorKind::InvalidArgument, message)));
+            return None;
+        }
         let targets = &pending.call.targets;
         let parts = gather(targets.len(), move |outcomes| {
             drop(state.calls.lock().remove(&id));
             respond(Response::Outcomes(outcomes));
         });
-        let component = |id| self.components.lock().get(&id).cloned().flatten();
+        let component = |id| self.components.get(id);
         only_turn(parts.zip(targets).map(|(part, target): (_, &Target)| {
             match self.device(target.device) {
                 Ok(device) => device.call(&pending, *target, part, &component),
@@ -160,6 +162,13 @@ impl State {
         for device in pending.call.targets.iter().filter_map(|it| self.device(it.device).ok()) {
             device.withdraw(&pending.call);
         }
+    }
+
+    fn cancel_all(&self) {
+        let mut pending: Vec<_> = self.calls.lock().keys().copied().collect();
+        // Latest first, or stopping one call would let the next one start.
+        pending.sort_unstable();
+        pending.into_iter().rev().for_each(|id| self.cancel(id));
     }
 
     fn remove(&self, uid: Uid, devices: &[Device], respond: Responder) -> Option<Turn> {
@@ -210,20 +219,19 @@ impl State {
         let impatience = self.devices.first().filter(|_| !entries.is_empty()).map(|device| {
             device.worker.spawn(async move {
                 tokio::time::sleep(GRACE).await;
-                let mut pending: Vec<_> = state.calls.lock().keys().copied().collect();
-                // Latest first, or stopping one call would let the next one start.
-                pending.sort_unstable();
-                pending.into_iter().rev().for_each(|id| state.cancel(id));
+                state.cancel_all();
             })
         });
         let state = self.clone();
         let parts = gather(entries.len(), move |outcomes| {
             impatience.inspect(|task| task.abort());
+            // Only a controller that reused a uid can have a call that no removal waited for.
+            state.cancel_all();
             for fault in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
                 tracing::warn!(kind = %fault.kind, error = ?fault.message, "a destructor failed");
             }
             state.devices.iter().for_each(|device| device.shards.clear());
-            state.components.lock().clear();
+            state.components.clear();
             respond(Response::Done);
         });
         for (part, (device, entry)) in parts.zip(entries) {
@@ -233,7 +241,7 @@ impl State {
 
     /// Adds what this session holds to `census`, with devices numbered from `first_device`.
     pub(crate) fn count(&self, first_device: Device, census: &mut Census) {
-        census.components += self.components.lock().len();
+        census.components += self.components.len();
         census.calls += self.calls.lock().len();
         for (device, id) in self.devices.iter().zip(numbered_from(first_device)) {
             let entries = device.store.entries();
