@@ -102,5 +102,14 @@ fn text(name: &str, get: GetText, device: Device) -> Result<String, String> {
 }
 
 fn check(name: &str, status: Status) -> Result<(), String> {
-    if status == SUCCESS { Ok(()) } else { Err(format!("{name} failed with CUDA error {status}")) }
+    // The failures that are cured on the machine, and not in the program.
+    let hint = match status {
+        SUCCESS => return Ok(()),
+        34 => ": the library is the CUDA toolkit's stub, so take its directory off LD_LIBRARY_PATH",
+        802 => ": the system is not ready, so check that the driver's daemons are running",
+        803 => ": the library and the kernel's driver are of different versions",
+        804 => ": this GPU cannot use the forward-compatible library",
+        _ => "",
+    };
+    Err(format!("{name} failed with CUDA error {status}{hint}"))
 }

@@ -39,7 +39,8 @@ fn lists(list: &str, cpu: usize) -> bool {
 #[cfg(target_os = "linux")]
 pub(super) fn usable_cpus() -> Vec<usize> {
     use rustix::thread::{CpuSet, sched_getaffinity};
-    let allowed = sched_getaffinity(None).unwrap_or_default();
+    // The main thread's, as the caller may be one that has been pinned.
+    let allowed = sched_getaffinity(Some(rustix::process::getpid())).unwrap_or_default();
     (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).collect()
 }
 

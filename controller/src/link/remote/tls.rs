@@ -14,7 +14,7 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use tokio_rustls::rustls::{
-    self, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    self, CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
 
 use crate::{Error, Result};
@@ -30,7 +30,7 @@ impl Trust {
     pub(super) fn connector(&self) -> Result<TlsConnector> {
         let pinned = match self {
             Self::System => Vec::new(),
-            Self::Pem(pem) => parse(pem)?,
+            Self::Pem(pem) => parse(pem).map_err(|error| error.prefixed("`tls_ca_pem`"))?,
             Self::File(path) => {
                 let pem = fs::read(path)
                     .map_err(|error| Error::invalid(format!("cannot read it: {error}")));
@@ -86,11 +86,25 @@ pub(super) async fn secure(
             ),
             Some(rustls::Error::InvalidCertificate(why)) => io::Error::new(
                 io::ErrorKind::PermissionDenied,
-                format!("the host's certificate is not trusted: {why}"),
+                format!("the host's certificate is not trusted: {}", explain(why)),
             ),
             _ => error,
         }
     })
+}
+
+fn explain(why: &CertificateError) -> String {
+    match why {
+        // The last is how a certificate that is its own authority is refused.
+        CertificateError::UnknownIssuer
+        | CertificateError::BadSignature
+        | CertificateError::Other(_) => {
+            format!(
+                "no known authority vouches for it ({why}); trust its authority's certificate, or its own"
+            )
+        }
+        _ => why.to_string(),
+    }
 }
 
 /// The usual checks, unless the host shows one of the very certificates that the user gave. That is

@@ -1,0 +1,13 @@
+//! Hosts that are served in this process, and peers that do not behave.
+
+#![allow(clippy::unwrap_used, reason = "a helper's panic fails its test")]
+
+mod abuse;
+mod admitted;
+mod gpus;
+mod messages;
+mod peer;
+mod served;
+mod strangers;
+mod tls;
+mod transfers;
