@@ -5,6 +5,7 @@
 mod arguments;
 mod arrays;
 mod calls;
+mod hosts;
 mod inspect;
 mod process;
 mod rig;

@@ -14,6 +14,7 @@ pub(crate) fn command(program: &str) -> Command {
     let mut command = Command::new(program);
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cli-cache");
     command.current_dir(root()).env("ALONGSIDE_CACHE_DIR", cache);
+    command.env_remove("ALONGSIDE_TOKEN").env_remove("ALONGSIDE_LOG");
     command
 }
 
