@@ -11,6 +11,7 @@ mod once;
 
 use std::cell::RefCell;
 use std::fmt::Display;
+use std::mem::ManuallyDrop;
 use std::thread::LocalKey;
 
 use bytes::Bytes;
@@ -19,9 +20,13 @@ use serde::{Deserialize, Deserializer, Serialize};
 pub(crate) use self::once::{Once, Sent};
 use self::once::{Received, Written};
 
+/// It is empty outside a scope, so it needs no destructor. Without one it can still be used by an
+/// exit handler or another thread-local's destructor, which may close a cluster or drop an object.
+type State<T> = ManuallyDrop<RefCell<Option<T>>>;
+
 thread_local! {
-    static WRITER: RefCell<Option<Writer>> = const { RefCell::new(None) };
-    static READER: RefCell<Option<Reader>> = const { RefCell::new(None) };
+    static WRITER: State<Writer> = const { ManuallyDrop::new(RefCell::new(None)) };
+    static READER: State<Reader> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
 
 #[derive(Default)]
@@ -75,11 +80,11 @@ pub(crate) fn device_count() -> Option<u32> {
     with(&READER, |reader| reader.device_count).flatten()
 }
 
-type Slot<T> = LocalKey<RefCell<Option<T>>>;
+type Slot<T> = LocalKey<State<T>>;
 
 /// Uses the state of the innermost scope, if there is one.
 fn with<T, R>(slot: &'static Slot<T>, f: impl FnOnce(&mut T) -> R) -> Option<R> {
-    slot.with_borrow_mut(|state| state.as_mut().map(f))
+    slot.with(|state| state.borrow_mut().as_mut().map(f))
 }
 
 fn is_reading() -> bool {
@@ -94,13 +99,13 @@ struct Scope<T: 'static> {
 
 impl<T> Scope<T> {
     fn enter(slot: &'static Slot<T>, state: T) -> Self {
-        Self { slot, enclosing: slot.replace(Some(state)) }
+        Self { slot, enclosing: slot.with(|it| it.replace(Some(state))) }
     }
 }
 
 impl<T> Drop for Scope<T> {
     fn drop(&mut self) {
-        self.slot.replace(self.enclosing.take());
+        self.slot.with(|it| it.replace(self.enclosing.take()));
     }
 }
 
