@@ -6,6 +6,12 @@ use crate::bindings::arrays;
 #[derive(Debug)]
 pub struct Mesh(pub(crate) arrays::Mesh);
 
+impl Clone for Mesh {
+    fn clone(&self) -> Self {
+        Self(self.0.duplicate())
+    }
+}
+
 impl Mesh {
     /// The axes, outermost first.
     pub fn axes(&self) -> Vec<Axis> {

@@ -47,7 +47,7 @@ struct Span {
 }
 
 pub(super) fn define(arrays: &mut Interface) -> Result<()> {
-    resource::<Mesh>(arrays, "mesh")?;
+    duplicable::<Mesh>(arrays, "mesh")?;
     getter(arrays, "mesh.axes", |it: &Mesh, _| {
         it.axes().iter().map(axis).collect::<Result<Vec<_>>>()
     })?;
@@ -57,7 +57,7 @@ pub(super) fn define(arrays: &mut Interface) -> Result<()> {
         it.coordinates(guest.device).map(narrowed).transpose()
     })?;
 
-    resource::<Sharding>(arrays, "sharding")?;
+    duplicable::<Sharding>(arrays, "sharding")?;
     getter(arrays, "sharding.devices", |it: &Sharding, _| Ok(ids(it.devices())))?;
     getter(arrays, "sharding.spec", |it: &Sharding, _| {
         Ok(it.spec().map(|spec| spec.dims().to_vec()).unwrap_or_default())
@@ -97,6 +97,14 @@ pub(super) fn define(arrays: &mut Interface) -> Result<()> {
             Ok((spans.map_err(|error| error.to_string()),))
         },
     )
+}
+
+fn duplicable<T: Clone + Send + 'static>(arrays: &mut Interface, name: &str) -> Result<()> {
+    resource::<T>(arrays, name)?;
+    arrays.func_wrap(&format!("[method]{name}.duplicate"), |mut store, (this,): (Handle<T>,)| {
+        let guest = store.data_mut();
+        Ok((guest.hold(guest.get(&this)?.clone())?,))
+    })
 }
 
 fn axis(axis: &MeshAxis) -> Result<Axis> {

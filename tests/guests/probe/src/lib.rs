@@ -343,9 +343,11 @@ mod probe {
     }
 
     pub fn describe_sharding(sharding: &Sharding, shape: &[u64]) -> ShardingFacts {
+        // Through clones, which must outlive what they were cloned from.
+        let (sharding, mesh) = (sharding.clone(), sharding.mesh().as_ref().cloned());
         ShardingFacts {
             devices: sharding.devices(),
-            mesh: sharding.mesh().as_ref().map(describe_mesh),
+            mesh: mesh.as_ref().map(describe_mesh),
             spec: sharding.spec(),
             memory_kind: match sharding.memory_kind() {
                 sdk::MemoryKind::Device => MemoryKind::Device,
