@@ -136,8 +136,12 @@ impl DeviceState {
                     job.finish(&self, Some(&recipe.component), result);
                 }
                 Job::Remove(part) => {
+                    let repeated = matches!(*instance, Instance::Removed);
                     let outcome = Box::pin(instance.remove(&self, recipe)).await;
-                    self.store.remove(recipe.uid);
+                    // A repeated removal must not take an entry that was made after the first.
+                    if !repeated {
+                        self.store.remove(recipe.uid);
+                    }
                     part.finish(outcome);
                 }
             }

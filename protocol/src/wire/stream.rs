@@ -106,14 +106,13 @@ impl Inbox {
             self.start = 0;
             let read = self.reader.read_buf(&mut self.buffer);
             let count = match self.lease {
-                Some(lease) => lease.bound("was silent", read).await?,
-                None => read.await?,
+                Some(lease) => lease.bound("was silent", read).await,
+                None => read.await,
             };
-            if count == 0 {
-                return Err(io::Error::new(
-                    io::ErrorKind::UnexpectedEof,
-                    "the other side closed the connection",
-                ));
+            // TLS reports as an error what a plain socket reports as no bytes.
+            let eof = io::ErrorKind::UnexpectedEof;
+            if count.or_else(|error| if error.kind() == eof { Ok(0) } else { Err(error) })? == 0 {
+                return Err(io::Error::new(eof, "the other side closed the connection"));
             }
         }
     }
