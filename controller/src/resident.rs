@@ -121,7 +121,10 @@ impl Resident {
 
     /// Removes the object and waits. A caller that is `blocking` anyway may run the destructor.
     pub(crate) async fn close(&self, blocking: bool) -> Result<()> {
-        if self.cluster().hosts.check_process().is_err() {
+        let hosts = &self.cluster().hosts;
+        if hosts.check_open().is_err() {
+            // A cluster that closes removes all of its objects, and a forked child owns none.
+            hosts.closed().await;
             return Ok(());
         }
         let (report, reported) = oneshot::channel();
