@@ -181,7 +181,14 @@ impl fmt::Debug for Mesh {
 #[serde(rename = "Mesh", deny_unknown_fields)]
 struct Plain<'a> {
     devices: Cow<'a, DeviceList>,
+    #[serde(deserialize_with = "read_axes")]
     axes: Cow<'a, [MeshAxis]>,
+}
+
+fn read_axes<'a, 'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Cow<'a, [MeshAxis]>, D::Error> {
+    message::Axes::deserialize(deserializer).map(|axes| Cow::Owned(axes.0))
 }
 
 impl Serialize for Mesh {

@@ -3,14 +3,16 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::message::Axes;
 
 /// For each leading axis of an array, the mesh axes that split it, outermost first, as in
 /// `jax.sharding.PartitionSpec`. The array is replicated along mesh axes that are not named.
 ///
 /// Write one with [`partition!`](crate::partition!). The default has no entries, and so splits
 /// nothing.
-#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(transparent)]
 pub struct PartitionSpec(Arc<[Vec<String>]>);
 
@@ -23,6 +25,13 @@ impl PartitionSpec {
     /// The names of the mesh axes that split each leading axis of an array.
     pub fn dims(&self) -> &[Vec<String>] {
         &self.0
+    }
+}
+
+impl<'de> Deserialize<'de> for PartitionSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Axes(dims) = Axes::<Axes<String>>::deserialize(deserializer)?;
+        Ok(Self(dims.into_iter().map(|Axes(names)| names).collect()))
     }
 }
 

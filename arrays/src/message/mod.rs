@@ -6,6 +6,7 @@
 //!
 //! What is written in one scope must be read in one scope, whole and in the same order.
 
+mod axes;
 pub mod bulk;
 mod once;
 
@@ -17,6 +18,7 @@ use std::thread::LocalKey;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub(crate) use self::axes::Axes;
 pub(crate) use self::once::{Once, Sent};
 use self::once::{Received, Written};
 

@@ -16,6 +16,9 @@ pub(super) struct Named {
 
 impl Named {
     pub(super) fn new(mesh: Mesh, spec: PartitionSpec) -> Result<Self> {
+        if spec.dims().len() > Shape::MAX_RANK {
+            return Err(Error::TooManyAxes { rank: spec.dims().len() });
+        }
         let mut seen = HashSet::new();
         if let Some(name) = spec.dims().iter().flatten().find(|&name| !seen.insert(name)) {
             return Err(Error::RepeatedAxis { spec: spec.clone(), name: name.clone() });

@@ -98,3 +98,22 @@ fn a_scope_ends_with_its_closure_even_on_a_panic() {
     assert_eq!(second, json!({"Index": 0}));
     assert_eq!(encode(), json!([4]));
 }
+
+#[test]
+fn a_list_of_too_many_axes_is_refused_before_its_end_is_read() {
+    let long = |item: Value| [vec![item; 65], vec![json!("never read"), json!(0)]].concat();
+    let axis = json!({"name": "", "size": 1, "axis_type": "Auto"});
+    let expected = Shape::new([1; 67]).unwrap_err().to_string();
+    assert_eq!(refusal::<PartitionSpec>(json!(long(json!([])))), expected);
+    assert_eq!(refusal::<PartitionSpec>(json!([long(json!(""))])), expected);
+    assert_eq!(refusal::<Mesh>(json!({"devices": [0], "axes": long(axis)})), expected);
+}
+
+#[test]
+fn a_sharding_that_could_not_be_read_back_cannot_be_made() {
+    let mesh = Mesh::new([Device::new(0)], [("x", 1)]).unwrap();
+    let named = |rank| Sharding::named(mesh.clone(), PartitionSpec::new(vec![[""; 0]; rank]));
+    let longest = named(64).unwrap();
+    assert_eq!(from_value::<Sharding>(to_value(&longest).unwrap()).unwrap(), longest);
+    assert!(named(65).is_err());
+}
