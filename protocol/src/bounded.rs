@@ -13,18 +13,25 @@ use crate::Limits;
 /// A `per_device` and a case's empty payload each lie one deeper than their type.
 const MAX_DEPTH: u32 = Limits::MAX_NESTING + 4;
 
-/// The items of all lists in one message. An item of one byte takes up to a hundred in memory.
-const MAX_ITEMS: u32 = 1 << 26;
+/// The items of all lists in a message that no host's limits apply to. An item of one byte takes up
+/// to a hundred in memory.
+const DEFAULT_ITEMS: u64 = 1 << 26;
 
 thread_local! {
     static DEPTH: Cell<u32> = const { Cell::new(0) };
-    static ITEMS: Cell<u32> = const { Cell::new(0) };
+    static ITEMS_LEFT: Cell<u64> = const { Cell::new(DEFAULT_ITEMS) };
+    static NEXT_ITEMS: Cell<u64> = const { Cell::new(DEFAULT_ITEMS) };
+}
+
+/// Sets how many items the next message that this thread decodes may have.
+pub(crate) fn allow_next(items: u64) {
+    NEXT_ITEMS.set(items);
 }
 
 /// Starts the count for a new message.
 pub(crate) fn reset() {
     DEPTH.set(0);
-    ITEMS.set(0);
+    ITEMS_LEFT.set(NEXT_ITEMS.replace(DEFAULT_ITEMS));
 }
 
 /// For a field that leads back to its own type.
@@ -71,9 +78,10 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for Items<T> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Vec<T>, A::Error> {
         let mut items = Vec::with_capacity(seq.size_hint().unwrap_or(0).min(1024));
         while let Some(item) = seq.next_element()? {
-            if ITEMS.replace(ITEMS.get().wrapping_add(1)) == MAX_ITEMS {
+            let Some(left) = ITEMS_LEFT.get().checked_sub(1) else {
                 return Err(reject("its lists have too many items"));
-            }
+            };
+            ITEMS_LEFT.set(left);
             items.push(item);
         }
         Ok(items)

@@ -4,9 +4,12 @@
 
 mod abuse;
 mod admitted;
+mod bounds;
 mod gpus;
 mod messages;
 mod peer;
+mod reconnecting;
+mod refusals;
 mod served;
 mod strangers;
 mod tls;

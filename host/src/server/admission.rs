@@ -2,6 +2,7 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use alongside_protocol::wire::handshake::{self, Admission, Hello, Welcome};
@@ -9,8 +10,9 @@ use alongside_protocol::wire::{self, Address, Bounds, Inbox, Lease, Socket, Toke
 use alongside_protocol::{ErrorKind, Fault};
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
+use tokio_rustls::rustls;
 
-use super::{Certificate, MAX_CONTROLLERS, ServerConfig, Shared, misconfigured};
+use super::{Certificate, MAX_CONTROLLERS, ServerConfig, Shared, connection, misconfigured};
 
 /// What a controller must get past.
 pub(super) struct Door {
@@ -19,6 +21,13 @@ pub(super) struct Door {
     certificate: Option<Certificate>,
     lease: Lease,
     last_warning: Mutex<Option<Instant>>,
+}
+
+/// A connection that has not been admitted. The lobby may drop it at any point, which is a refusal too.
+pub(super) struct Stranger {
+    peer: String,
+    shared: Arc<Shared>,
+    refusal: Option<io::Error>,
 }
 
 pub(super) struct Admitted {
@@ -63,10 +72,10 @@ impl Door {
     }
 }
 
-pub(super) async fn admit(socket: Box<dyn Socket>, shared: &Shared) -> io::Result<Admitted> {
+async fn admit(socket: Box<dyn Socket>, shared: &Shared) -> io::Result<Admitted> {
     let Shared { host, door, seats, .. } = shared;
     let (mut inbox, mut writer) = match &door.certificate {
-        Some(Certificate(tls)) => wire::split(tls.accept(socket).await?),
+        Some(Certificate(tls)) => wire::split(tls.accept(socket).await.map_err(explain)?),
         None => wire::split(socket),
     };
     handshake::greet(&mut inbox, &mut writer, ["host", "controller"]).await?;
@@ -79,6 +88,11 @@ pub(super) async fn admit(socket: Box<dyn Socket>, shared: &Shared) -> io::Resul
         };
         Ok((lease, seats.clone().try_acquire_owned().map_err(|_| full())?))
     });
+    // A host that is stopping takes every seat. To say that it is full would be false, and final,
+    // where a controller that is hung up on waits for the host's successor.
+    if *shared.stopping.borrow() {
+        return Err(io::Error::other(connection::STOPPING));
+    }
     let welcome = |(lease, _): &(Lease, _)| Welcome {
         host: door.identity,
         devices: host.gpus(),
@@ -92,19 +106,49 @@ pub(super) async fn admit(socket: Box<dyn Socket>, shared: &Shared) -> io::Resul
     Ok(Admitted { inbox, writer, lease, seat })
 }
 
+/// A TLS handshake's error, in an operator's words.
+fn explain(error: io::Error) -> io::Error {
+    match error.get_ref().and_then(|it| it.downcast_ref()) {
+        Some(rustls::Error::InvalidMessage(_)) => {
+            io::Error::new(error.kind(), "the other side does not speak TLS")
+        }
+        _ => error,
+    }
+}
+
+impl Stranger {
+    pub(super) fn new(peer: String, shared: Arc<Shared>) -> Self {
+        let unheard = "it showed no token in time, or made way for newer connections";
+        Self { peer, shared, refusal: Some(io::Error::new(io::ErrorKind::TimedOut, unheard)) }
+    }
+
+    /// Has the controller served, if it gets in.
+    pub(super) async fn interview(mut self, socket: Box<dyn Socket>) {
+        let serve = |admitted| connection::serve(admitted, self.peer.clone(), self.shared.clone());
+        let admitted = admit(socket, &self.shared).await;
+        self.refusal = admitted.map(|it| tokio::spawn(serve(it))).err();
+    }
+}
+
 /// Counts a refusal, and warns of one a second at most, so that strangers cannot fill the log.
-pub(super) fn log_refusal(shared: &Shared, peer: &str, error: &io::Error) {
-    shared.metrics.refused.inc();
-    let mut last = shared.door.last_warning.lock();
-    // A probe that connects and leaves is no cause for concern.
-    let left = matches!(
-        error.kind(),
-        io::ErrorKind::UnexpectedEof | io::ErrorKind::ConnectionReset | io::ErrorKind::BrokenPipe
-    );
-    if left || last.is_some_and(|at| at.elapsed() < Duration::from_secs(1)) {
-        tracing::debug!(peer, error = ?error.to_string(), "refused a connection");
-    } else {
-        *last = Some(Instant::now());
-        tracing::warn!(peer, error = ?error.to_string(), "refused a connection");
+impl Drop for Stranger {
+    fn drop(&mut self) {
+        let Self { peer, shared, refusal: Some(refusal) } = &*self else { return };
+        shared.metrics.refused.inc();
+        let mut last = shared.door.last_warning.lock();
+        // A probe that connects and leaves is no cause for concern.
+        let left = matches!(
+            refusal.kind(),
+            io::ErrorKind::UnexpectedEof
+                | io::ErrorKind::ConnectionReset
+                | io::ErrorKind::BrokenPipe
+        );
+        let error = refusal.to_string();
+        if left || last.is_some_and(|at| at.elapsed() < Duration::from_secs(1)) {
+            tracing::debug!(peer, error, "refused a connection");
+        } else {
+            *last = Some(Instant::now());
+            tracing::warn!(peer, error, "refused a connection");
+        }
     }
 }

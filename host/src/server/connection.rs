@@ -24,7 +24,7 @@ const MAX_UNANSWERED: u64 = 4 * MAX_CALLS as u64;
 /// How long the last messages get to reach a controller.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-const STOPPING: &str = "the host is shutting down";
+pub(super) const STOPPING: &str = "the host is shutting down";
 
 /// The way back to one controller.
 struct Replies {
@@ -66,9 +66,9 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>)
     let reason = ended.to_string();
     match ended.kind() {
         io::ErrorKind::TimedOut | io::ErrorKind::InvalidData => {
-            tracing::warn!(peer, ?reason, "dropped a controller")
+            tracing::warn!(peer, reason, "dropped a controller")
         }
-        _ => tracing::info!(peer, ?reason, "a controller left"),
+        _ => tracing::info!(peer, reason, "a controller left"),
     }
     replies.send(&ToController::Goodbye(reason));
     replies.outbox.close();
@@ -217,7 +217,7 @@ async fn next(inbox: &mut Inbox, shared: &Shared) -> io::Result<(ToHost, usize)>
     let encoded = inbox.next().await?;
     let size_bytes = encoded.size_bytes();
     shared.metrics.received_bytes.inc_by(size_bytes as u64);
-    Ok((wire::open(encoded)?, size_bytes))
+    Ok((wire::open(encoded, Bounds::items_to_host(&shared.host.limits()))?, size_bytes))
 }
 
 fn violation(why: &str) -> io::Error {

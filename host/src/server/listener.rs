@@ -101,6 +101,11 @@ pub(super) fn bind_tcp(candidates: &[SocketAddr]) -> io::Result<(TcpListener, So
 }
 
 fn bind_unix(path: &Path) -> io::Result<Listener> {
+    if std::os::unix::net::SocketAddr::from_pathname(path).is_err() {
+        return Err(io::Error::other(
+            "a socket's path can have only about 100 bytes; give a shorter or a relative one",
+        ));
+    }
     // Two hosts that start together would otherwise each take the other's new socket for a stale one.
     let directory = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let _turn = take_turn(directory);

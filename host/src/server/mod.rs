@@ -22,7 +22,7 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 
-use self::admission::Door;
+use self::admission::{Door, Stranger};
 use self::listener::Listener;
 use self::lobby::Lobby;
 use self::metrics::Metrics;
@@ -155,13 +155,7 @@ async fn accept(listener: Listener, shared: Arc<Shared>) {
             () = shared.stopped() => return,
         };
         let Some((socket, peer)) = lobby.check(accepted).await else { continue };
-        let shared = shared.clone();
-        lobby.wait_on(async move {
-            match admission::admit(socket, &shared).await {
-                Ok(admitted) => _ = tokio::spawn(connection::serve(admitted, peer, shared)),
-                Err(error) => admission::log_refusal(&shared, &peer, &error),
-            }
-        });
+        lobby.wait_on(Stranger::new(peer, shared.clone()).interview(socket));
     }
 }
 

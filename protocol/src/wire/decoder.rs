@@ -32,6 +32,12 @@ impl Bounds {
         Self { body_bytes, total_bytes: body_bytes.saturating_add(bulk_bytes) }
     }
 
+    /// How many items the lists in a message to a host with these limits may have together. A
+    /// controller counts each value as 8 bytes of a message, so it refuses a call with more itself.
+    pub fn items_to_host(limits: &Limits) -> u64 {
+        Self::to_host(limits).body_bytes / 8
+    }
+
     /// Room for a result from each of a host's devices.
     pub fn from_host(limits: &Limits, devices: usize) -> Self {
         let Self { body_bytes, total_bytes } = Self::to_host(limits);

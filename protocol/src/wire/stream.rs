@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use super::frame::{self, Kind};
 use super::outbox::Batch;
 use super::{Bounds, Decoder, Outbox};
-use crate::{Encoded, decode};
+use crate::{Encoded, bounded, decode};
 
 /// A connection of any kind.
 pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -124,10 +124,11 @@ impl Inbox {
     }
 }
 
-/// Decodes a message that has arrived. It must be called on a multi-threaded runtime, whose other
-/// tasks then carry on while a large one is checked.
-pub fn open<M: DeserializeOwned>(encoded: Encoded) -> io::Result<M> {
+/// Decodes a message that has arrived, unless its lists have more than `most_items` together. It must
+/// be called on a multi-threaded runtime, whose other tasks then carry on while a large one is checked.
+pub fn open<M: DeserializeOwned>(encoded: Encoded, most_items: u64) -> io::Result<M> {
     const QUICK_BYTES: usize = 1 << 20;
+    bounded::allow_next(most_items);
     let decoded = match encoded.size_bytes() {
         ..QUICK_BYTES => decode(encoded, None),
         _ => tokio::task::block_in_place(|| decode(encoded, None)),

@@ -74,6 +74,8 @@ fn every_line_of_a_json_log_is_json() {
     assert_eq!(events[0]["address"], host.address);
     assert!(events.iter().any(|it| it["message"] == "a controller connected"), "{log}");
     assert!(events.iter().all(|it| it["level"].is_string() && it["timestamp"].is_string()));
+    let reason = events.iter().find_map(|it| it["reason"].as_str()).unwrap();
+    assert!(!reason.contains('"'), "a field is quoted twice: {reason}");
 }
 
 #[test]

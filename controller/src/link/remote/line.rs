@@ -44,6 +44,8 @@ struct State {
     unanswered: FxHashMap<u64, Responder>,
     /// What a new connection must load.
     components: FxHashMap<ComponentId, Bytes>,
+    /// Set by a `Close`. A request that raced with it must not open a session that none would end.
+    closed: bool,
 }
 
 enum Phase {
@@ -72,6 +74,7 @@ impl Line {
             phase: Phase::Connecting(Vec::new()),
             unanswered: FxHashMap::default(),
             components: FxHashMap::default(),
+            closed: false,
         };
         let line = Arc::new(Self {
             dialer,
@@ -100,16 +103,30 @@ impl Line {
 
     /// Opens a session on a new connection and loads the components. Then the line is up.
     fn introduce(self: &Arc<Self>, outbox: &Arc<Outbox>) {
-        let send = |message| _ = self.encode(&message).map(|it| outbox.push(it));
+        let send = |message| self.encode(&message).map(|it| outbox.push(it));
         let loading = Arc::new(Loading { line: self.clone(), outbox: outbox.clone() });
         let mut state = self.state.lock();
         let State { unanswered, components, .. } = &mut *state;
-        send(ToHost::Open(self.first_device));
+        _ = send(ToHost::Open(self.first_device));
         for (id, bytes) in &*components {
             let (number, loading) = (self.number(), loading.clone());
-            unanswered.insert(number, Box::new(|_| drop(loading)));
-            send(ToHost::Request(number, Request::Load(*id, bytes.clone())));
+            let loaded = move |response| match response {
+                Response::Failed(fault) if fault.kind != ErrorKind::HostLost => {
+                    loading.line.warn_of_refusal(&fault);
+                }
+                _ => drop(loading),
+            };
+            // One that is not sent is never answered, so the line must not wait for it.
+            match send(ToHost::Request(number, Request::Load(*id, bytes.clone()))) {
+                Ok(()) => _ = unanswered.insert(number, Box::new(loaded)),
+                Err(fault) => self.warn_of_refusal(&fault),
+            }
         }
+    }
+
+    fn warn_of_refusal(&self, fault: &Fault) {
+        let (host, cause) = (&self.dialer.address, printable(&fault.message, 500));
+        tracing::warn!(%host, cause, "a host that is back does not take a component that it had");
     }
 
     async fn reconnect(self: Arc<Self>) {
@@ -139,7 +156,8 @@ impl Line {
         let Connection { inbox, sending, .. } = &mut connection;
         let receiving = async {
             loop {
-                self.receive(wire::open(inbox.next().await?)?)?;
+                // The host has held each device's result to its limits, and the inbox their sum.
+                self.receive(wire::open(inbox.next().await?, u64::MAX)?)?;
             }
         };
         // A host that leaves closes both ways, and what it sent before that is still to be read.
@@ -251,7 +269,8 @@ impl Link for Arc<Line> {
         let needs_host = !matches!(request, Request::Remove(..) | Request::Close);
         let component =
             if let Request::Load(id, bytes) = &request { Some((*id, bytes.clone())) } else { None };
-        if matches!(request, Request::Close) {
+        let closes = matches!(request, Request::Close);
+        if closes {
             let line = self.clone();
             respond = Box::new(move |response| {
                 line.hang_up.notify_one();
@@ -269,8 +288,9 @@ impl Link for Arc<Line> {
         };
         let mut state = self.state.lock();
         state.components.extend(component);
+        state.closed |= closes;
         let (unsent, cause) = state.send(encoded, (message, Some((number, respond))))?;
-        if needs_host {
+        if needs_host && !state.closed {
             state.phase = Phase::Connecting(vec![unsent]);
             self.runtime.spawn(self.clone().reconnect());
         } else if let (_, Some((_, respond))) = unsent {

@@ -9,11 +9,11 @@ mod line;
 mod tls;
 
 use std::process;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
 use alongside_protocol::wire::{Address, Lease, Token};
-use alongside_protocol::{ErrorKind, OutputSink};
+use alongside_protocol::{ErrorKind, Fault, OutputSink};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
@@ -56,17 +56,24 @@ pub(crate) async fn connect(
     check_distinct(&addresses, addresses.iter())?;
 
     let (runtime, patience) = (runtime()?, settings.patience);
-    let mut dialing = JoinSet::new();
+    let (mut dialing, started) = (JoinSet::new(), Instant::now());
     for (nth, address) in addresses.iter().enumerate() {
         let dialer =
             Dialer { address: address.clone(), token: token.clone(), lease, tls: tls.clone() };
-        let dial = async move { dialer.dial_until(patience).await.map(|made| (nth, dialer, made)) };
+        let dial = async move { (nth, dialer.dial_until(patience).await, dialer) };
         dialing.spawn_on(dial, &runtime);
     }
     let mut made: Vec<(usize, Dialer, Connection)> = Vec::new();
+    let mut missing = Vec::new();
     while let Some(dialed) = dialing.join_next().await {
-        made.push(dialed.map_err(|error| Error::new(ErrorKind::HostLost, error.to_string()))??);
+        match dialed.map_err(|error| Error::new(ErrorKind::HostLost, error.to_string()))? {
+            (nth, Ok(connection), dialer) => made.push((nth, dialer, connection)),
+            (_, Err(fault), _) if started.elapsed() < patience => return Err(fault.into()),
+            // The others' time is up too, so it costs little to learn of all that are missing.
+            (nth, Err(fault), _) => missing.push((nth, fault)),
+        }
     }
+    check_none_missing(&addresses, missing)?;
     made.sort_by_key(|(nth, ..)| *nth);
     check_distinct(&addresses, made.iter().map(|(.., connection)| connection.welcome.host))?;
 
@@ -84,6 +91,21 @@ pub(crate) async fn connect(
         }
     };
     Ok(made.into_iter().map(peer).collect())
+}
+
+/// Fails with the cause for the first of the `missing`, and the addresses of the next few.
+fn check_none_missing(addresses: &[Address], mut missing: Vec<(usize, Fault)>) -> Result<()> {
+    const NAMED: usize = 8;
+    missing.sort_by_key(|(nth, _)| *nth);
+    let Some(((_, first), others)) = missing.split_first() else { return Ok(()) };
+    let named = others.iter().take(NAMED).map(|(nth, _)| addresses[*nth].to_string());
+    let named = named.collect::<Vec<_>>().join(", ");
+    let rest = match others.len() {
+        0 => String::new(),
+        1..=NAMED => format!("; nor to {named}"),
+        count => format!("; nor to {named} and {} more", count - NAMED),
+    };
+    Err(Error::new(first.kind, format!("{}{rest}", first.message)))
 }
 
 fn check_distinct<T: PartialEq>(

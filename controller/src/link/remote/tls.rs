@@ -94,17 +94,14 @@ pub(super) async fn secure(
 }
 
 fn explain(why: &CertificateError) -> String {
-    match why {
-        // The last is how a certificate that is its own authority is refused.
-        CertificateError::UnknownIssuer
-        | CertificateError::BadSignature
-        | CertificateError::Other(_) => {
-            format!(
-                "no known authority vouches for it ({why}); trust its authority's certificate, or its own"
-            )
-        }
-        _ => why.to_string(),
+    let unknown = matches!(why, CertificateError::UnknownIssuer | CertificateError::BadSignature);
+    let why = why.to_string();
+    // That is how a certificate that is its own authority is refused. Rustls has no case for it.
+    if unknown || why.contains("CaUsedAsEndEntity") {
+        return "no known authority vouches for it; trust its authority's certificate, or its own"
+            .into();
     }
+    why
 }
 
 /// The usual checks, unless the host shows one of the very certificates that the user gave. That is
