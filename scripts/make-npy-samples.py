@@ -21,8 +21,7 @@ def samples() -> dict[str, np.ndarray]:
     """Returns each array by the name of its file."""
     matrix = np.arange(6).reshape(2, 3)
     arrays: dict[str, np.ndarray] = {
-        name: (matrix - 1j if "complex" in name else matrix).astype(name)
-        for name in NUMERIC
+        name: (matrix - 1j if "complex" in name else matrix).astype(name) for name in NUMERIC
     }
     arrays["string"] = np.array([["", "a", "héllo"], ["a\0b", "日本", "🦀"]])
     arrays["bytes"] = np.array([[b"", b"a", b"\xff\xfe"], [b"a\0b", b"xyz", b"\0z"]])
@@ -36,9 +35,7 @@ def samples() -> dict[str, np.ndarray]:
         "scalar": np.array(2.5),
         "empty": np.zeros((0, 3), "float32"),
         "object": np.array([1, "a"], dtype=object),
-        "structured": np.zeros(
-            2, [("é", "int32"), ("inner", [("x", "float32", (2,))])]
-        ),
+        "structured": np.zeros(2, [("é", "int32"), ("inner", [("x", "float32", (2,))])]),
         "datetime": np.array(["2020-01-01"], "datetime64[D]"),
         "timedelta": np.array([1], "timedelta64[s]"),
         "longdouble": np.zeros(1, np.longdouble),

@@ -56,7 +56,10 @@ pub(crate) fn repeat_host_flag(args: impl IntoIterator<Item = OsString>) -> Vec<
             [.., last] => last.as_encoded_bytes().starts_with(b"--host="),
             [] => false,
         };
-        if follows_host && word.to_str().is_some_and(|text| address(text).is_ok()) {
+        // One that lacks its scheme counts too, so that the error is about that.
+        let is_address =
+            |text: &str| address(text).is_ok() || text.parse::<std::net::SocketAddr>().is_ok();
+        if follows_host && word.to_str().is_some_and(is_address) {
             words.push("--host".into());
         }
         words.push(word);

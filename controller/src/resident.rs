@@ -184,6 +184,6 @@ impl Drop for Resident {
 fn warn(error: &Error) {
     // What a lost host held is gone already, which is all that the removal was for.
     if error.kind() != ErrorKind::HostLost {
-        tracing::warn!(kind = %error.kind(), error = ?error.to_string(), "an object's removal failed");
+        tracing::warn!(kind = %error.kind(), error = error.to_string(), "an object's removal failed");
     }
 }

@@ -228,7 +228,7 @@ impl State {
             // Only a controller that reused a uid can have a call that no removal waited for.
             state.cancel_all();
             for fault in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
-                tracing::warn!(kind = %fault.kind, error = ?fault.message, "a destructor failed");
+                tracing::warn!(kind = %fault.kind, error = &*fault.message, "a destructor failed");
             }
             state.devices.iter().for_each(|device| device.shards.clear());
             state.components.clear();
