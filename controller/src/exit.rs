@@ -26,7 +26,8 @@ pub(crate) fn closed(hosts: &Arc<Hosts>) {
     OPEN.lock().retain(|open| !Arc::ptr_eq(open, hosts));
 }
 
-extern "C" fn close_all() {
+/// Closes every cluster of this process, and waits for a bounded time.
+pub extern "C" fn close_all() {
     // A forked child may have inherited the lock from a thread that it does not have.
     let Some(open) = OPEN.try_lock_for(Duration::from_millis(100)).map(|open| open.clone()) else {
         return;

@@ -11,7 +11,7 @@ fn letters(name: &str) -> impl Iterator<Item = u8> {
 }
 
 /// Whether two names are the same but for their case and how their words are joined.
-pub(crate) fn same(one: &str, other: &str) -> bool {
+pub fn same(one: &str, other: &str) -> bool {
     letters(one).eq(letters(other))
 }
 

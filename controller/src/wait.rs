@@ -18,7 +18,7 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// Blocks this thread until `future` is ready, or for `patience`.
-pub(crate) fn block_for<T>(patience: Duration, future: impl Future<Output = T>) -> Option<T> {
+pub fn block_for<T>(patience: Duration, future: impl Future<Output = T>) -> Option<T> {
     // Inside a caller's Tokio task, a spent budget would leave the wake-up to the thread that is
     // blocked here.
     let mut future = pin!(unconstrained(future));

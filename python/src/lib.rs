@@ -1,1 +1,57 @@
-//! The native module.
+//! `alongside._native`: the controller, for the Python package to wrap.
+//!
+//! It is private, and holds no rule of its own. `python/alongside/_native.pyi` is its interface.
+
+mod array;
+mod cluster;
+mod component;
+mod error;
+mod events;
+mod from_python;
+mod future;
+mod method;
+mod object;
+mod sharding;
+mod tensor;
+mod to_python;
+mod wait;
+mod xla;
+
+use std::ffi::OsString;
+
+use pyo3::prelude::*;
+
+/// Runs the `alongside` command, and gives its exit status.
+#[pyfunction]
+fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    py.detach(|| alongside_cli::main(arguments))
+}
+
+/// Closes every cluster of this process, and waits for their destructors.
+#[pyfunction]
+fn close_all(py: Python<'_>) {
+    py.detach(|| alongside::bindings::close_all());
+}
+
+#[pymodule(name = "_native")]
+fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add_function(wrap_pyfunction!(run_command, module)?)?;
+    module.add_function(wrap_pyfunction!(close_all, module)?)?;
+    module.add_class::<array::Array>()?;
+    module.add_class::<array::Shard>()?;
+    module.add_class::<cluster::Cluster>()?;
+    module.add_class::<component::Class>()?;
+    module.add_class::<component::Component>()?;
+    module.add_class::<events::Events>()?;
+    module.add_class::<from_python::PerDevice>()?;
+    module.add_class::<future::Future>()?;
+    module.add_class::<method::Callable>()?;
+    module.add_class::<method::Method>()?;
+    module.add_class::<object::Object>()?;
+    module.add_class::<sharding::Mesh>()?;
+    module.add_class::<sharding::Sharding>()?;
+    module.add_class::<sharding::Spec>()?;
+    module.add_class::<tensor::Tensor>()?;
+    xla::register(module)
+}

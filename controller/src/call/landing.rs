@@ -117,6 +117,10 @@ impl Flight {
         self.ended.initialized() || !self.cluster.hosts.process.is_current()
     }
 
+    pub(super) fn peek(&self) -> Result<Value> {
+        self.landed.lock().as_ref().ok_or_else(collected)?.result.clone()
+    }
+
     /// Takes the result, and lets go of whatever is not a part of it.
     pub(super) fn collect(&self) -> Result<Value> {
         let landed = self.landed.lock().take();

@@ -55,6 +55,17 @@ impl<T> Call<T> {
         let (pending, _to_the_worker) = self.prepared?.dispatch().await?;
         Ok(pending)
     }
+
+    /// As [`submit_async`](Self::submit_async), for a caller that will block for the result: a call
+    /// to one idle embedded instance starts on the thread that polls this.
+    #[doc(hidden)]
+    pub async fn start(self) -> Result<Pending<T>> {
+        let (pending, turn) = self.prepared?.dispatch().await?;
+        if let Some(turn) = turn {
+            turn.run_here();
+        }
+        Ok(pending)
+    }
 }
 
 impl<T: DeserializeOwned> Call<T> {
@@ -62,11 +73,7 @@ impl<T: DeserializeOwned> Call<T> {
     ///
     /// This is the fastest way: a call to one idle embedded instance starts on this thread.
     pub fn wait(self) -> Result<T> {
-        let (pending, turn) = block_on(self.prepared?.dispatch())?;
-        if let Some(turn) = turn {
-            turn.run_here();
-        }
-        pending.wait()
+        block_on(self.start())?.wait()
     }
 }
 

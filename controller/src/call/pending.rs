@@ -82,10 +82,18 @@ impl<T> Pending<T> {
 impl<T: DeserializeOwned> Pending<T> {
     /// Blocks until the call has ended on all of its devices, and gives its result.
     pub fn wait(self) -> Result<T> {
-        block_on(self.result())
+        block_on(self.take())
     }
 
-    async fn result(self) -> Result<T> {
+    /// As [`wait`](Self::wait), but the result is cloned, so it can be asked for again. Its arrays
+    /// then live at least as long as this does.
+    pub fn result(&self) -> Result<T> {
+        self.flight.cluster.hosts.check_process()?;
+        block_on(self.flight.ended());
+        convert(self.flight.peek()?).map_err(|error| error.calling(&self.flight.signature))
+    }
+
+    async fn take(self) -> Result<T> {
         self.flight.cluster.hosts.check_process()?;
         self.flight.ended().await;
         convert(self.flight.collect()?).map_err(|error| error.calling(&self.flight.signature))
@@ -97,7 +105,7 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Pending<T> {
     type IntoFuture = Pin<Box<dyn Future<Output = Result<T>> + Send>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.result())
+        Box::pin(self.take())
     }
 }
 

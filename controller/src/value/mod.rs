@@ -84,6 +84,10 @@ pub enum Value {
     Sharding(Sharding),
     /// In arguments only: a value for each device, as from [`per_device`].
     PerDevice(Vec<Value>),
+    /// In arguments only: what a value of another language is, where it has no form here. It fits
+    /// no type, so that it is refused with its place, as any other wrong value is.
+    #[doc(hidden)]
+    Foreign(String),
 }
 
 /// An argument, or a part of one, that differs from device to device. See [`per_device`].
@@ -118,6 +122,7 @@ impl Value {
             Self::Option(Some(it)) => format!("an option of {}", it.describe()),
             Self::Tensor(it) => format!("a tensor of {}{}", it.dtype(), it.shape()),
             Self::Array(it) => format!("an array of {}{}", it.dtype(), it.shape()),
+            Self::Foreign(what) => alongside_protocol::printable(what, 400),
             Self::Mesh(_) => "a mesh".into(),
             Self::Sharding(_) => "a sharding".into(),
             Self::PerDevice(_) => "a value for each device".into(),

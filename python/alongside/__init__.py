@@ -1,0 +1,85 @@
+"""Run stateful classes in WebAssembly sandboxes beside every accelerator of a job.
+
+>>> import alongside
+>>> with alongside.Cluster.local(devices=4) as cluster:
+...     counter = cluster.load("example:counter").Counter(5).on(cluster.devices)
+...     counter.add(1)
+[6, 6, 6, 6]
+"""
+
+from alongside import _native
+from alongside._array import Array, Shard
+from alongside._cluster import Cluster, Gpu, Instance, Traffic, Usage
+from alongside._component import Component
+from alongside._device import Device
+from alongside._errors import (
+    CancelledError,
+    DeletedError,
+    DeniedError,
+    Error,
+    GuestError,
+    GuestTimeoutError,
+    HostLostError,
+    InvalidArgumentError,
+    InvalidComponentError,
+    InvalidResultError,
+    LimitError,
+    OutOfMemoryError,
+    PoisonedError,
+    TrapError,
+)
+from alongside._future import Future
+from alongside._mesh import Mesh, PartitionSpec
+from alongside._method import Method
+from alongside._object import Object, uid
+from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding, SplitSharding
+from alongside._spec import ShapeDtypeStruct
+from alongside._values import Variant, per_device
+
+P = PartitionSpec
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "Array",
+    "CancelledError",
+    "Cluster",
+    "Component",
+    "DeletedError",
+    "DeniedError",
+    "Device",
+    "Error",
+    "Future",
+    "Gpu",
+    "GuestError",
+    "GuestTimeoutError",
+    "HostLostError",
+    "Instance",
+    "InvalidArgumentError",
+    "InvalidComponentError",
+    "InvalidResultError",
+    "LimitError",
+    "Mesh",
+    "Method",
+    "NamedSharding",
+    "Object",
+    "OutOfMemoryError",
+    "P",
+    "PartitionSpec",
+    "PoisonedError",
+    "ShapeDtypeStruct",
+    "Shard",
+    "Sharding",
+    "SingleDeviceSharding",
+    "SplitSharding",
+    "Traffic",
+    "TrapError",
+    "Usage",
+    "Variant",
+    "per_device",
+    "uid",
+]
+
+# Tracebacks and pickles then name these by where they will stay.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,168 @@
+"""Arrays that stay on their devices."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alongside import _native, _tensors
+from alongside._device import Device
+from alongside._sharding import Sharding, as_slices
+from alongside._spec import ShapeDtypeStruct
+
+if TYPE_CHECKING:
+    import jax
+
+    from alongside._context import Context
+
+_DLPACK_CPU = 1
+
+
+class Array:
+    """An immutable array whose shards are kept on devices, from `Cluster.put` or from a call.
+
+    `numpy.asarray` reads it: one replica of each shard is fetched, once, and the value is
+    read-only. `print` draws which device holds what.
+    """
+
+    _native: _native.Array
+    _context: Context
+
+    def __init__(self) -> None:
+        raise TypeError("an Array comes from `Cluster.put` or from a call")
+
+    @classmethod
+    def _wrap(cls, native: _native.Array, context: Context) -> Array:
+        array = object.__new__(cls)
+        array._native, array._context = native, context
+        return array
+
+    @functools.cached_property
+    def _spec(self) -> ShapeDtypeStruct:
+        return ShapeDtypeStruct._wrap(self._native.spec())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis of the whole array."""
+        return self._spec.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of its elements."""
+        return self._spec.dtype
+
+    @property
+    def size(self) -> int:
+        """How many elements it has."""
+        return math.prod(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        """How many axes it has."""
+        return len(self.shape)
+
+    @property
+    def weak_type(self) -> bool:
+        """JAX's flag for an array that was made from a bare Python number."""
+        return self._spec.weak_type
+
+    @property
+    def sharding(self) -> Sharding:
+        """Which device holds what."""
+        sharding: Sharding = self._spec.sharding
+        return sharding
+
+    @property
+    def shards(self) -> list[Shard]:
+        """Each device's part, in the sharding's order. No data is fetched until it is asked for."""
+        return [Shard(native) for native in self._native.shards()]
+
+    def to_jax(self, sharding: Any = None) -> jax.Array:
+        """The array in JAX, with each shard on the JAX device beside its own. Nothing is gathered.
+
+        Shards of unequal lengths are refused, and so are 64-bit values that JAX, with x64 off,
+        could not hold exactly.
+
+        Args:
+            sharding: Another of JAX's shardings or devices to give it, which does gather it.
+        """
+        from alongside import _jax
+
+        return _jax.to_jax(self, sharding)
+
+    def delete(self) -> None:
+        """Frees its shards and its cached value. Calls already submitted are unharmed."""
+        self._native.delete()
+
+    def is_deleted(self) -> bool:
+        """Whether it has been deleted. Its shape, dtype and sharding still read."""
+        return self._native.is_deleted()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        value = _tensors.to_numpy(self._native.read())
+        if copy is False and dtype is not None and dtype != value.dtype:
+            raise ValueError(f"reading {value.dtype} as {dtype} needs a copy")
+        return np.array(value, dtype=dtype) if copy else np.asarray(value, dtype=dtype)
+
+    def __dlpack__(self, **options: Any) -> Any:
+        # DLPack before 1.0 cannot say that memory is read-only, so those who speak it get a copy.
+        knows_read_only = (options.get("max_version") or (0,)) >= (1,)
+        return self.__array__(copy=not knows_read_only or None).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DLPACK_CPU, 0
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a scalar array has no length")
+        return self.shape[0]
+
+    def __bool__(self) -> bool:
+        return bool(self.__array__())
+
+    def __reduce__(self) -> Any:
+        raise TypeError("an Array cannot leave its process; pickle `numpy.asarray(array)` instead")
+
+    def __repr__(self) -> str:
+        deleted = ", deleted" if self.is_deleted() else ""
+        name = _tensors.dtype_name(self.dtype)
+        return f"Array({name}{list(self.shape)}, {self.sharding!r}{deleted})"
+
+    def __str__(self) -> str:
+        return str(self._native)
+
+
+class Shard:
+    """One device's part of an array."""
+
+    __slots__ = ("_native",)
+
+    def __init__(self, native: _native.Shard) -> None:
+        self._native = native
+
+    @property
+    def device(self) -> Device:
+        """The device that holds it."""
+        return Device(self._native.device())
+
+    @property
+    def index(self) -> tuple[slice, ...]:
+        """Where it lies in the whole array."""
+        return as_slices(self._native.index())
+
+    @property
+    def replica_id(self) -> int:
+        """Which of the devices that hold this same part this one is, from 0."""
+        return self._native.replica_id()
+
+    @property
+    def data(self) -> NDArray[Any]:
+        """Its value, read-only, fetched from its device unless it has been read before."""
+        return _tensors.to_numpy(self._native.data())
+
+    def __repr__(self) -> str:
+        return f"Shard({self.device!r}, index={self.index}, replica_id={self.replica_id})"

@@ -1,0 +1,271 @@
+"""The controller's view of all devices."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+
+from alongside import _events, _native, _tensors
+from alongside._array import Array
+from alongside._component import Component
+from alongside._context import Context
+from alongside._device import Device, is_jax
+from alongside._errors import InvalidArgumentError
+from alongside._method import Path
+from alongside._sharding import lengths
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class HostSettings(TypedDict, total=False):
+    """An embedded host's settings. Sizes are in bytes, and docs/limits.md has the defaults."""
+
+    cache_directory: Path | None
+    allow_read: Sequence[Path]
+    allow_write: Sequence[Path]
+    max_instances: int
+    max_guest_memory: int
+    max_array_memory: int
+    max_component_size: int
+    max_message_size: int
+    max_list_items: int
+    max_nesting: int
+
+
+class Instance(NamedTuple):
+    """A live instance. One that serves a component's functions has no class."""
+
+    device: Device
+    uid: int
+    class_: str | None
+    memory_bytes: int
+
+
+class Gpu(NamedTuple):
+    """An NVIDIA GPU, as its host's driver describes it."""
+
+    ordinal: int
+    name: str
+    uuid: str
+    pci_bus_id: str
+    numa_node: int | None
+
+
+class Usage(NamedTuple):
+    """What a cluster holds now. The hosts' figures cover all of their controllers."""
+
+    objects: int
+    store_entries: int
+    shards: int
+    calls: int
+    components: int
+    guest_memory_bytes: int
+    array_memory_bytes: int
+
+
+class Traffic(NamedTuple):
+    """What has passed between a cluster's controller and its hosts."""
+
+    messages_sent: int
+    messages_received: int
+    array_bytes_sent: int
+    array_bytes_received: int
+
+
+class Cluster:
+    """The devices of a job, from `local`, `beside` or `connect`.
+
+    It closes at the end of a `with` block, when nothing refers to it or to anything made from it,
+    or when the interpreter exits.
+    """
+
+    _context: Context
+
+    def __init__(self) -> None:
+        raise TypeError("use `Cluster.local`, `Cluster.beside` or `Cluster.connect`")
+
+    @classmethod
+    def local(cls, devices: int | Literal["gpu"] = 1, **settings: Unpack[HostSettings]) -> Cluster:
+        """Starts a host in this process, with this many devices, or one for each visible GPU."""
+        return cls._embedded(devices, None, settings)
+
+    @classmethod
+    def beside(cls, jax_devices: Iterable[Any], **settings: Unpack[HostSettings]) -> Cluster:
+        """Starts a host in this process, with one device beside each of JAX's, in their order.
+
+        A `jax.Array` then sends each shard to the device beside it, and JAX's devices, meshes and
+        shardings can be used wherever this package's can.
+        """
+        pairing = _pairing(jax_devices)
+        return cls._embedded(len(pairing), pairing, settings)
+
+    @classmethod
+    def connect(
+        cls,
+        addresses: str | Iterable[str],
+        *,
+        token: str | None = None,
+        timeout: float = 30.0,
+        lease: float | None = None,
+        tls_ca: Path | bytes | None = None,
+        beside: Iterable[Any] | None = None,
+    ) -> Cluster:
+        """Connects to hosts that `alongside host` started, and numbers their devices in order.
+
+        Args:
+            addresses: Each is `unix:PATH`, `tcp://HOST:PORT` or `tls://HOST:PORT`.
+            token: The hosts' token, in place of `$ALONGSIDE_TOKEN`.
+            timeout: The seconds to wait for hosts that are still starting.
+            lease: The seconds that either side may be silent, if that is more than a host's own.
+            tls_ca: A PEM file, or its bytes, of certificates to trust in place of the system's.
+            beside: One of JAX's devices for each of the hosts', to pair as `Cluster.beside` does.
+        """
+        listed = [addresses] if isinstance(addresses, str) else list(addresses)
+        pairing = None if beside is None else _pairing(beside)
+        trust = (None, tls_ca) if isinstance(tls_ca, bytes) else (tls_ca, None)
+        events = _events.dispatcher()
+        native = _native.Cluster.connect(events.native, listed, token, (timeout, lease), trust)
+        if pairing is not None and len(pairing) != native.device_count():
+            raise InvalidArgumentError(
+                f"the hosts have {native.device_count()} devices, but `beside` has {len(pairing)}"
+            )
+        return cls._of(Context(native, events, pairing))
+
+    @classmethod
+    def _embedded(
+        cls, devices: object, pairing: Sequence[Any] | None, settings: HostSettings
+    ) -> Cluster:
+        count = None if devices == "gpu" else _device_count(devices)
+        events = _events.dispatcher()
+        return cls._of(
+            Context(_native.Cluster.local(events.native, count, settings), events, pairing)
+        )
+
+    @classmethod
+    def _of(cls, context: Context) -> Cluster:
+        cluster = object.__new__(cls)
+        cluster._context = context
+        return cluster
+
+    @property
+    def devices(self) -> list[Device]:
+        """All devices, in id order."""
+        return [Device(it) for it in range(self._context.native.device_count())]
+
+    def load(self, component: Path | bytes) -> Component:
+        """Loads a component from a file or from bytes, or a bundled one such as "example:counter".
+
+        A component is compiled once: the result is kept on disk for later runs.
+        """
+        native = self._context.native
+        if isinstance(component, bytes | bytearray | memoryview):
+            return Component(native.load_bytes(bytes(component)), self._context)
+        if not isinstance(component, str | os.PathLike):
+            raise InvalidArgumentError(
+                f"expected a component's path or bytes, but got {component!r}"
+            )
+        return Component(native.load(component), self._context)
+
+    def put(self, value: Any, sharding: Any = None) -> Array:
+        """Copies an array to devices, or reshards one that is there.
+
+        Args:
+            value: Anything that NumPy can read, a DLPack tensor, a `jax.Array` or an `Array`.
+            sharding: A sharding, one device, or a list of devices to split the first axis over.
+                Without one, a `jax.Array` stays where it is.
+        """
+        context = self._context
+        resolved = None if sharding is None else context.resolve(sharding)
+        if context.pairing is not None and is_jax(value, "Array"):
+            from alongside import _jax
+
+            if resolved is None or _jax.lies_as(context, value, resolved):
+                value = context.array(_jax.put(context, value))
+                if resolved is None:
+                    return value
+        if resolved is None:
+            raise InvalidArgumentError("`put` needs a sharding, a device or a list of devices")
+        weak_type = type(value) in (int, float, complex) or bool(getattr(value, "weak_type", False))
+        source = (
+            value._native
+            if isinstance(value, Array)
+            else _tensors.from_numpy(_tensors.as_numpy(value))
+        )
+        return context.array(context.native.put(source, resolved, weak_type))
+
+    def put_shards(self, shape: Iterable[int], sharding: Any, shards: Iterable[Any]) -> Array:
+        """Makes an array from one buffer for each device of `sharding`, in the sharding's order.
+
+        Each must be that device's part of `shape`, and replicas must be equal.
+        """
+        context = self._context
+        tensors = [_tensors.from_numpy(_tensors.as_numpy(shard)) for shard in shards]
+        if not tensors:
+            raise InvalidArgumentError("no shards were given")
+        spec = _native.Spec(tensors[0].dtype(), lengths(shape), context.resolve(sharding), False)
+        return context.array(context.native.put_shards(spec, tensors))
+
+    def instances(self) -> list[Instance]:
+        """The live instances on all devices, as `alongside ps` shows them."""
+        return [Instance(Device(it[0]), *it[1:]) for it in self._context.native.instances()]
+
+    def gpu(self, device: Any) -> Gpu | None:
+        """The GPU that a device is beside, if its host was started with `gpu` devices."""
+        found = self._context.native.gpu(self._context.id_of(device))
+        return None if found is None else Gpu(*found)
+
+    def address(self, device: Any) -> str | None:
+        """The address of a device's host, unless that is embedded."""
+        return self._context.native.address(self._context.id_of(device))
+
+    def usage(self) -> Usage:
+        """What the controller and its hosts hold now."""
+        return Usage(*self._context.native.usage())
+
+    def traffic(self) -> Traffic:
+        """What has passed between the controller and its hosts."""
+        return Traffic(*self._context.native.traffic())
+
+    def close(self) -> None:
+        """Waits until all that the cluster owned is freed. Pending calls get 5 seconds and are then
+        cancelled, and sound instances run their destructors. It can be repeated."""
+        self._context.native.close()
+        self._context.log_output()
+
+    def __enter__(self) -> Cluster:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, traceback: TracebackType | None
+    ) -> None:
+        self.close()
+
+    def __reduce__(self) -> Any:
+        raise TypeError("a cluster cannot leave its process; make or connect one there")
+
+    def __repr__(self) -> str:
+        return f"<alongside.Cluster with {len(self.devices)} devices>"
+
+
+def _device_count(devices: Any) -> int:
+    if isinstance(devices, bool) or not hasattr(devices, "__index__") or not 0 <= devices < 1 << 32:
+        raise InvalidArgumentError(
+            f'`devices` must be a number of devices or "gpu", not {devices!r}'
+        )
+    return int(devices)
+
+
+def _pairing(jax_devices: Iterable[Any]) -> list[Any]:
+    listed = isinstance(jax_devices, Iterable)
+    devices = list(getattr(jax_devices, "flat", jax_devices)) if listed else [jax_devices]
+    for nth, device in enumerate(devices):
+        if not is_jax(device, "Device"):
+            raise InvalidArgumentError(
+                f"expected JAX's devices, as from `jax.devices()`: {device!r}"
+            )
+        if device in devices[:nth]:
+            raise InvalidArgumentError(f"JAX's {device!r} is named twice")
+    return devices

@@ -1,0 +1,147 @@
+"""What all that belongs to one cluster shares, and the native module's way back into Python."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from alongside import _native, _tensors, _values
+from alongside._array import Array
+from alongside._device import Device, is_device, is_jax
+from alongside._errors import InvalidArgumentError
+from alongside._events import Dispatcher
+from alongside._future import Future
+from alongside._mesh import Mesh, own_id
+from alongside._sharding import Sharding, as_mesh, lengths
+
+# The ids that a call was told to run on: None if it was not told, and False inside a `per_device`.
+Named = tuple[int, ...] | Literal[False] | None
+
+
+class Context:
+    """A cluster, with the JAX device that each of its devices is beside, if there are any."""
+
+    def __init__(
+        self, native: _native.Cluster, events: Dispatcher, pairing: Sequence[Any] | None
+    ) -> None:
+        self.native = native
+        self.events = events
+        self.pairing = None if pairing is None else tuple(pairing)
+        self.records = _values.Records()
+        self._ids = {device: nth for nth, device in enumerate(self.pairing or ())}
+
+    def id_of(self, device: Any) -> int:
+        """Our id for one of our devices, or for the JAX device that it is beside."""
+        its_own = own_id(device)
+        if isinstance(device, Device):
+            return its_own
+        if device not in self._ids:
+            raise InvalidArgumentError(
+                f"no device of the cluster is beside JAX's {device!r}\n"
+                "  help: make the cluster with `Cluster.beside(jax.devices())`"
+            )
+        return self._ids[device]
+
+    def placement(self, where: Any) -> int | tuple[int, ...]:
+        """The id of one device, or those of several, or of a mesh's or a sharding's."""
+        if is_device(where):
+            return self.id_of(where)
+        if isinstance(where, Sharding) or is_jax(where, "sharding.Sharding"):
+            ids = tuple(self.resolve(where).devices())
+        elif isinstance(where, Mesh) or is_jax(where, "sharding.Mesh"):
+            ids = tuple(map(self.id_of, where.devices.flat))
+        elif isinstance(where, Iterable) and not isinstance(where, str | bytes):
+            ids = tuple(map(self.id_of, getattr(where, "flat", where)))
+        else:
+            raise InvalidArgumentError(
+                f"expected a device or a list of them, such as `cluster.devices`, but got {where!r}"
+            )
+        return ids
+
+    def resolve(self, where: Any) -> _native.Sharding:
+        """A sharding, a device or a list of devices, as a sharding by this cluster's ids."""
+        if is_jax(where, "sharding.Sharding"):
+            from alongside import _jax
+
+            where = _jax.from_jax_sharding(where)
+        if isinstance(where, Sharding):
+            return where._resolve(self.id_of)
+        if isinstance(where, Mesh) or is_jax(where, "sharding.Mesh"):
+            raise InvalidArgumentError("a mesh alone is not a sharding: use `NamedSharding`")
+        ids = self.placement(where)
+        return _native.Sharding.single(ids) if isinstance(ids, int) else _native.Sharding.split(ids)
+
+    def spec(self, like: Any) -> _native.Spec:
+        """The spec of anything that has a shape and a dtype."""
+        shape, dtype = like.shape, like.dtype
+        if is_jax(like, "Array") or is_jax(like, "ShapeDtypeStruct"):
+            from alongside import _jax
+
+            shape, dtype = _jax.plain_type(like)
+        sharding = getattr(like, "sharding", None)
+        resolved = None if sharding is None else self.resolve(sharding)
+        weak_type = bool(getattr(like, "weak_type", False))
+        return _native.Spec(_tensors.dtype_name(dtype), lengths(shape), resolved, weak_type)
+
+    # The rest is called by the native module. A hook that cannot convert an argument gives a
+    # description of it, so that the error can say where it lay and what was expected.
+
+    def tensor_argument(self, value: Any, named: Named) -> _native.Array | _native.Tensor | str:
+        if isinstance(value, Future):
+            value = value._as_argument()
+        if isinstance(value, Array):
+            return value._native
+        try:
+            if self.pairing is not None and named is not False and is_jax(value, "Array"):
+                from alongside import _jax
+
+                if _jax.stays_put(self, value, named):
+                    return _jax.put(self, value)
+            if not (_tensors.is_array_like(value) or isinstance(value, _TENSOR_LIKE)):
+                return _values.describe(value)
+            return _tensors.from_numpy(_tensors.as_numpy(value))
+        except InvalidArgumentError as error:
+            return f"{_values.describe(value)}: {_one_line(error)}"
+
+    def mesh_argument(self, value: Any, _: Named) -> _native.Mesh | str:
+        if not (isinstance(value, Mesh) or is_jax(value, "sharding.Mesh")):
+            return _values.describe(value)
+        return as_mesh(value)._resolve(self.id_of)
+
+    def sharding_argument(self, value: Any, _: Named) -> _native.Sharding | str:
+        try:
+            return self.resolve(value)
+        except InvalidArgumentError as error:
+            return f"{_values.describe(value)}: {_one_line(error)}"
+
+    simplify = staticmethod(_values.simplify)
+    describe = staticmethod(_values.describe)
+    variant = _values.Variant
+
+    def record(self, fields: tuple[str, ...], values: list[Any]) -> Any:
+        return self.records.of(fields)._make(values)
+
+    def array(self, native: _native.Array) -> Array:
+        return Array._wrap(native, self)
+
+    def tensor(self, native: _native.Tensor) -> NDArray[Any]:
+        return _tensors.to_numpy(native)
+
+    def mesh(self, native: _native.Mesh) -> Mesh:
+        return Mesh._wrap(native)
+
+    def sharding(self, native: _native.Sharding) -> Sharding:
+        return Sharding._wrap(native)
+
+    def log_output(self) -> None:
+        self.events.log_output()
+
+
+# A string is left out: one that is given for a tensor is far more likely a path, given by mistake.
+_TENSOR_LIKE = (bool, int, float, complex, list, tuple, range, memoryview, bytearray)
+
+
+def _one_line(error: Exception) -> str:
+    return str(error).replace("\n  help:", ";")

@@ -1,0 +1,39 @@
+"""Devices, ours and JAX's."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, order=False, eq=False, slots=True)
+class Device:
+    """A place to run guests. It is known by its id alone, and compares equal to it."""
+
+    id: int
+
+    def __eq__(self, other: object) -> bool:
+        return self.id == (other.id if isinstance(other, Device) else other)
+
+    def __lt__(self, other: Device) -> bool:
+        return self.id < other.id
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    def __repr__(self) -> str:
+        return f"Device({self.id})"
+
+
+def is_jax(value: object, class_name: str) -> bool:
+    """Whether `value` is an instance of `jax.CLASS_NAME`. It never imports JAX."""
+    found: Any = sys.modules.get("jax")
+    for name in class_name.split("."):
+        found = getattr(found, name, None)
+    return found is not None and isinstance(value, found)
+
+
+def is_device(value: object) -> bool:
+    """Whether `value` is one device, of either kind."""
+    return isinstance(value, Device) or is_jax(value, "Device")

@@ -1,0 +1,108 @@
+"""Logging what guests print, and waking those who await a call."""
+
+from __future__ import annotations
+
+import atexit
+import itertools
+import logging
+import os
+import threading
+from collections.abc import Callable
+
+from alongside import _native
+
+_LIBRARY = logging.getLogger("alongside")
+_GUESTS = logging.getLogger("alongside.guest")
+
+
+class Dispatcher:
+    """Picks up what the native threads leave for Python, on a thread of its own."""
+
+    def __init__(self) -> None:
+        self.native = _native.Events()
+        self._process = os.getpid()
+        # Reentrant, since a logging handler may make a call.
+        self._logging = threading.RLock()
+        self._tokens = itertools.count()
+        self._callbacks: dict[int, Callable[[], None]] = {}
+        self._thread = threading.Thread(target=self._run, name="alongside-events", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether this is a forked child's copy, whose thread and locks were the parent's."""
+        return self._process != os.getpid()
+
+    def log_output(self) -> None:
+        """Logs all that has been printed so far, in order."""
+        if self.is_inherited:
+            return
+        with self._logging:
+            lines, warnings = self.native.take_text()
+            try:
+                for device, uid, is_stderr, text in lines:
+                    level = logging.WARNING if is_stderr else logging.INFO
+                    extra = {"device": device, "uid": uid, "text": text}
+                    _GUESTS.log(level, "[device %d] %s", device, text, extra=extra)
+                for warning in warnings:
+                    _LIBRARY.warning("%s", warning)
+            finally:
+                self.native.logged()
+
+    def when_ended(self, future: _native.Future, callback: Callable[[], None]) -> None:
+        """Runs `callback` on the dispatcher's thread once the call has ended."""
+        if self.is_inherited:
+            callback()
+            return
+        token = next(self._tokens)
+        self._callbacks[token] = callback
+        future.announce(token)
+
+    def stop(self) -> None:
+        """Logs what is left, and ends the thread before the interpreter would."""
+        self.native.stop()
+        self._thread.join(timeout=5)
+        if not self._thread.is_alive():
+            self.log_output()
+
+    def _run(self) -> None:
+        while self.native.wait():
+            self._attempt(self.log_output)
+            for token in self.native.take_ended():
+                self._attempt(self._callbacks.pop(token))
+
+    @staticmethod
+    def _attempt(work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception:
+            _LIBRARY.exception("a callback or a logging filter failed")
+
+
+_current: Dispatcher | None = None
+_starting = threading.Lock()
+
+
+def dispatcher() -> Dispatcher:
+    """This process's dispatcher, started when it is first needed."""
+    global _current
+    with _starting:
+        if _current is None:
+            _current = Dispatcher()
+        return _current
+
+
+def _forget_parent() -> None:
+    global _current, _starting
+    _current, _starting = None, threading.Lock()
+
+
+@atexit.register
+def _finish() -> None:
+    # Now, while destructors' output can still be logged.
+    if _current is not None:
+        _native.close_all()
+        _current.stop()
+
+
+os.register_at_fork(after_in_child=_forget_parent)

@@ -1,0 +1,186 @@
+"""JAX's arrays and shardings. This module is imported only once one of them has been met."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from alongside import _native, _tensors
+from alongside._errors import InvalidArgumentError
+from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding
+
+if TYPE_CHECKING:
+    from alongside._array import Array
+    from alongside._context import Context
+
+_PYTHON_TYPES = {"i": int, "f": float, "c": complex}
+
+
+def from_jax_sharding(sharding: Any) -> Sharding:
+    """One of JAX's shardings as ours, still on JAX's devices."""
+    if isinstance(sharding, jax.sharding.NamedSharding):
+        return NamedSharding(sharding.mesh, sharding.spec, sharding.memory_kind)
+    if len(sharding.device_set) == 1:
+        return SingleDeviceSharding(*sharding.device_set, sharding.memory_kind)
+    raise InvalidArgumentError(
+        f"JAX's {type(sharding).__name__} has no mesh\n"
+        "  help: give the array a `NamedSharding` with `jax.device_put`"
+    )
+
+
+def to_jax_sharding(context: Context, sharding: Sharding) -> jax.sharding.Sharding:
+    """One of our shardings as JAX's, on the devices beside ours. A list becomes a mesh."""
+    ids = context.resolve(sharding).devices()
+    beside = context.pairing or jax.devices()
+    if max(ids) >= len(beside):
+        raise InvalidArgumentError(
+            f"device {max(ids)} has no JAX device beside it: JAX has {len(beside)}\n"
+            "  help: say where the array should go, as in `to_jax(jax.devices()[0])`"
+        )
+    devices = np.array([beside[it] for it in ids], dtype=object)
+    known_kinds = {memory.kind for memory in devices[0].addressable_memories()}
+    kind = sharding.memory_kind if sharding.memory_kind in known_kinds else None
+    if isinstance(sharding, SingleDeviceSharding):
+        return jax.sharding.SingleDeviceSharding(devices[0], memory_kind=kind)
+    if isinstance(sharding, NamedSharding):
+        ours = sharding.mesh
+        types = tuple(jax.sharding.AxisType[it.capitalize()] for it in ours.axis_types)
+        mesh = jax.sharding.Mesh(devices.reshape(ours.devices.shape), ours.axis_names, types)
+        return jax.NamedSharding(mesh, jax.P(*sharding.spec), memory_kind=kind)
+    return jax.NamedSharding(
+        jax.sharding.Mesh(devices, ("devices",)), jax.P("devices"), memory_kind=kind
+    )
+
+
+def plain_array(array: Any) -> Any:
+    """The array itself, or the integers inside an array of random keys."""
+    if isinstance(array, jax.core.Tracer):
+        raise InvalidArgumentError(
+            "it is being traced, so it has no value yet\n"
+            "  help: inside `jax.jit`, use the functions from `obj.xla()`"
+        )
+    if array.is_deleted():
+        raise InvalidArgumentError("JAX has deleted it, or it was donated")
+    return jax.random.key_data(array) if _is_key(array.dtype) else array
+
+
+def plain_type(like: Any) -> tuple[Sequence[int], Any]:
+    """The shape and dtype that `plain_array` gives."""
+    if _is_key(like.dtype):
+        like = jax.eval_shape(jax.random.key_data, like)
+    return like.shape, like.dtype
+
+
+def stays_put(context: Context, array: Any, named: tuple[int, ...] | None) -> bool:
+    """Whether an argument is an array where it lies, and not a value for each device to get whole.
+
+    As in JAX, one that was never placed goes wherever the call does.
+    """
+    array = plain_array(array)
+    if array.committed or named is None:
+        return True
+    return [*array.devices()] == [
+        it for nth, it in enumerate(context.pairing or ()) if nth in named
+    ]
+
+
+def lies_as(context: Context, array: Any, sharding: _native.Sharding) -> bool:
+    """Whether each of the array's shards is already beside the device that `sharding` gives it."""
+    array, pairing = plain_array(array), context.pairing or ()
+    theirs = array.sharding.devices_indices_map(array.shape)
+    ours = dict(zip(sharding.devices(), sharding.regions(array.shape), strict=True))
+    return len(theirs) == len(ours) and all(
+        device in pairing and ours.get(context.id_of(device)) == _region(index, array.shape)
+        for device, index in theirs.items()
+    )
+
+
+def put(context: Context, array: Any) -> _native.Array:
+    """Waits for a JAX array, and copies each shard to the device beside it."""
+    array = plain_array(array)
+    spec = context.spec(array)
+    distinct: dict[object, _native.Tensor] = {}
+    by_id = {}
+    for shard in array.addressable_shards:
+        key = tuple(_region(shard.index, array.shape))
+        if key not in distinct:
+            distinct[key] = _tensors.from_numpy(np.asarray(shard.data))
+        by_id[context.id_of(shard.device)] = distinct[key]
+    ids = context.resolve(array.sharding).devices()
+    if len(by_id) < len(ids):
+        raise InvalidArgumentError("some of its shards are in other processes")
+    return context.native.put_shards(spec, [by_id[it] for it in ids])
+
+
+def to_jax(array: Array, wanted: Any) -> jax.Array:
+    """See `Array.to_jax`."""
+    if array.dtype.kind in "OT":
+        raise InvalidArgumentError(f"JAX has no arrays of {_tensors.dtype_name(array.dtype)}")
+    made = _by_shard(array) if wanted is None else _resharded(array, wanted)
+    python_type = _PYTHON_TYPES.get(made.dtype.kind)
+    if array.weak_type and python_type and made.dtype == jax.dtypes.canonicalize_dtype(python_type):
+        # Converting to one of Python's own types is JAX's public way to a weak type.
+        return jax.lax.convert_element_type(made, python_type)
+    return made
+
+
+def _by_shard(array: Array) -> jax.Array:
+    shards = array.shards
+    sizes = [[it.stop - it.start for it in shard.index] for shard in shards]
+    if any(size != sizes[0] for size in sizes):
+        raise InvalidArgumentError(
+            f"JAX needs shards of one shape, but these have {[size[0] for size in sizes]} rows\n"
+            "  help: pad them, or gather them with `to_jax(sharding)`"
+        )
+    sharding = to_jax_sharding(array._context, array.sharding)
+    beside = array._context.pairing or jax.devices()
+    pieces = [
+        jax.device_put(_narrowed(shard.data), _alone(beside[shard.device.id], sharding))
+        for shard in shards
+    ]
+    return jax.make_array_from_single_device_arrays(array.shape, sharding, pieces)
+
+
+def _resharded(array: Array, wanted: Any) -> jax.Array:
+    if isinstance(wanted, jax.Device):
+        wanted = jax.sharding.SingleDeviceSharding(wanted)
+    elif not isinstance(wanted, jax.sharding.Sharding):
+        context = array._context
+        wanted = to_jax_sharding(context, context.sharding(context.resolve(wanted)))
+    try:
+        wanted.shard_shape(array.shape)
+    except (ValueError, IndexError) as error:
+        raise InvalidArgumentError(f"the sharding does not fit {array.shape}: {error}") from error
+    made: jax.Array = jax.device_put(_narrowed(np.asarray(array)), wanted)
+    return made
+
+
+def _alone(device: Any, sharding: jax.sharding.Sharding) -> jax.sharding.Sharding:
+    return jax.sharding.SingleDeviceSharding(device, memory_kind=sharding.memory_kind)
+
+
+def _narrowed(value: NDArray[Any]) -> NDArray[Any]:
+    """The value in the dtype that JAX would give it, if that loses nothing."""
+    dtype = jax.dtypes.canonicalize_dtype(value.dtype)
+    if dtype == value.dtype:
+        return value
+    with np.errstate(over="ignore"):
+        narrowed = value.astype(dtype)
+    if not np.array_equal(narrowed, value, equal_nan=value.dtype.kind in "fc"):
+        raise InvalidArgumentError(
+            f"JAX would narrow this {value.dtype} array to {dtype}, which changes its values\n"
+            f"  help: turn on `jax_enable_x64`, or have the guest return {dtype}"
+        )
+    return narrowed
+
+
+def _is_key(dtype: Any) -> bool:
+    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+
+
+def _region(index: Sequence[slice], shape: Sequence[int]) -> list[tuple[int, int]]:
+    return [part.indices(length)[:2] for part, length in zip(index, shape, strict=True)]

@@ -1,0 +1,69 @@
+"""All about an array but its data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from alongside import _native, _tensors, _wit
+from alongside._errors import InvalidArgumentError
+from alongside._sharding import Sharding, lengths
+
+
+@dataclass(frozen=True, init=False)
+class ShapeDtypeStruct:
+    """An array's shape, dtype and, where it matters, sharding. JAX's own serves as well."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    sharding: Any
+    weak_type: bool
+
+    def __init__(
+        self, shape: Iterable[int], dtype: Any, sharding: Any = None, weak_type: bool = False
+    ) -> None:
+        dtype = _tensors.numpy_dtype(_tensors.dtype_name(dtype))
+        vars(self).update(shape=lengths(shape), dtype=dtype, sharding=sharding, weak_type=weak_type)
+
+    @classmethod
+    def _wrap(cls, native: _native.Spec) -> ShapeDtypeStruct:
+        dtype, shape, sharding, weak_type = native.parts()
+        return cls(shape, dtype, sharding and Sharding._wrap(sharding), weak_type)
+
+    @property
+    def ndim(self) -> int:
+        """How many axes there are."""
+        return len(self.shape)
+
+
+def leaves(specs: Any, types: Iterable[_wit.Member]) -> Iterator[Any]:
+    """The specs in tuples, lists and dicts, in order, without the Nones.
+
+    A dict's are in the order of the members of `types` that it names, not in its own.
+    """
+    members = list(types)
+    if hasattr(specs, "shape") and hasattr(specs, "dtype"):
+        yield specs
+    elif isinstance(specs, Mapping):
+        by_name = {_wit.snake_case(str(name)): spec for name, spec in specs.items()}
+        if unknown := by_name.keys() - {member.python_name for member in members}:
+            raise InvalidArgumentError(
+                f"there is no parameter or field `{min(unknown)}` for a spec"
+            )
+        for member in members:
+            yield from leaves(by_name.get(member.python_name), member.type.members)
+    elif isinstance(specs, tuple | list):
+        with_tensors = [it for it in members if _holds_tensor(it.type)]
+        placed = members if len(specs) == len(members) else with_tensors
+        for nth, spec in enumerate(specs):
+            inner = placed[min(nth, len(placed) - 1)].type.members if placed else ()
+            yield from leaves(spec, inner)
+    elif specs is not None:
+        raise InvalidArgumentError(f"expected a spec, with a shape and a dtype, but got {specs!r}")
+
+
+def _holds_tensor(ty: _wit.Type) -> bool:
+    return ty.kind == "tensor" or any(_holds_tensor(member.type) for member in ty.members)

@@ -1,0 +1,177 @@
+//! Clusters.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use alongside::{ArraySource, Builder, Device, Traffic, Usage};
+use pyo3::prelude::*;
+
+use crate::array::Array;
+use crate::component::Component;
+use crate::error::{OrRaise, invalid};
+use crate::events::Events;
+use crate::sharding::{Sharding, Spec};
+use crate::tensor::Tensor;
+use crate::wait::{seconds, wait};
+
+#[pyclass(frozen, module = "alongside._native")]
+pub(crate) struct Cluster {
+    pub(crate) inner: alongside::Cluster,
+}
+
+#[derive(FromPyObject)]
+enum Source<'py> {
+    Tensor(PyRef<'py, Tensor>),
+    Array(PyRef<'py, Array>),
+}
+
+/// A GPU's ordinal, name, UUID, PCI address and NUMA node.
+type GpuFields = (u32, String, String, String, Option<u32>);
+
+#[pymethods]
+impl Cluster {
+    /// Without a number of devices, there is one for each GPU.
+    #[staticmethod]
+    fn local(
+        py: Python<'_>,
+        events: &Events,
+        devices: Option<usize>,
+        settings: BTreeMap<String, Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let builder = settings
+            .iter()
+            .try_fold(builder(events), |builder, (name, value)| set_host(builder, name, value))?;
+        let made = py.detach(|| match devices {
+            Some(count) => builder.local(count),
+            None => builder.local_gpus(),
+        });
+        Ok(Self { inner: made.or_raise(py)? })
+    }
+
+    #[staticmethod]
+    fn connect(
+        py: Python<'_>,
+        events: &Events,
+        addresses: Vec<String>,
+        token: Option<String>,
+        times: (f64, Option<f64>),
+        trust: (Option<PathBuf>, Option<Vec<u8>>),
+    ) -> PyResult<Self> {
+        let ((timeout, lease), (tls_ca_file, tls_ca_pem)) = (times, trust);
+        let builder = builder(events).connect_timeout(seconds(py, "timeout", timeout)?);
+        let builder = token.into_iter().fold(builder, Builder::token);
+        let builder = lease
+            .map(|it| seconds(py, "lease", it))
+            .transpose()?
+            .into_iter()
+            .fold(builder, Builder::lease);
+        let builder = tls_ca_file.into_iter().fold(builder, Builder::tls_ca_file);
+        let builder = tls_ca_pem.into_iter().fold(builder, Builder::tls_ca_pem);
+        Ok(Self { inner: wait(py, builder.connect_async(addresses))?.or_raise(py)? })
+    }
+
+    fn device_count(&self) -> usize {
+        self.inner.devices().len()
+    }
+
+    fn gpu(&self, py: Python<'_>, device: u32) -> PyResult<Option<GpuFields>> {
+        let gpu = self.inner.gpu(self.inner.device(device).or_raise(py)?).cloned();
+        Ok(gpu.map(|it| (it.ordinal, it.name, it.uuid, it.pci_bus_id, it.numa_node)))
+    }
+
+    fn address(&self, py: Python<'_>, device: u32) -> PyResult<Option<&str>> {
+        self.inner.device(device).map(|device: Device| self.inner.address(device)).or_raise(py)
+    }
+
+    fn load(&self, py: Python<'_>, path: PathBuf) -> PyResult<Component> {
+        wait(py, self.inner.load_async(path))?.map(Component).or_raise(py)
+    }
+
+    fn load_bytes(&self, py: Python<'_>, bytes: &[u8]) -> PyResult<Component> {
+        wait(py, self.inner.load_bytes_async(bytes.to_vec()))?.map(Component).or_raise(py)
+    }
+
+    fn put(
+        &self,
+        py: Python<'_>,
+        source: Source<'_>,
+        sharding: &Sharding,
+        weak_type: bool,
+    ) -> PyResult<Array> {
+        let source = match source {
+            Source::Tensor(tensor) => ArraySource::from(&tensor.0),
+            Source::Array(array) => ArraySource::from(&array.0),
+        };
+        wait(py, self.inner.put_async(source.with_weak_type(weak_type), &sharding.0))?
+            .map(Array)
+            .or_raise(py)
+    }
+
+    fn put_shards(
+        &self,
+        py: Python<'_>,
+        spec: &Spec,
+        shards: Vec<PyRef<'_, Tensor>>,
+    ) -> PyResult<Array> {
+        let shards: Vec<_> = shards.iter().map(|shard| shard.0.clone()).collect();
+        wait(py, self.inner.put_shards_async(&spec.0, shards))?.map(Array).or_raise(py)
+    }
+
+    fn instances(&self, py: Python<'_>) -> PyResult<Vec<(u32, u64, Option<String>, u64)>> {
+        let instances = py.detach(|| self.inner.instances()).or_raise(py)?;
+        Ok(instances
+            .into_iter()
+            .map(|it| (it.device.id(), it.uid, it.class, it.memory_bytes))
+            .collect())
+    }
+
+    fn usage(&self, py: Python<'_>) -> PyResult<(usize, usize, usize, usize, usize, u64, u64)> {
+        let it: Usage = py.detach(|| self.inner.usage()).or_raise(py)?;
+        Ok((
+            it.objects,
+            it.store_entries,
+            it.shards,
+            it.calls,
+            it.components,
+            it.guest_memory_bytes,
+            it.array_memory_bytes,
+        ))
+    }
+
+    fn traffic(&self) -> (u64, u64, u64, u64) {
+        let it: Traffic = self.inner.traffic();
+        (it.messages_sent, it.messages_received, it.array_bytes_sent, it.array_bytes_received)
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        wait(py, self.inner.close_async())
+    }
+}
+
+fn builder(events: &Events) -> Builder {
+    let queue = events.0.clone();
+    alongside::Cluster::builder().on_output(move |line| queue.print(line))
+}
+
+fn set_host(builder: Builder, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Builder> {
+    let paths = || value.extract::<Vec<PathBuf>>().map(Vec::into_iter);
+    let set = || -> PyResult<_> {
+        Ok(Some(match name {
+            "cache_directory" => builder.cache_directory(value.extract()?),
+            "allow_read" => paths()?.fold(builder, Builder::allow_read),
+            "allow_write" => paths()?.fold(builder, Builder::allow_write),
+            "max_instances" => builder.max_instances(value.extract()?),
+            "max_guest_memory" => builder.max_guest_memory_bytes(value.extract()?),
+            "max_array_memory" => builder.max_array_memory_bytes(value.extract()?),
+            "max_component_size" => builder.max_component_bytes(value.extract()?),
+            "max_message_size" => builder.max_message_bytes(value.extract()?),
+            "max_list_items" => builder.max_list_items(value.extract()?),
+            "max_nesting" => builder.max_nesting(value.extract()?),
+            _ => return Ok(None),
+        }))
+    };
+    let py = value.py();
+    let builder = set()
+        .map_err(|why| invalid(py, format!("`{name}` cannot be {value:?}: {}", why.value(py))))?;
+    builder.ok_or_else(|| invalid(py, format!("a host has no setting `{name}`")))
+}

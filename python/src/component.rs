@@ -1,0 +1,99 @@
+//! Components, their classes, and options.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use alongside::Options;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+
+use crate::error::{OrRaise, invalid};
+use crate::from_python::Converter;
+use crate::method::Callable;
+use crate::object::Object;
+use crate::wait::seconds;
+
+#[pyclass(frozen, module = "alongside._native")]
+pub(crate) struct Component(pub(crate) alongside::Component);
+
+#[pyclass(frozen, module = "alongside._native")]
+pub(crate) struct Class(alongside::Class);
+
+type Settings<'py> = BTreeMap<String, Bound<'py, PyAny>>;
+
+#[pymethods]
+impl Component {
+    /// Its exports, as JSON.
+    fn exports(&self, py: Python<'_>) -> PyResult<String> {
+        serde_json::to_string(self.0.exports()).map_err(|error| invalid(py, error.to_string()))
+    }
+
+    fn find_class(&self, py: Python<'_>, name: &str, settings: Settings<'_>) -> PyResult<Class> {
+        self.0.with_options(options(&settings)?).class(name).map(Class).or_raise(py)
+    }
+
+    fn find_function(
+        &self,
+        py: Python<'_>,
+        name: &str,
+        settings: Settings<'_>,
+    ) -> PyResult<Callable> {
+        self.0.with_options(options(&settings)?).function(name).map(Callable).or_raise(py)
+    }
+}
+
+#[pymethods]
+impl Class {
+    /// Its interface and its name.
+    fn identity(&self) -> (Option<&str>, &str) {
+        (self.0.signature().interface.as_deref(), &self.0.signature().name)
+    }
+
+    fn create(
+        &self,
+        context: &Bound<'_, PyAny>,
+        args: &Bound<'_, PyTuple>,
+        kwargs: &Bound<'_, PyDict>,
+    ) -> PyResult<Object> {
+        let py = context.py();
+        let params = self.0.signature().constructor.as_ref().map_or(&[][..], |it| &it.params);
+        // An object's devices are not known yet, which is said by naming none.
+        let converter = Converter { context, devices: PyTuple::empty(py).into_any() };
+        let arguments = converter.arguments(params, args, Some(kwargs))?;
+        Ok(Object { inner: self.0.create(arguments).or_raise(py)? })
+    }
+}
+
+fn options(settings: &Settings<'_>) -> PyResult<Options> {
+    settings.iter().try_fold(Options::new(), |options, (name, value)| {
+        let py = value.py();
+        let wrong =
+            |why: PyErr| invalid(py, format!("`{name}` cannot be {value:?}: {}", why.value(py)));
+        let directories =
+            || value.extract::<BTreeMap<String, PathBuf>>().map(BTreeMap::into_iter).map_err(wrong);
+        Ok(match name.as_str() {
+            "timeout" | "memory_limit" if value.is_none() => options,
+            "timeout" => options.timeout(seconds(py, name, value.extract().map_err(wrong)?)?),
+            "memory_limit" => options.memory_limit_bytes(value.extract().map_err(wrong)?),
+            "read_dirs" => {
+                directories()?.fold(options, |it, (guest, host)| it.read_dir(guest, host))
+            }
+            "write_dirs" => {
+                directories()?.fold(options, |it, (guest, host)| it.write_dir(guest, host))
+            }
+            "env" => {
+                let variables: BTreeMap<String, String> = value.extract().map_err(wrong)?;
+                variables.into_iter().fold(options, |it, (name, value)| it.env(name, value))
+            }
+            "restart" => options.restart(value.extract().map_err(wrong)?),
+            "fresh" => options.fresh(value.extract().map_err(wrong)?),
+            _ => {
+                let known = "timeout, memory_limit, read_dirs, write_dirs, env, restart and fresh";
+                return Err(invalid(
+                    py,
+                    format!("there is no option `{name}`\n  help: the options are {known}"),
+                ));
+            }
+        })
+    })
+}

@@ -1,0 +1,225 @@
+//! From Python's values to the controller's, guided by their WIT types.
+//!
+//! Nothing is refused here. A value that does not fit is passed on as it is, or as a description of
+//! itself, so that the controller can say where it lies and what was expected.
+
+use alongside::bindings::same_name;
+use alongside::wit::{Member, Type};
+use alongside::{Buffer, Value};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+
+use crate::array::Array;
+use crate::error::OrRaise;
+use crate::sharding::{Mesh, Sharding};
+use crate::tensor::Tensor;
+
+/// A value for each of a call's devices.
+#[pyclass(frozen, module = "alongside._native")]
+pub(crate) struct PerDevice {
+    #[pyo3(get)]
+    values: Py<PyTuple>,
+}
+
+#[pymethods]
+impl PerDevice {
+    #[new]
+    fn new(values: Py<PyTuple>) -> Self {
+        Self { values }
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        format!("per_device({:?})", self.values.bind(py).to_list())
+    }
+}
+
+pub(crate) struct Converter<'a, 'py> {
+    /// The package's `Context`, which knows NumPy and JAX.
+    pub(crate) context: &'a Bound<'py, PyAny>,
+    /// The ids of the devices that the call was told to run on, or `None`. Inside a `per_device` it
+    /// is `False`: each value there goes whole to its device.
+    pub(crate) devices: Bound<'py, PyAny>,
+}
+
+impl<'py> Converter<'_, 'py> {
+    pub(crate) fn arguments(
+        &self,
+        params: &[Member],
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Value> {
+        let values = self.items(args, |nth| params.get(nth).map(|param| &param.ty))?;
+        let Some(kwargs) = kwargs.filter(|it| !it.is_empty() && values.len() <= params.len())
+        else {
+            return Ok(Value::Tuple(values));
+        };
+        let mut named: Vec<_> = params.iter().map(|param| param.name.clone()).zip(values).collect();
+        named.extend(self.fields(kwargs, params)?);
+        Ok(Value::Record(named))
+    }
+
+    fn value(&self, object: &Bound<'py, PyAny>, ty: &Type) -> PyResult<Value> {
+        if let Ok(each) = object.cast::<PerDevice>() {
+            if self.devices.is_instance_of::<PyBool>() {
+                return Ok(Value::PerDevice(Vec::new()));
+            }
+            let devices = PyBool::new(object.py(), false).to_owned().into_any();
+            let values = each.get().values.bind(object.py());
+            return Self { context: self.context, devices }
+                .items(values, |_| Some(ty))
+                .map(Value::PerDevice);
+        }
+        let py = object.py();
+        let hook = match ty {
+            Type::Option(_) if object.is_none() => return Ok(Value::Option(None)),
+            Type::Option(some) => {
+                let payload = self
+                    .case_of(object)?
+                    .filter(|(tag, _)| tag == "some" && matches!(**some, Type::Option(_)));
+                let payload = payload.as_ref().map_or(object, |(_, payload)| payload);
+                return Ok(Value::Option(Some(self.value(payload, some)?.into())));
+            }
+            Type::Tensor => intern!(py, "tensor_argument"),
+            Type::Mesh => intern!(py, "mesh_argument"),
+            Type::Sharding => intern!(py, "sharding_argument"),
+            _ => match self.plain(object, ty)? {
+                Some(value) => return Ok(value),
+                None => return self.unusual(object, ty),
+            },
+        };
+        native(&self.context.call_method1(hook, (object, &self.devices))?)
+    }
+
+    /// Python's own types, which need no help.
+    fn plain(&self, object: &Bound<'py, PyAny>, ty: &Type) -> PyResult<Option<Value>> {
+        Ok(Some(if let Ok(it) = object.cast::<PyBool>() {
+            Value::Bool(it.is_true())
+        } else if object.is_exact_instance_of::<PyInt>() {
+            let huge = |_| Value::Foreign("an integer of more than 127 bits".into());
+            object
+                .extract::<i64>()
+                .map(i128::from)
+                .or_else(|_| object.extract())
+                .map_or_else(huge, Value::Int)
+        } else if let Ok(it) = object.cast::<PyFloat>() {
+            Value::F64(it.value())
+        } else if object.is_exact_instance_of::<PyString>() {
+            object.extract().map_or_else(
+                |_| Value::Foreign("a string with a lone surrogate".into()),
+                Value::String,
+            )
+        } else if object.is_none() {
+            Value::Unit
+        } else if let Ok(it) = object.cast::<PyBytes>() {
+            Value::Bytes(Buffer::copy_of(it.as_bytes()).or_raise(object.py())?)
+        } else if ty.case(0).is_some() {
+            let Some((tag, payload)) = self.case_of(object)? else { return Ok(None) };
+            let mut cases = (0..).map_while(|index| ty.case(index));
+            let payload = self
+                .maybe(&payload, cases.find(|(name, _)| same_name(name, &tag)).map(|(_, ty)| ty))?;
+            Value::Case(tag, payload.into())
+        } else if let Ok(it) = object.cast_exact::<PyDict>() {
+            match ty {
+                Type::Record(it_is) => Value::Record(self.fields(it, &it_is.members)?),
+                Type::Flags(_) => Value::Record(
+                    it.iter()
+                        .map(|(name, set)| Ok((name.to_string(), self.value(&set, &Type::Bool)?)))
+                        .collect::<PyResult<_>>()?,
+                ),
+                Type::List(_) => self.value(it.items().as_any(), ty)?,
+                _ => return Ok(None),
+            }
+        } else if object.is_exact_instance_of::<PyList>()
+            || object.is_exact_instance_of::<PyTuple>()
+        {
+            match ty {
+                Type::List(item) => Value::List(self.items(object, |_| Some(item))?),
+                Type::Flags(_) => Value::List(self.items(object, |_| Some(&Type::String))?),
+                Type::Tuple(types) => Value::Tuple(self.items(object, |nth| types.get(nth))?),
+                _ => return Ok(None),
+            }
+        } else {
+            return Ok(None);
+        }))
+    }
+
+    /// Asks the package for one of Python's own values that stands for `object`.
+    fn unusual(&self, object: &Bound<'py, PyAny>, ty: &Type) -> PyResult<Value> {
+        let py = object.py();
+        let (kind, packed) = match ty {
+            Type::List(item) => ("list", item.dtype().map(|dtype| dtype.name())),
+            Type::Tuple(_) | Type::Flags(_) => ("list", None),
+            Type::Record(_) => ("record", None),
+            _ if ty.case(0).is_some() => ("case", None),
+            _ => ("scalar", None),
+        };
+        let simpler = self.context.call_method1(intern!(py, "simplify"), (object, kind, packed))?;
+        if let Ok(tensor) = simpler.cast::<Tensor>() {
+            return Ok(Value::Tensor(tensor.get().0.clone()));
+        }
+        let described = || {
+            self.context
+                .call_method1(intern!(py, "describe"), (object,))?
+                .extract()
+                .map(Value::Foreign)
+        };
+        self.plain(&simpler, ty)?.map_or_else(described, Ok)
+    }
+
+    /// A `Variant`, any other pair that starts with a string, or a dict with one string key.
+    fn case_of(&self, object: &Bound<'py, PyAny>) -> PyResult<Option<(String, Bound<'py, PyAny>)>> {
+        Ok(match object.cast::<PyDict>() {
+            Ok(single) if single.len() == 1 => single.items().get_item(0)?.extract().ok(),
+            _ if object.is_instance_of::<PyTuple>() => object.extract().ok(),
+            _ => None,
+        })
+    }
+
+    /// A value whose type is not known if there is no place for it, which the controller will say.
+    fn maybe(&self, object: &Bound<'py, PyAny>, ty: Option<&Type>) -> PyResult<Value> {
+        ty.map_or(Ok(Value::Unit), |ty| self.value(object, ty))
+    }
+
+    fn items<'t>(
+        &self,
+        sequence: &Bound<'py, PyAny>,
+        type_of: impl Fn(usize) -> Option<&'t Type>,
+    ) -> PyResult<Vec<Value>> {
+        sequence
+            .try_iter()?
+            .enumerate()
+            .map(|(nth, item)| self.maybe(&item?, type_of(nth)))
+            .collect()
+    }
+
+    fn fields(
+        &self,
+        dict: &Bound<'py, PyDict>,
+        members: &[Member],
+    ) -> PyResult<Vec<(String, Value)>> {
+        // A copy of the items, since converting one runs Python code, which could change the dict.
+        let fields = dict.items().into_iter().map(|item| {
+            let (name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = item.extract()?;
+            let name = name.to_string();
+            let member = members.iter().find(|member| same_name(&member.name, &name));
+            Ok((name, self.maybe(&value, member.map(|it| &it.ty))?))
+        });
+        fields.collect()
+    }
+}
+
+/// What one of the package's hooks gave: a native value, or a description of what it was given.
+fn native(object: &Bound<'_, PyAny>) -> PyResult<Value> {
+    Ok(if let Ok(it) = object.cast::<Array>() {
+        Value::Array(it.get().0.clone())
+    } else if let Ok(it) = object.cast::<Tensor>() {
+        Value::Tensor(it.get().0.clone())
+    } else if let Ok(it) = object.cast::<Mesh>() {
+        Value::Mesh(it.get().0.clone())
+    } else if let Ok(it) = object.cast::<Sharding>() {
+        Value::Sharding(it.get().0.clone())
+    } else {
+        Value::Foreign(object.extract()?)
+    })
+}

@@ -1,0 +1,98 @@
+//! Calls that have been submitted.
+
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+use std::time::Duration;
+
+use alongside::{Pending, Value};
+use parking_lot::Mutex;
+use pyo3::prelude::*;
+
+use crate::array::Array;
+use crate::error::{OrRaise, raise_in};
+use crate::events::Queue;
+use crate::to_python::to_python;
+use crate::wait::{seconds, wait_for};
+
+type Watch = Pin<Box<dyn std::future::Future<Output = ()> + Send>>;
+
+#[pyclass(frozen, module = "alongside._native")]
+pub(crate) struct Future {
+    pending: Arc<Pending<Value>>,
+    events: Arc<Queue>,
+    /// Each keeps one waker registered.
+    watches: Mutex<Vec<Watch>>,
+}
+
+impl Future {
+    pub(crate) fn new(pending: Pending<Value>, events: Arc<Queue>) -> Self {
+        Self { pending: Arc::new(pending), events, watches: Mutex::default() }
+    }
+}
+
+/// Waits for a call to end, or for `patience`, and says whether it has. Ctrl-C cancels the call.
+pub(crate) fn settle(
+    py: Python<'_>,
+    pending: &Pending<Value>,
+    patience: Option<Duration>,
+) -> PyResult<bool> {
+    if pending.is_done() {
+        return Ok(true);
+    }
+    let waited = wait_for(py, patience.unwrap_or(Duration::MAX), pending.done());
+    Ok(waited.inspect_err(|_| pending.cancel())?.is_some())
+}
+
+#[pymethods]
+impl Future {
+    fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
+        settle(py, &self.pending, timeout.map(|it| seconds(py, "timeout", it)).transpose()?)
+    }
+
+    fn done(&self) -> bool {
+        self.pending.is_done()
+    }
+
+    fn cancel(&self) {
+        self.pending.cancel();
+    }
+
+    /// Only once it has ended.
+    fn result<'py>(&self, context: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        to_python(context, self.pending.result().map_err(|error| raise_in(context, &error))?)
+    }
+
+    /// Only once it has ended.
+    fn per_device<'py>(&self, context: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let py = context.py();
+        let own = |result| match result {
+            Ok(value) => to_python(context, value),
+            Err(error) => Ok(raise_in(context, &error).into_value(py).into_bound(py).into_any()),
+        };
+        self.pending.per_device().into_iter().map(own).collect()
+    }
+
+    fn arrays(&self, py: Python<'_>) -> PyResult<Vec<Array>> {
+        Ok(self.pending.arrays().or_raise(py)?.iter().cloned().map(Array).collect())
+    }
+
+    /// Has `token` announced among the events when the call ends.
+    fn announce(&self, token: u64) {
+        let waker = Waker::from(Arc::new(Announcer(self.events.clone(), token)));
+        let pending = self.pending.clone();
+        let mut watch: Watch = Box::pin(async move { pending.done().await });
+        match watch.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
+            true => waker.wake(),
+            false => self.watches.lock().push(watch),
+        }
+    }
+}
+
+struct Announcer(Arc<Queue>, u64);
+
+impl Wake for Announcer {
+    fn wake(self: Arc<Self>) {
+        self.0.announce(self.1);
+    }
+}

@@ -1,0 +1,32 @@
+//! Objects.
+
+use pyo3::prelude::*;
+
+use crate::error::OrRaise;
+use crate::method::Callable;
+use crate::sharding::Devices;
+use crate::wait::wait;
+
+#[pyclass(frozen, module = "alongside._native")]
+pub(crate) struct Object {
+    pub(crate) inner: alongside::Object,
+}
+
+#[pymethods]
+impl Object {
+    fn uid(&self) -> u64 {
+        self.inner.uid()
+    }
+
+    fn on(&self, devices: Devices) -> Self {
+        Self { inner: self.inner.on(devices) }
+    }
+
+    fn method(&self, py: Python<'_>, name: &str) -> PyResult<Callable> {
+        self.inner.method(name).map(Callable).or_raise(py)
+    }
+
+    fn close(&self, py: Python<'_>) -> PyResult<()> {
+        wait(py, self.inner.close_async())?.or_raise(py)
+    }
+}
