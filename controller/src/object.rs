@@ -9,7 +9,7 @@ use crate::call::Route;
 use crate::placement::Named;
 use crate::resident::Resident;
 use crate::wait::block_on;
-use crate::{Call, Callable, Class, Placement, Result};
+use crate::{Call, Callable, Class, Cluster, Placement, Result};
 
 /// A class and its constructor's arguments, with an instance on each device that a call has reached.
 ///
@@ -81,6 +81,18 @@ impl Object {
     /// As [`close`](Self::close).
     pub async fn close_async(&self) -> Result<()> {
         self.resident.close(false).await
+    }
+
+    /// The cluster that it lives in.
+    #[doc(hidden)]
+    pub fn cluster(&self) -> Cluster {
+        Cluster(self.resident.cluster().clone())
+    }
+
+    /// Whether it or its cluster is closed, so that no call on it can work again.
+    #[doc(hidden)]
+    pub fn is_closed(&self) -> bool {
+        self.resident.is_closed()
     }
 }
 

@@ -75,6 +75,10 @@ impl Resident {
         &self.component.cluster
     }
 
+    pub(crate) fn is_closed(&self) -> bool {
+        self.cluster().hosts.check_open().is_err() || matches!(*self.life.lock(), Life::Closed(_))
+    }
+
     /// Checks the devices of an `on`.
     pub(crate) fn place(&self, placement: Placement) -> Result<Named> {
         let named = placement.named(&self.cluster().hosts)?;

@@ -1,0 +1,106 @@
+//! From XLA's operands to a call's arguments.
+
+use alongside::wit::{Signature, Type};
+use alongside::{DType, Result, Shape, Spec, Tensor, Value};
+use smallvec::SmallVec;
+
+use crate::data::{Data, Payload};
+use crate::objects::View;
+use crate::site::{Port, Site, Spread};
+use crate::{malformed, numbers};
+
+/// `payloads` is one with whole arrays, or one with each device's parts.
+pub(crate) fn build(
+    site: &Site,
+    view: &View,
+    signature: &Signature,
+    payloads: &[Payload],
+) -> Result<Value> {
+    let mut builder = Builder { ports: &site.operands, view, payloads, next: 0 };
+    let values = signature.params.iter().map(|param| builder.value(&param.ty));
+    values.collect::<Result<_>>().map(Value::Tuple)
+}
+
+struct Builder<'a> {
+    ports: &'a [Port],
+    view: &'a View,
+    payloads: &'a [Payload],
+    next: usize,
+}
+
+impl Builder<'_> {
+    fn value(&mut self, ty: &Type) -> Result<Value> {
+        match ty {
+            Type::Tuple(types) => {
+                types.iter().map(|ty| self.value(ty)).collect::<Result<_>>().map(Value::Tuple)
+            }
+            Type::Record(record) => {
+                let fields = record.members.iter();
+                let fields = fields.map(|it| Ok((it.name.clone(), self.value(&it.ty)?)));
+                fields.collect::<Result<_>>().map(Value::Record)
+            }
+            _ => self.operand(ty),
+        }
+    }
+
+    fn operand(&mut self, ty: &Type) -> Result<Value> {
+        let nth = self.next;
+        self.next += 1;
+        let parts: Option<SmallVec<[_; 8]>> = self.payloads.iter().map(|it| it.get(nth)).collect();
+        let (port, parts) = self.ports.get(nth).zip(parts).ok_or_else(|| malformed("operands"))?;
+        if let Some(spec) = port.spec(&self.view.devices)? {
+            return self.array(&spec, &parts);
+        }
+        let each = port.spread == Spread::Each;
+        let shape = port.shape.get(usize::from(each)..).unwrap_or_default();
+        let plain = |data: &Data| plain(ty, port.dtype, shape, data);
+        let values: Result<_> = match &parts[..] {
+            [stacked] if each => {
+                let count = self.view.devices.len();
+                let size = stacked.len() / count;
+                (0..count)
+                    .map(|nth| plain(&Data::copy_of(&stacked[nth * size..][..size])?))
+                    .collect()
+            }
+            [first, rest @ ..] if !each && rest.iter().all(|it| it[..] == first[..]) => {
+                return plain(first);
+            }
+            parts => parts.iter().copied().map(plain).collect(),
+        };
+        values.map(Value::PerDevice)
+    }
+
+    fn array(&self, spec: &Spec, parts: &[&Data]) -> Result<Value> {
+        let View { cluster, devices, .. } = self.view;
+        let sharding = spec.sharding().ok_or_else(|| malformed("operands"))?;
+        let array = match parts {
+            [whole] => cluster.put(tensor(spec.dtype(), spec.shape().clone(), whole)?, sharding),
+            _ => {
+                let shards = devices.iter().zip(parts).map(|(device, part)| {
+                    tensor(spec.dtype(), sharding.region(spec.shape(), *device)?.shape(), part)
+                });
+                cluster.put_shards(spec, shards.collect::<Result<Vec<_>>>()?)
+            }
+        };
+        array.map(Value::Array)
+    }
+}
+
+/// A number, a list of numbers, or a tensor that is not a shard.
+fn plain(ty: &Type, dtype: DType, shape: &[usize], data: &Data) -> Result<Value> {
+    let tensor = || tensor(dtype, Shape::new(shape.iter().copied())?, data).map(Value::Tensor);
+    let value = match ty {
+        Type::Tensor => return tensor(),
+        Type::List(item) if item.dtype() == Some(dtype) => return tensor(),
+        Type::List(_) => dtype.size_bytes().and_then(|width| {
+            let items = data.chunks_exact(width).map(|it| numbers::read(dtype, it));
+            items.collect::<Option<_>>().map(Value::List)
+        }),
+        _ => numbers::read(dtype, data),
+    };
+    value.ok_or_else(|| malformed("operands"))
+}
+
+fn tensor(dtype: DType, shape: Shape, data: &Data) -> Result<Tensor> {
+    Ok(Tensor::from_bytes(dtype, shape, data.to_bytes()?)?)
+}

@@ -1,0 +1,81 @@
+//! Making a call for XLA, on any platform.
+
+use std::slice;
+
+use alongside::{Result, Specialization, Value};
+
+use crate::data::{Data, Payload};
+use crate::float_mode::Ieee;
+use crate::meeting::{self, Occasion, Ticket};
+use crate::objects::{self, Handle, View};
+use crate::site::{Seating, Site};
+use crate::{arguments, malformed, results};
+
+/// How far one of XLA's devices gets without waiting for the others.
+pub(crate) enum Progress {
+    Done(Payload),
+    Waiting(Ticket),
+}
+
+/// Brings one of XLA's devices to a call. The last that the call needs makes it, and blocks.
+pub(crate) fn start(
+    key: i64,
+    mut operands: Payload,
+    run: impl FnOnce() -> Result<i64>,
+) -> Result<Progress> {
+    let _mode = Ieee::enter();
+    let site = Site::find(key)?;
+    let handle = take_words(&mut operands)?;
+    let seats = match site.seating {
+        Seating::Alone => {
+            let mut results = Payload::new();
+            perform(site, handle, &[operands], slice::from_mut(&mut results))?;
+            return Ok(Progress::Done(results));
+        }
+        Seating::Copies(count) => count,
+        Seating::Beside => site.devices.unwrap_or(1),
+    };
+    let [seat] = take_words(&mut operands)?;
+    let occasion = Occasion { run: run()?, site: key, handle };
+    meeting::arrive(occasion, seat as usize, seats, operands, |operands| {
+        let distinct = if site.seating == Seating::Beside { seats } else { 1 };
+        let mut results = vec![Payload::new(); distinct];
+        perform(site, handle, &operands[..distinct], &mut results)?;
+        results.resize(seats, results[0].clone());
+        Ok(results)
+    })
+}
+
+/// Makes the call. There is one payload with whole arrays, or one with each device's parts.
+fn perform(
+    site: &Site,
+    handle: Handle,
+    operands: &[Payload],
+    results: &mut [Payload],
+) -> Result<()> {
+    let view = objects::find(handle)?;
+    site.admit(&view)?;
+    let method = view.methods.get(site.method).ok_or_else(|| malformed("attributes"))?;
+    let arguments = arguments::build(site, &view, method.signature(), operands)?;
+    let call = match promises(site, &view)? {
+        Some(promises) => method.specialize(promises)?.call::<Value>(arguments),
+        None => method.call(arguments),
+    };
+    results::unpack(site, &view, method.signature(), &call.wait()?, results)
+}
+
+/// Has each host check its shards of the result against what XLA has room for.
+fn promises(site: &Site, view: &View) -> Result<Option<Specialization>> {
+    let specs = site.results.iter().filter_map(|port| port.spec(&view.devices).transpose());
+    let specs = specs.collect::<Result<Vec<_>>>()?;
+    Ok((!specs.is_empty()).then(|| Specialization::new().out_specs_fn(move |_| Ok(specs.clone()))))
+}
+
+fn take_words<const N: usize>(operands: &mut Payload) -> Result<[u32; N]> {
+    let first: Option<Data> = (!operands.is_empty()).then(|| operands.remove(0));
+    let words = first.as_deref().and_then(|bytes| match bytes.as_chunks() {
+        (words, []) => <[[u8; 4]; N]>::try_from(words).ok(),
+        _ => None,
+    });
+    Ok(words.ok_or_else(|| malformed("operands"))?.map(u32::from_le_bytes))
+}

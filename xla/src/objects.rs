@@ -1,0 +1,107 @@
+//! The objects that compiled programs can call.
+//!
+//! A handle is plain numbers, which XLA copies and keeps as it likes. So nothing can tell when the
+//! last one has gone, and an object stays here until it or its cluster is closed.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{mem, thread};
+
+use alongside::wit::{Role, Signature};
+use alongside::{
+    Callable, Class, Cluster, DeviceList, Error, ErrorKind, Object, Placement, Result,
+};
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::invalid;
+
+/// The halves of an object's uid, low first, and the number of one of its placements.
+///
+/// The words have 32 bits because JAX narrows wider ones unless it is told not to.
+pub type Handle = [u32; 3];
+
+static VIEWS: RwLock<FxHashMap<u64, Vec<Arc<View>>>> =
+    RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// An object on some devices.
+pub(crate) struct View {
+    pub(crate) object: Object,
+    pub(crate) cluster: Cluster,
+    pub(crate) class: u64,
+    pub(crate) devices: DeviceList,
+    /// Whether a single device was named, and not a list.
+    pub(crate) bare: bool,
+    /// In the class's order, without the static ones.
+    pub(crate) methods: Vec<Callable>,
+}
+
+/// Keeps an object for compiled programs to call on `devices`, until it or its cluster is closed.
+///
+/// With `bare`, the first device is named alone, so that results have no axis for the devices.
+pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
+    forget_closed();
+    if object.is_closed() {
+        return Err(closed());
+    }
+    let cluster = object.cluster();
+    devices.iter().try_for_each(|it| cluster.device(it.id()).map(drop))?;
+    let placement = devices.first().filter(|_| bare).map_or((&devices).into(), Placement::from);
+    let (object, uid) = (object.on(placement), object.uid());
+    let methods = methods(object.class()).map(|it| object.method(&it.name));
+    let methods = methods.collect::<Result<_>>()?;
+    let view =
+        View { class: class_fingerprint(object.class()), object, cluster, devices, bare, methods };
+
+    let mut all = VIEWS.write();
+    let views = all.entry(uid).or_default();
+    let known = views.iter().position(|it| it.devices == view.devices && it.bare == bare);
+    let nth = known.unwrap_or_else(|| {
+        views.push(Arc::new(view));
+        views.len() - 1
+    });
+    #[expect(clippy::cast_possible_truncation, reason = "the uid is cut in two, and views are few")]
+    Ok([uid as u32, (uid >> 32) as u32, nth as u32])
+}
+
+/// A number that is the same for classes with the same name and methods, in any process.
+pub fn class_fingerprint(class: &Class) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    class.signature().name.hash(&mut hasher);
+    methods(class).for_each(|it| format!("{it:?}").hash(&mut hasher));
+    hasher.finish()
+}
+
+/// Closes the clusters of all pinned objects if the process is still running after `grace`.
+///
+/// XLA's users wait for their programs before they exit. This bounds that wait.
+pub fn close_clusters_after(grace: Duration) {
+    _ = thread::Builder::new().name("alongside-xla-exit".into()).spawn(move || {
+        thread::sleep(grace);
+        let views = mem::take(&mut *VIEWS.write());
+        views.values().flatten().for_each(|view| view.cluster.close());
+    });
+}
+
+pub(crate) fn find([low, high, nth]: Handle) -> Result<Arc<View>> {
+    let all = VIEWS.read();
+    let views = all.get(&(u64::from(high) << 32 | u64::from(low))).ok_or_else(closed)?;
+    let view = views.get(nth as usize).cloned();
+    view.ok_or_else(|| invalid("the handle did not come from `xla()`"))
+}
+
+fn methods(class: &Class) -> impl Iterator<Item = &Arc<Signature>> {
+    class.signature().methods.iter().filter(|it| it.role == Role::Method)
+}
+
+fn forget_closed() {
+    let gone = |_: &u64, views: &mut Vec<Arc<View>>| views.iter().all(|it| it.object.is_closed());
+    let closed: Vec<_> = VIEWS.write().extract_if(gone).collect();
+    // Outside the lock, since the last handle to a cluster may go with them.
+    drop(closed);
+}
+
+fn closed() -> Error {
+    Error::new(ErrorKind::Deleted, "the object is closed, or its cluster is")
+}

@@ -1,0 +1,127 @@
+//! What is fixed about a call when its program is compiled.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use alongside::{DType, DeviceList, Mesh, PartitionSpec, Result, Shape, Sharding, Spec};
+use parking_lot::RwLock;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::invalid;
+use crate::objects::View;
+
+/// A site is small, and there is no telling when the last program that names it has gone.
+static SITES: RwLock<FxHashMap<i64, &'static Site>> =
+    RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+
+/// A call in a compiled program. It names no object and no device.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    /// The class's [fingerprint](crate::class_fingerprint).
+    pub class: u64,
+    /// The class's name, for errors.
+    pub class_name: String,
+    /// The method's position in its class, not counting static ones.
+    pub method: usize,
+    /// The length of the list of devices that the call runs on, or `None` for a single device.
+    pub devices: Option<usize>,
+    /// Which of XLA's devices run the custom call.
+    pub seating: Seating,
+    /// One for each number, list of numbers and tensor in the arguments, in order.
+    pub operands: Vec<Port>,
+    /// The same for the result.
+    pub results: Vec<Port>,
+}
+
+/// Which of XLA's devices run a custom call. Together they make one call on the object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Seating {
+    /// One, which has every array whole.
+    Alone,
+    /// This many, each of which has every array whole.
+    Copies(usize),
+    /// One beside each of the call's devices, which has that device's part of every array.
+    Beside,
+}
+
+/// An operand or a result, as a whole.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Port {
+    /// The type of its elements in XLA's buffer, which for numbers may differ from the method's.
+    pub dtype: DType,
+    /// The length of each axis.
+    pub shape: Shape,
+    /// Which part is which device's.
+    pub spread: Spread,
+}
+
+/// How an array is spread over a call's devices.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Spread {
+    /// It is one value for all.
+    Whole,
+    /// It is a value for each, stacked along a new first axis.
+    Each,
+    /// It is split along its first axis.
+    Rows,
+    /// It is split over a mesh of the devices, in their order, with these axes.
+    Mesh(Vec<(String, usize)>, PartitionSpec),
+}
+
+impl Site {
+    /// Gives the key that a custom call names this site by.
+    ///
+    /// It depends on the contents alone, so a program's text is the same in every process and can
+    /// be cached.
+    pub fn register(self) -> i64 {
+        let mut hasher = DefaultHasher::new();
+        self.hash(&mut hasher);
+        let mut key = hasher.finish().cast_signed();
+        let mut sites = SITES.write();
+        while sites.get(&key).is_some_and(|other| **other != self) {
+            key = key.wrapping_add(1);
+        }
+        sites.entry(key).or_insert_with(|| Box::leak(Box::new(self)));
+        key
+    }
+
+    pub(crate) fn find(key: i64) -> Result<&'static Self> {
+        let site = SITES.read().get(&key).copied();
+        site.ok_or_else(|| invalid("the program must be traced in the process that runs it"))
+    }
+
+    /// Fails unless the program can call this object.
+    pub(crate) fn admit(&self, view: &View) -> Result<()> {
+        if view.class != self.class {
+            let (given, wanted) = (&view.object.class().signature().name, &self.class_name);
+            let other = if given == wanted { " with other methods" } else { "" };
+            return Err(invalid(format!(
+                "the function belongs to the class `{wanted}`, but the handle to `{given}`{other}"
+            )));
+        }
+        let devices = Some(view.devices.len()).filter(|_| !view.bare);
+        if devices != self.devices {
+            let [wanted, given] = [self.devices, devices].map(|devices| match devices {
+                Some(count) => format!("a list of {count}"),
+                None => "a single one".into(),
+            });
+            return Err(invalid(format!(
+                "the function and the handle differ in their devices: {wanted} and {given}"
+            )));
+        }
+        Ok(())
+    }
+}
+
+impl Port {
+    /// The array on these devices, unless it is not split over them.
+    pub(crate) fn spec(&self, devices: &DeviceList) -> Result<Option<Spec>> {
+        let sharding = match &self.spread {
+            Spread::Whole | Spread::Each => return Ok(None),
+            Spread::Rows => Sharding::split(devices.clone()),
+            Spread::Mesh(axes, spec) => {
+                Sharding::named(Mesh::new(devices, axes.iter().cloned())?, spec.clone())?
+            }
+        };
+        Ok(Some(Spec::new(self.dtype, self.shape.clone()).with_sharding(sharding)?))
+    }
+}
