@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alongside import _native, _tensors
+from alongside import _native as native_module
+from alongside import _tensors
 from alongside._device import Device
 from alongside._sharding import Sharding, as_slices
 from alongside._spec import ShapeDtypeStruct
@@ -29,14 +30,14 @@ class Array:
     read-only. `print` draws which device holds what.
     """
 
-    _native: _native.Array
+    _native: native_module.Array
     _context: Context
 
     def __init__(self) -> None:
         raise TypeError("an Array comes from `Cluster.put` or from a call")
 
     @classmethod
-    def _wrap(cls, native: _native.Array, context: Context) -> Array:
+    def _wrap(cls, native: native_module.Array, context: Context) -> Array:
         array = object.__new__(cls)
         array._native, array._context = native, context
         return array
@@ -141,7 +142,7 @@ class Shard:
 
     __slots__ = ("_native",)
 
-    def __init__(self, native: _native.Shard) -> None:
+    def __init__(self, native: native_module.Shard) -> None:
         self._native = native
 
     @property

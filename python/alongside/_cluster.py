@@ -183,9 +183,9 @@ class Cluster:
             from alongside import _jax
 
             if resolved is None or _jax.lies_as(context, value, resolved):
-                value = context.array(_jax.put(context, value))
+                value = placed = context.array(_jax.put(context, value))
                 if resolved is None:
-                    return value
+                    return placed
         if resolved is None:
             raise InvalidArgumentError("`put` needs a sharding, a device or a list of devices")
         weak_type = type(value) in (int, float, complex) or bool(getattr(value, "weak_type", False))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
+from jax.extend.core.primitives import convert_element_type_p
 from numpy.typing import NDArray
 
 from alongside import _native, _tensors
@@ -17,15 +18,14 @@ if TYPE_CHECKING:
     from alongside._array import Array
     from alongside._context import Context
 
-_PYTHON_TYPES = {"i": int, "f": float, "c": complex}
-
 
 def from_jax_sharding(sharding: Any) -> Sharding:
     """One of JAX's shardings as ours, still on JAX's devices."""
     if isinstance(sharding, jax.sharding.NamedSharding):
         return NamedSharding(sharding.mesh, sharding.spec, sharding.memory_kind)
     if len(sharding.device_set) == 1:
-        return SingleDeviceSharding(*sharding.device_set, sharding.memory_kind)
+        (device,) = sharding.device_set
+        return SingleDeviceSharding(device, sharding.memory_kind)
     raise InvalidArgumentError(
         f"JAX's {type(sharding).__name__} has no mesh\n"
         "  help: give the array a `NamedSharding` with `jax.device_put`"
@@ -121,11 +121,13 @@ def to_jax(array: Array, wanted: Any) -> jax.Array:
     if array.dtype.kind in "OT":
         raise InvalidArgumentError(f"JAX has no arrays of {_tensors.dtype_name(array.dtype)}")
     made = _by_shard(array) if wanted is None else _resharded(array, wanted)
-    python_type = _PYTHON_TYPES.get(made.dtype.kind)
-    if array.weak_type and python_type and made.dtype == jax.dtypes.canonicalize_dtype(python_type):
-        # Converting to one of Python's own types is JAX's public way to a weak type.
-        return jax.lax.convert_element_type(made, python_type)
-    return made
+    if not array.weak_type:
+        return made
+    # JAX has no public function that gives an array a weak type, but the primitive is public.
+    weak: jax.Array = convert_element_type_p.bind(
+        made, new_dtype=made.dtype, weak_type=True, sharding=None
+    )
+    return weak
 
 
 def _by_shard(array: Array) -> jax.Array:
@@ -179,7 +181,7 @@ def _narrowed(value: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_key(dtype: Any) -> bool:
-    return bool(jax.dtypes.issubdtype(dtype, jax.dtypes.prng_key))
+    return bool(jax.numpy.issubdtype(dtype, jax.dtypes.prng_key))
 
 
 def _region(index: Sequence[slice], shape: Sequence[int]) -> list[tuple[int, int]]:

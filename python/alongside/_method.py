@@ -64,6 +64,8 @@ class Method(_native.Method):
     single device was named. All devices' tensors make one `Array`. Ctrl-C cancels the call.
     """
 
+    __name__: str
+    __qualname__: str
     _callable: _native.Callable
     _origin: Origin
 

@@ -50,7 +50,8 @@ class Records:
 
 @functools.cache
 def _record_class(name: str, fields: tuple[str, ...]) -> Any:
-    made: Any = collections.namedtuple(name, map(_wit.snake_case, fields))  # type: ignore[misc]
+    make: Any = collections.namedtuple
+    made = make(name, map(_wit.snake_case, fields))
     # No module holds the class under its name, so pickle is told how to make it again.
     made.__reduce__ = lambda self: (_rebuild_record, (name, fields, tuple(self)))
     return made

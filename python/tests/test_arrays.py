@@ -41,7 +41,13 @@ def test_the_main_job_matches_numpy(cluster, root):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_dtype_comes_back_whatever_its_strides(cluster, copy, mesh, dtype):
     values = (np.arange(96).reshape(8, 12) % 7).astype(dtype)
-    for given in (values, values.T, values[::-2, ::3], values[:0], np.broadcast_to(values[0], (2, 12))):
+    for given in (
+        values,
+        values.T,
+        values[::-2, ::3],
+        values[:0],
+        np.broadcast_to(values[0], (2, 12)),
+    ):
         back = np.asarray(copy(cluster.put(given, NamedSharding(mesh, P("x", "y")))))
         assert (back.dtype, back.shape) == (given.dtype, given.shape)
         assert np.array_equal(back, given)
@@ -50,7 +56,9 @@ def test_every_dtype_comes_back_whatever_its_strides(cluster, copy, mesh, dtype)
 
 @pytest.mark.parametrize("dtype", [">i2", ">u8", ">f4", ">c16"])
 def test_another_byte_order_keeps_its_values(cluster, dtype):
-    assert np.asarray(cluster.put(np.arange(5).astype(dtype), cluster.devices)).tolist() == [*range(5)]
+    assert np.asarray(cluster.put(np.arange(5).astype(dtype), cluster.devices)).tolist() == [
+        *range(5)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +89,9 @@ def test_strings_and_bytes_come_back_whole(cluster, copy, values):
     ],
 )
 def test_what_is_no_tensor_is_refused_with_its_parameter(cluster, copy, value, cause):
-    with pytest.raises(alongside.InvalidArgumentError, match=f"copy: `x`: expected tensor.*{cause}"):
+    with pytest.raises(
+        alongside.InvalidArgumentError, match=f"copy: `x`: expected tensor.*{cause}"
+    ):
         copy.on(cluster.devices)(value)
 
 
@@ -114,7 +124,12 @@ def test_an_array_knows_its_shards_and_frees_them_with_its_last_reference(cluste
     array = cluster.put(values, sharding)
     assert (array.shape, array.dtype, array.size, array.ndim) == ((4, 2), values.dtype, 8, 2)
     assert (array.sharding, array.weak_type) == (sharding, False)
-    assert [(it.device.id, it.replica_id) for it in array.shards] == [(0, 0), (1, 1), (2, 0), (3, 1)]
+    assert [(it.device.id, it.replica_id) for it in array.shards] == [
+        (0, 0),
+        (1, 1),
+        (2, 0),
+        (3, 1),
+    ]
     assert all(np.array_equal(it.data, values[it.index]) for it in array.shards)
     assert "0,1" in str(array).replace(" ", "")
     alive = weakref.ref(array)
@@ -186,4 +201,7 @@ def test_specs_are_checked_and_an_out_specs_fn_may_raise(cluster, probe):
         probe.row_sums.specialize(out_specs_fn=lambda x: x)(x)
     with pytest.raises(ZeroDivisionError):
         probe.scale.specialize(out_specs_fn=lambda x: 1 / 0)(x, 2)
-    assert probe.scale.specialize(in_specs=(x, None), out_specs_fn=lambda x: x)(x, 2).shape == (4, 2)
+    assert probe.scale.specialize(in_specs=(x, None), out_specs_fn=lambda x: x)(x, 2).shape == (
+        4,
+        2,
+    )

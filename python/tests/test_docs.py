@@ -8,7 +8,11 @@ import alongside
 
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
-PAGES = [it for it in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if BLOCK.search(it.read_text())]
+PAGES = [
+    it
+    for it in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if BLOCK.search(it.read_text())
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -124,7 +124,9 @@ def test_random_keys_arrive_as_their_integers(copy):
 def test_jaxs_specs_say_what_a_result_is(beside, guest):
     sharding = jax.NamedSharding(jax_mesh(), jax.P("x", "y"))
     spec = jax.ShapeDtypeStruct((4, 6), jnp.float32, sharding=sharding)
-    fill = beside.load(guest("probe")).fill.specialize(out_specs_fn=lambda: spec, devices=jax_mesh())
+    fill = beside.load(guest("probe")).fill.specialize(
+        out_specs_fn=lambda: spec, devices=jax_mesh()
+    )
     assert fill([1, 3], 7).to_jax().sharding == sharding
 
 

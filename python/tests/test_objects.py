@@ -142,7 +142,7 @@ def test_errors_have_a_kind_a_device_and_each_devices_progress(cluster, probe):
     assert list(error.progress.values()) == ["finished", "failed"]
     with pytest.raises(alongside.TrapError, match="panicked at") as trapped:
         obj.panic_on([0])
-    assert "panic_on" in trapped.value.guest_backtrace
+    assert "panic-on" in trapped.value.guest_backtrace
     with pytest.raises(alongside.PoisonedError):
         obj.label()
     with pytest.raises(alongside.InvalidComponentError):
@@ -187,9 +187,9 @@ def test_a_bad_option_is_named(probe, options, cause):
 
 
 def test_a_hosts_limits_can_be_set():
-    with alongside.Cluster.local(2, max_instances=1) as cluster:
-        with pytest.raises(alongside.LimitError, match="1 live instance"):
-            cluster.load("example:counter").Counter(0).on(cluster.devices).add(1)
+    cluster = alongside.Cluster.local(2, max_instances=1)
+    with pytest.raises(alongside.LimitError, match="1 live instance"):
+        cluster.load("example:counter").Counter(0).on(cluster.devices).add(1)
     with pytest.raises(alongside.InvalidArgumentError, match="no setting `max_instance`"):
         alongside.Cluster.local(max_instance=1)
     with pytest.raises(alongside.InvalidArgumentError, match="from 1 to"):
