@@ -79,3 +79,11 @@ pub mod wit {
         ClassSignature, Definition, Exports, Member, Role, Signature, Type,
     };
 }
+
+/// For this project's bindings to other languages. It may change in any release.
+#[doc(hidden)]
+pub mod bindings {
+    pub use crate::exit::close_all;
+    pub use crate::names::same as same_name;
+    pub use crate::wait::block_for;
+}

@@ -83,7 +83,7 @@ def as_numpy(value: Any) -> NDArray[Any]:
 def _from_torch(tensor: Any, torch: Any) -> NDArray[Any]:
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
     if tensor.dtype == torch.bfloat16:  # which NumPy's side of DLPack does not know
-        return np.from_dlpack(tensor.view(torch.int16)).view(ml_dtypes.bfloat16)
+        return np.from_dlpack(tensor.view(torch.int16)).view(_NUMERIC["bfloat16"])
     return np.from_dlpack(tensor)
 
 
