@@ -1,0 +1,71 @@
+"""`Object.xla`: an object's methods as functions that JAX can compile.
+
+Python's part ends with tracing. `function` checks a call and describes it as a `site`, and
+`primitive` makes a custom call of that, which the crate `alongside-xla` answers.
+"""
+
+from __future__ import annotations
+
+import collections
+import difflib
+import functools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from alongside import _native
+from alongside._errors import InvalidArgumentError
+from alongside._xla import results
+from alongside._xla.function import Function, Recipe, blaming, check_jittable
+from alongside._xla.placement import Placement
+
+if TYPE_CHECKING:
+    from alongside._object import Object
+
+# JAX keys its caches by the function, so objects that can share one must.
+_function = functools.lru_cache(maxsize=4096)(Function)
+
+
+def build(obj: Object, specs: Mapping[str, Any]) -> Any:
+    """The named tuple of an object's handle and its methods."""
+    cls, named, pairing = obj._class, obj._devices, obj._context.pairing
+    if named is None:
+        raise InvalidArgumentError(
+            f"{cls.name}: `xla()` must know where the calls run\n"
+            "  help: name the devices first, as in `obj.on(devices).xla()`"
+        )
+    ids = [device.id for device in named] if isinstance(named, tuple) else [named.id]
+    placement = Placement(None, None)
+    if isinstance(named, tuple):
+        placement = Placement(tuple(ids), pairing and tuple(pairing[it] for it in ids))
+
+    methods = {it.python_name: it for it in cls.methods if not it.is_static}
+    out_specs = {}
+    for name, given in specs.items():
+        if name not in methods:
+            nearest = difflib.get_close_matches(name, methods, n=1)
+            hint = f"; did you mean `{nearest[0]}`?" if nearest else ""
+            raise InvalidArgumentError(f"`{cls.name}` has no method `{name}`{hint}")
+        returned = methods[name].success
+        with blaming(f"{cls.name}.{methods[name].name}"):
+            check_jittable(methods[name])
+            if not callable(given):
+                given = results.read_specs(given, returned, placement)
+        out_specs[name] = given
+
+    words, fingerprint = _native.xla_pin(obj._native, ids, placement.count is None)
+    record = obj._context.records.of
+    functions = (
+        _function(Recipe(fingerprint, cls.name, nth, placement, out_specs.get(name), it, record))
+        for nth, (name, it) in enumerate(methods.items())
+    )
+    with jax.ensure_compile_time_eval():
+        handle = jax.device_put(np.array(words, np.uint32))
+    return _tuple_class(("handle", *methods))(handle, *functions)
+
+
+@functools.cache
+def _tuple_class(fields: tuple[str, ...]) -> Any:
+    return collections.namedtuple("Jittable", fields)

@@ -1,0 +1,89 @@
+"""Where a jitted call runs, and how its arrays lie there."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import AbstractMesh, AxisType, Mesh
+
+from alongside._errors import InvalidArgumentError
+from alongside._xla.site import ROWS, WHOLE, Port, Spread
+
+
+@dataclasses.dataclass(frozen=True)
+class Placement:
+    """A list of devices, or any single one."""
+
+    ids: tuple[int, ...] | None
+    beside: tuple[Any, ...] | None
+    """JAX's device beside each, if the cluster is paired."""
+
+    @property
+    def count(self) -> int | None:
+        return None if self.ids is None else len(self.ids)
+
+    def spread(self, shape: tuple[int, ...], sharding: Any) -> Spread:
+        """How an array lies, given a sharding of ours or of JAX's, or None."""
+        if self.ids is None:
+            return WHOLE
+        mesh = getattr(sharding, "mesh", None)
+        if mesh is None:
+            return ROWS if shape else Spread("mesh", (("devices", len(self.ids)),))
+        axes = tuple(mesh.shape.items())
+        if isinstance(mesh, AbstractMesh):
+            given, wanted = [mesh.size], [len(self.ids)]
+        else:
+            paired = self.beside if isinstance(mesh, Mesh) else None
+            given = [device.id for device in mesh.devices.flat]
+            wanted = [device.id for device in paired] if paired else list(self.ids)
+        if given != wanted:
+            what = "size" if isinstance(mesh, AbstractMesh) else "devices"
+            raise InvalidArgumentError(
+                f"a spec's mesh has the {what} {given}, but the call's has {wanted}\n"
+                "  help: call `.on(...)` with the mesh's devices, in its order"
+            )
+        dims = ((it,) if isinstance(it, str) else tuple(it or ()) for it in sharding.spec)
+        return Spread("mesh", axes, tuple(dims))
+
+    def typed_sharding(self, array: Any) -> Any:
+        """An array's sharding, if its type says all about it and it is for these devices."""
+        sharding = jax.typeof(array).sharding
+        explicit = sharding.mesh.are_all_axes_explicit and sharding.mesh.size == self.count
+        return sharding if explicit else None
+
+    def seating(
+        self, ports: Sequence[Port], arrays: Iterable[Any]
+    ) -> tuple[Mesh | AbstractMesh | None, bool]:
+        """The mesh that runs a call, and whether each of its devices keeps to its own parts."""
+        meshes = [
+            jax.sharding.get_abstract_mesh(),
+            *(jax.typeof(it).sharding.mesh for it in arrays),
+        ]
+        if meshes[0].manual_axes:
+            raise InvalidArgumentError(
+                "this cannot be called inside `shard_map`: one call covers all of its devices\n"
+                "  help: call it outside, on the sharded arrays"
+            )
+        found = next((mesh for mesh in meshes if mesh.size > 1), None)
+        if not self.beside or len(self.beside) == 1 or (found and found.size != self.count):
+            return found, False
+
+        split = {port.spread.axes for port in ports if any(port.spread.dims)}
+        if found and (not split or found.explicit_axes):
+            axes, types = found.shape_tuple, found.axis_types
+        else:
+            axes = min(split, default=(("devices", len(self.beside)),))
+            types = (AxisType.Auto,) * len(axes)
+        if split - {axes}:
+            meshes = [dict(it) for it in sorted({*split, axes})]
+            raise InvalidArgumentError(f"the call's arrays must share one mesh, but have {meshes}")
+        names, sizes = zip(*axes, strict=True)
+        # JAX has no uneven shards, so it cannot have left such an array in parts.
+        if any(port.spread == ROWS and port.shape[0] % math.prod(sizes) for port in ports):
+            return found, False
+        return Mesh(np.reshape(self.beside, sizes), names, axis_types=types), True

@@ -1,0 +1,147 @@
+"""The JAX primitive for a call, and its lowering to a custom call."""
+
+from __future__ import annotations
+
+import atexit
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+import jax
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
+
+from alongside import _native
+from alongside._errors import InvalidArgumentError
+from alongside._xla.site import Port, Site
+
+TARGET = "alongside_call"
+EXIT_GRACE_SECONDS = 5
+
+_call_p = Primitive(TARGET)
+_call_p.multiple_results = True
+
+for _platform, _address in _native.xla_handlers():
+    jax.ffi.register_ffi_target(TARGET, jax.ffi.pycapsule(_address), platform=_platform)
+
+# Registered after JAX's own hook, so it runs first. That one waits for every dispatched program.
+atexit.register(_native.xla_close_clusters_after, EXIT_GRACE_SECONDS)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2), inline=True)
+def call(
+    name: str, site: Site, mesh: Mesh | AbstractMesh | None, *operands: Any
+) -> Sequence[jax.Array]:
+    """Gives the handle and the results, for the handle and the other operands."""
+    if mesh is None:
+        return _bind(name, site, 1, site.results, *operands)
+    return _on_mesh(name, site, mesh, *operands)
+
+
+def _bind(
+    name: str, site: Site, seats: int, results: tuple[Port, ...], *operands: Any
+) -> Sequence[jax.Array]:
+    bound: Sequence[jax.Array] = _call_p.bind(
+        *operands, method=name, site=site, seats=seats, results=results
+    )
+    return bound
+
+
+def _on_mesh(
+    name: str, site: Site, mesh: Mesh | AbstractMesh, *operands: Any
+) -> Sequence[jax.Array]:
+    """Brings all of the mesh's devices to the call, so that they also fail together."""
+    if jax.process_count() > 1:
+        raise InvalidArgumentError(f"{name}: a jitted call cannot span several processes")
+
+    def partition(port: Port) -> PartitionSpec:
+        if not site.beside or port.spread.kind == "whole":
+            return PartitionSpec()
+        if port.spread.kind == "mesh":
+            return PartitionSpec(*(names or None for names in port.spread.dims))
+        return PartitionSpec(mesh.axis_names)
+
+    def part(port: Port) -> Port:
+        return port._replace(shape=NamedSharding(mesh, partition(port)).shard_shape(port.shape))
+
+    def on_device(handle: jax.Array, *parts: jax.Array) -> tuple[jax.Array, ...]:
+        seat = jax.lax.axis_index(mesh.axis_names).astype(np.uint32)
+        results = tuple(map(part, site.results))
+        return tuple(_bind(name, site, mesh.size, results, handle, seat, *parts))
+
+    ins = (PartitionSpec(), *map(partition, site.operands))
+    outs = (PartitionSpec(), *map(partition, site.results))
+    mapped = jax.shard_map(on_device, mesh=mesh, in_specs=ins, out_specs=outs, check_vma=False)
+    results: Sequence[jax.Array] = mapped(*map(functools.partial(_retyped, mesh), operands, ins))
+    return results
+
+
+def _retyped(mesh: Mesh | AbstractMesh, operand: Any, spec: PartitionSpec) -> Any:
+    """Along explicit axes, `shard_map` moves no operand of its own accord."""
+    explicit = set(mesh.explicit_axes)
+    if not explicit:
+        return operand
+    dims = ((names,) if isinstance(names, str) else names or () for names in spec)
+    kept = (tuple(name for name in names if name in explicit) or None for names in dims)
+    return jax.sharding.reshard(operand, NamedSharding(mesh, PartitionSpec(*kept)))
+
+
+def _custom_call(site: Site, seats: int, results: tuple[Port, ...]) -> Callable[..., Any]:
+    handle = jax.ShapeDtypeStruct((3,), np.uint32)
+    shapes = [handle, *(jax.ShapeDtypeStruct(port.shape, port.dtype) for port in results)]
+    custom = jax.ffi.ffi_call(TARGET, shapes, has_side_effect=True, input_output_aliases={0: 0})
+    return functools.partial(custom, site=np.int64(_native.xla_site(site, seats)))
+
+
+def _abstract_eval(
+    *operands: Any, method: str, site: Site, seats: int, results: tuple[Port, ...]
+) -> tuple[Any, Any]:
+    # JAX does not export the effect that keeps a custom call, so it is taken from one.
+    traced = jax.make_jaxpr(_custom_call(site, seats, results))(operands[0])
+    return traced.out_avals, traced.effects
+
+
+def _lower(
+    ctx: mlir.LoweringRuleContext,
+    *operands: Any,
+    method: str,
+    site: Site,
+    seats: int,
+    results: tuple[Port, ...],
+) -> Any:
+    # A program can turn out to have several devices though no operand of this call said so.
+    count = getattr(ctx.module_context.axis_context, "num_devices", 1)
+    if seats == 1 and count > 1:
+        mesh = AbstractMesh((count,), ("devices",), axis_types=(AxisType.Auto,))
+        lowered: Callable[..., Any] = functools.partial(_on_mesh, method, site, mesh)
+    else:
+        lowered = _custom_call(site, seats, results)
+    return mlir.lower_fun(lowered, multiple_results=True)(ctx, *operands)
+
+
+def _evaluate(*operands: Any, **params: Any) -> Any:
+    with jax.disable_jit(False):
+        return jax.jit(functools.partial(_call_p.bind, **params))(*operands)
+
+
+def _refuse_vmap(*_: Any, method: str, **__: Any) -> NoReturn:
+    raise InvalidArgumentError(
+        f"{method}: `vmap` cannot batch calls on an object, which happen one after another\n"
+        "  help: use `lax.scan`, with the handle as its carry"
+    )
+
+
+def _refuse_grad(*_: Any, method: str, **__: Any) -> NoReturn:
+    raise InvalidArgumentError(
+        f"{method}: a guest's method cannot be differentiated\n"
+        "  help: pass its arguments through `lax.stop_gradient`"
+    )
+
+
+_call_p.def_impl(_evaluate)
+_call_p.def_effectful_abstract_eval(_abstract_eval)
+mlir.register_lowering(_call_p, _lower)
+batching.primitive_batchers[_call_p] = _refuse_vmap
+ad.primitive_jvps[_call_p] = _refuse_grad

@@ -1,0 +1,45 @@
+"""What is fixed about a call when it is traced. The handlers have the same, in Rust."""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+
+class Spread(NamedTuple):
+    """How an array is spread over a call's devices."""
+
+    kind: Literal["whole", "each", "rows", "mesh"]
+    axes: tuple[tuple[str, int], ...] = ()
+    """The name and the size of each axis of the mesh."""
+    dims: tuple[tuple[str, ...], ...] = ()
+    """For each axis of the array, those of the mesh that split it."""
+
+
+WHOLE = Spread("whole")
+"""One value for all devices."""
+EACH = Spread("each")
+"""A value for each device, stacked along a new first axis."""
+ROWS = Spread("rows")
+"""Split along the first axis."""
+
+
+class Port(NamedTuple):
+    """An operand or a result, as a whole."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    spread: Spread
+
+
+class Site(NamedTuple):
+    """A call in a compiled program. It names no object."""
+
+    fingerprint: int
+    class_name: str
+    method: int
+    devices: int | None
+    """The length of the list of devices, or None for a single device."""
+    beside: bool
+    """Whether each of JAX's devices has only its own part of each array."""
+    operands: tuple[Port, ...]
+    results: tuple[Port, ...]

@@ -1,0 +1,118 @@
+//! What `alongside._xla` needs to build custom calls. The handlers themselves never touch Python.
+
+use std::ffi::c_void;
+use std::time::Duration;
+
+use alongside::{Device, DeviceList, PartitionSpec, Shape};
+use alongside_xla::{Handle, Handler, Port, Seating, Site, Spread};
+use pyo3::prelude::*;
+
+use crate::error::raise;
+use crate::object::Object;
+
+/// As `alongside._xla.site.Port`.
+#[derive(FromPyObject)]
+struct PortFields {
+    dtype: String,
+    shape: Vec<usize>,
+    spread: SpreadFields,
+}
+
+/// As `alongside._xla.site.Spread`.
+#[derive(FromPyObject)]
+struct SpreadFields {
+    kind: String,
+    axes: Vec<(String, usize)>,
+    dims: Vec<Vec<String>>,
+}
+
+/// As `alongside._xla.site.Site`.
+#[derive(FromPyObject)]
+struct SiteFields {
+    fingerprint: u64,
+    class_name: String,
+    method: usize,
+    devices: Option<usize>,
+    beside: bool,
+    operands: Vec<PortFields>,
+    results: Vec<PortFields>,
+}
+
+impl PortFields {
+    fn port(self) -> alongside::Result<Port> {
+        let SpreadFields { kind, axes, dims } = self.spread;
+        let spread = match kind.as_str() {
+            "whole" => Spread::Whole,
+            "each" => Spread::Each,
+            "rows" => Spread::Rows,
+            _ => Spread::Mesh(axes, PartitionSpec::new(dims)),
+        };
+        Ok(Port { dtype: self.dtype.parse()?, shape: Shape::new(self.shape)?, spread })
+    }
+}
+
+/// The address of each platform's handler.
+#[pyfunction]
+fn xla_handlers() -> [(&'static str, usize); 2] {
+    let address = |handler: Handler| (handler as *const c_void).expose_provenance();
+    [("cpu", address(alongside_xla::cpu_handler)), ("CUDA", address(alongside_xla::cuda_handler))]
+}
+
+/// Keeps an object for compiled programs, and gives its handle and its class's fingerprint.
+#[pyfunction]
+fn xla_pin(
+    py: Python<'_>,
+    object: &Object,
+    devices: Vec<u32>,
+    bare: bool,
+) -> PyResult<(Handle, u64)> {
+    let object = &object.inner;
+    let pinned = py.detach(|| {
+        alongside_xla::pin(object, DeviceList::new(devices.into_iter().map(Device::new))?, bare)
+    });
+    let handle = pinned.map_err(|error| raise(py, &error))?;
+    Ok((handle, alongside_xla::class_fingerprint(object.class())))
+}
+
+/// The key of a call that `seats` of XLA's devices run.
+#[pyfunction]
+fn xla_site(py: Python<'_>, site: SiteFields, seats: usize) -> PyResult<i64> {
+    let ports = |ports: Vec<PortFields>| {
+        let ports = ports.into_iter().map(PortFields::port).collect::<alongside::Result<_>>();
+        ports.map_err(|error| raise(py, &error))
+    };
+    let site = Site {
+        class: site.fingerprint,
+        class_name: site.class_name,
+        method: site.method,
+        devices: site.devices,
+        seating: match seats {
+            1 => Seating::Alone,
+            _ if site.beside => Seating::Beside,
+            _ => Seating::Copies(seats),
+        },
+        operands: ports(site.operands)?,
+        results: ports(site.results)?,
+    };
+    Ok(site.register())
+}
+
+/// Ends all jitted calls if the process is still running after this long. It does not wait.
+#[pyfunction]
+fn xla_close_clusters_after(seconds: u64) {
+    alongside_xla::close_clusters_after(Duration::from_secs(seconds));
+}
+
+/// What the handlers assume of XLA's header: C expressions, and what each must equal.
+#[pyfunction]
+fn xla_layout() -> Vec<(String, usize)> {
+    alongside_xla::layout()
+}
+
+pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(xla_handlers, module)?)?;
+    module.add_function(wrap_pyfunction!(xla_layout, module)?)?;
+    module.add_function(wrap_pyfunction!(xla_pin, module)?)?;
+    module.add_function(wrap_pyfunction!(xla_site, module)?)?;
+    module.add_function(wrap_pyfunction!(xla_close_clusters_after, module)?)
+}
