@@ -25,7 +25,7 @@ class Operand(NamedTuple):
     each: bool = False
     """Whether its first axis has a value for each device."""
     dtype: str | None = None
-    """Set if `array` holds this dtype's bits in pairs of 32-bit words, which JAX does not narrow."""
+    """Set if `array` holds this dtype's bits in pairs of 32-bit words, which JAX leaves alone."""
 
 
 def flatten(path: str, value: Any, ty: Type, count: int) -> list[Operand]:
@@ -111,12 +111,12 @@ def _array(path: str, value: Any) -> jax.Array:
         array = jnp.asarray(value)
     except (TypeError, ValueError, OverflowError):
         raise _refusal(path, "an array that JAX can hold", describe(value)) from None
-    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "iu":
-        if not np.array_equal(value.astype(array.dtype), value):
-            raise InvalidArgumentError(
-                f"`{path}`: its numbers do not fit {array.dtype}, to which JAX narrows them\n"
-                "  help: set `jax_enable_x64`"
-            )
+    integers = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "iu"
+    if integers and not np.array_equal(value.astype(array.dtype), value):
+        raise InvalidArgumentError(
+            f"`{path}`: its numbers do not fit {array.dtype}, to which JAX narrows them\n"
+            "  help: set `jax_enable_x64`"
+        )
     return array
 
 

@@ -82,6 +82,7 @@ def _port(spec: Any, leaf: Type, placement: Placement) -> Port:
     if not shape or shape[:-1] != lead or dtype not in (element, element.replace("64", "32")):
         wanted = ", ".join([*map(str, lead), "length"])
         raise InvalidArgumentError(
-            f"the spec of a {types.spelled(leaf)} must be {element}[{wanted}], but is {dtype}{list(shape)}"
+            f"the spec of a {types.spelled(leaf)} must be {element}[{wanted}], "
+            f"but is {dtype}{list(shape)}"
         )
     return Port(dtype, shape, EACH if lead else WHOLE)
