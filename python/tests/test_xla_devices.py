@@ -45,16 +45,22 @@ def mesh_of(kind=AxisType.Auto, **axes):
     return Mesh(devices, tuple(axes), axis_types=(kind,) * len(axes))
 
 
+def on_a_mesh(handle, count=4):
+    """Makes a program of scalars run on several of JAX's devices."""
+    return jax.device_put(handle, NamedSharding(mesh_of(x=count), P()))
+
+
 def collectives(function, *args):
     text = jax.jit(function).lower(*args).compile().as_text()
     return re.findall(r"all-gather|all-reduce|all-to-all|collective-permute", text)
 
 
-def test_a_scan_of_a_thousand_steps_gives_the_right_sequence_on_four(four):
+@pytest.mark.parametrize("placed", [jnp.asarray, on_a_mesh], ids=["unplaced", "on a mesh"])
+def test_a_scan_of_a_thousand_steps_gives_the_right_sequence_on_four(four, placed):
     starts = np.array([0, 10, 20, 30])
     counter = four.load("example:counter").Counter(alongside.per_device(starts)).on(four.devices)
     fns = counter.xla()
-    _, totals = lax.scan(fns.add, fns.handle, jnp.arange(1000))
+    _, totals = lax.scan(fns.add, placed(fns.handle), jnp.arange(1000))
     np.testing.assert_array_equal(totals, starts + np.cumsum(np.arange(1000))[:, None])
     assert counter.add(0) == totals[-1].tolist()
 
@@ -151,6 +157,14 @@ def test_a_program_on_several_devices_calls_a_single_instance_once(cluster, kind
     assert (counter.add(0), moments.count()) == (1, 8)
 
 
+@KINDS
+def test_scalar_results_mix_with_arrays_on_the_programs_own_mesh(beside, kind):
+    x = jax.device_put(ROWS, NamedSharding(mesh_of(kind, x=2, y=2), P("x")))
+    fns = beside.load("example:counter").Counter(0).on(x.sharding).xla()
+    y = jax.jit(lambda handle, x: x + fns.add(handle, 1)[1])(fns.handle, x)
+    np.testing.assert_array_equal(y, ROWS + 1)
+
+
 def test_a_failure_on_one_device_fails_all_before_their_next_collective(four):
     cls = four.load("example:counter").Counter
     fns = cls(alongside.per_device([0, 0, 2**31 - 3, 0])).on(four.devices).xla()
@@ -164,8 +178,8 @@ def test_a_failure_on_one_device_fails_all_before_their_next_collective(four):
         return lax.scan(step, handle, length=5)[1]
 
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"trap: counter\.add on device 2"):
-        program(fns.handle).block_until_ready()
-    assert program(cls(0).on(four.devices).xla().handle).tolist() == [1, 2, 3, 4, 5]
+        program(on_a_mesh(fns.handle)).block_until_ready()
+    assert program(on_a_mesh(cls(0).on(four.devices).xla().handle)).tolist() == [1, 2, 3, 4, 5]
 
 
 def test_wrong_shards_and_replicas_that_differ_are_errors(four, guest):
@@ -186,6 +200,7 @@ def test_a_spec_on_other_devices_is_refused(beside, guest):
 def test_a_jitted_call_has_one_place_in_the_order_on_every_device(beside, guest):
     obj = beside.load(guest("probe")).Probe("order").on(beside.devices)
     fns, done = obj.xla(), threading.Event()
+    handle = on_a_mesh(fns.handle, len(beside.devices))
 
     def interleave():
         while not done.is_set():
@@ -194,7 +209,7 @@ def test_a_jitted_call_has_one_place_in_the_order_on_every_device(beside, guest)
     thread = threading.Thread(target=interleave)
     thread.start()
     try:
-        jax.block_until_ready(lax.scan(fns.push, fns.handle, jnp.arange(300)))
+        jax.block_until_ready(lax.scan(fns.push, handle, jnp.arange(300)))
     finally:
         done.set()
         thread.join()
@@ -205,7 +220,7 @@ def test_a_jitted_call_has_one_place_in_the_order_on_every_device(beside, guest)
 
 def test_independent_objects_and_collectives_share_a_program_on_all_devices(beside):
     cls, count = beside.load("example:counter").Counter, len(beside.devices)
-    handles = [cls(0).on(beside.devices).xla().handle for _ in range(5)]
+    handles = [on_a_mesh(cls(0).on(beside.devices).xla().handle, count) for _ in range(5)]
     add = cls(0).on(beside.devices).xla().add
 
     def step(handles, _):

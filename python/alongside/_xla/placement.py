@@ -12,7 +12,7 @@ import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh
 
 from alongside._errors import InvalidArgumentError
-from alongside._xla.site import ROWS, WHOLE, Port, Spread
+from alongside._xla.site import EACH, ROWS, WHOLE, Port, Spread
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +72,9 @@ class Placement:
         found = next((mesh for mesh in meshes if mesh.size > 1), None)
         if not self.beside or len(self.beside) == 1 or (found and found.size != self.count):
             return found, False
+        # With nothing to shard, a mesh of our own would only clash with one that the program has.
+        if not found and all(port.spread in (WHOLE, EACH) for port in ports):
+            return None, False
 
         split = {port.spread.axes for port in ports if any(port.spread.dims)}
         if found and (not split or found.explicit_axes):
