@@ -75,14 +75,7 @@ impl Hosts {
 
     /// Fails in a forked child, which has none of the threads that would answer it.
     pub(crate) fn check_process(&self) -> Result<()> {
-        if self.process.is_current() {
-            return Ok(());
-        }
-        let error = Error::new(
-            ErrorKind::HostLost,
-            "this process is a fork of the one that made the cluster",
-        );
-        Err(error.help("make a cluster in the child, or start it with `spawn` and not `fork`"))
+        self.process.check()
     }
 
     /// Fails unless requests can be sent.

@@ -9,6 +9,12 @@ use crate::{Error, Mesh};
 #[derive(Debug)]
 pub struct Sharding(pub(crate) arrays::Sharding);
 
+impl Clone for Sharding {
+    fn clone(&self) -> Self {
+        Self(self.0.duplicate())
+    }
+}
+
 impl Sharding {
     /// The ids of the devices, in the sharding's order.
     pub fn devices(&self) -> Vec<u32> {

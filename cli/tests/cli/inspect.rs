@@ -23,7 +23,7 @@ fn interfaces_types_and_obstacles_are_shown() {
         .prints("    record point {\n        x: s32,\n")
         .prints("line(tuple<point, point>),")
         .prints("flags permissions {")
-        .prints("// Cannot be called: `receipt` takes")
+        .prints("// Cannot be called: its parameter `receipt` holds")
         .prints("// Cannot be called: the class has no constructor.");
 }
 

@@ -5,12 +5,11 @@ use std::mem;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 use tokio::sync::Notify;
 
 use super::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
-use super::order::Key;
+use super::order::Claims;
 use super::{Bounds, Order};
 use crate::{Encoded, ErrorKind, Fault, Gate, encode};
 
@@ -18,7 +17,7 @@ use crate::{Encoded, ErrorKind, Fault, Gate, encode};
 const EXPRESS_BYTES: u64 = 512 << 10;
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// From this much waiting, the outbox's gate is shut.
+/// From this much waiting, a gate is shut. The large message that is being written does not count.
 const FULL_BYTES: u64 = 64 << 20;
 
 /// A message that is ready to be sent.
@@ -37,6 +36,7 @@ pub struct Outbox {
     queue: Mutex<Queue>,
     pub(super) changed: Notify,
     gate: Gate,
+    read_gate: Gate,
 }
 
 #[derive(Debug, Default)]
@@ -46,8 +46,9 @@ struct Queue {
     /// Large messages, and small ones that must stay behind them.
     background: VecDeque<Outgoing>,
     background_bytes: u64,
-    /// How many of those hold each key.
-    held: FxHashMap<Key, usize>,
+    /// The part of those that answers reads.
+    shard_bytes: u64,
+    claims: Claims,
     closed: bool,
 }
 
@@ -92,6 +93,10 @@ impl Outgoing {
         }
     }
 
+    fn shard_bytes(&self) -> u64 {
+        if self.order.shards { self.size_bytes } else { 0 }
+    }
+
     fn is_small(&self) -> bool {
         self.size_bytes <= EXPRESS_BYTES
     }
@@ -104,17 +109,16 @@ impl Outbox {
         if queue.closed {
             return;
         }
-        let Order { needs, holds, last } = &message.order;
-        let behind = !queue.background.is_empty()
-            && (*last || needs.iter().any(|key| queue.held.contains_key(key)));
+        let behind = !queue.background.is_empty() && queue.claims.hold_back(&message.order);
         if message.is_small() && !behind {
             message.frame_into(&mut queue.express);
         } else {
-            holds.iter().for_each(|key| *queue.held.entry(*key).or_default() += 1);
+            queue.claims.add(&message.order);
             queue.background_bytes += message.size_bytes;
+            queue.shard_bytes += message.shard_bytes();
             queue.background.push_back(message);
         }
-        self.gate.set_open(queue.has_room());
+        self.set_gates(&queue);
         drop(queue);
         self.changed.notify_one();
     }
@@ -123,7 +127,7 @@ impl Outbox {
     pub fn close(&self) {
         let mut queue = self.queue.lock();
         queue.closed = true;
-        self.gate.set_open(true);
+        self.set_gates(&queue);
         self.changed.notify_one();
     }
 
@@ -132,9 +136,21 @@ impl Outbox {
         self.queue.lock().closed
     }
 
-    /// Shut while the peer is far behind with its reading.
+    /// Shut while the peer is far behind with its reading. Large answers to reads do not count, so
+    /// that fetching arrays holds up no call.
     pub fn gate(&self) -> &Gate {
         &self.gate
+    }
+
+    /// As [`gate`](Self::gate), but those count too.
+    pub fn read_gate(&self) -> &Gate {
+        &self.read_gate
+    }
+
+    fn set_gates(&self, queue: &Queue) {
+        let (all, shards) = queue.waiting_bytes();
+        self.gate.set_open(queue.closed || all - shards < FULL_BYTES);
+        self.read_gate.set_open(queue.closed || all < FULL_BYTES);
     }
 
     /// Fills `batch`, which stays empty if there is nothing to send. Says whether more may come.
@@ -144,14 +160,17 @@ impl Outbox {
         batch.frames.shrink_to(MAX_PAYLOAD_BYTES);
         mem::swap(&mut batch.frames, &mut queue.express);
         batch.tail = queue.advance_background(&mut batch.frames);
-        self.gate.set_open(queue.has_room());
+        self.set_gates(&queue);
         !queue.closed
     }
 }
 
 impl Queue {
-    fn has_room(&self) -> bool {
-        self.closed || self.express.len() as u64 + self.background_bytes < FULL_BYTES
+    /// All that is waiting, and the part of it that answers reads.
+    fn waiting_bytes(&self) -> (u64, u64) {
+        let (all, shards) =
+            self.background.front().map_or((0, 0), |it| (it.size_bytes, it.shard_bytes()));
+        (self.express.len() as u64 + self.background_bytes - all, self.shard_bytes - shards)
     }
 
     /// Frames what is next in the background, and gives the payload of a chunk that is to follow.
@@ -183,10 +202,7 @@ impl Queue {
 
     fn release(&mut self, message: &Outgoing) {
         self.background_bytes -= message.size_bytes;
-        for key in &message.order.holds {
-            if let Some(count) = self.held.remove(key).filter(|count| *count > 1) {
-                self.held.insert(*key, count - 1);
-            }
-        }
+        self.shard_bytes -= message.shard_bytes();
+        self.claims.remove(&message.order);
     }
 }

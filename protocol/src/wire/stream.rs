@@ -106,16 +106,21 @@ impl Inbox {
             self.start = 0;
             let read = self.reader.read_buf(&mut self.buffer);
             let count = match self.lease {
-                Some(lease) => lease.bound("was silent", read).await?,
-                None => read.await?,
+                Some(lease) => lease.bound("was silent", read).await,
+                None => read.await,
             };
-            if count == 0 {
-                return Err(io::Error::new(
-                    io::ErrorKind::UnexpectedEof,
-                    "the other side closed the connection",
-                ));
+            // TLS reports as an error what a plain socket reports as no bytes.
+            let eof = io::ErrorKind::UnexpectedEof;
+            if count.or_else(|error| if error.kind() == eof { Ok(0) } else { Err(error) })? == 0 {
+                return Err(io::Error::new(eof, "the other side closed the connection"));
             }
         }
+    }
+
+    /// Discards what arrives until the peer closes. A TCP socket that is closed any sooner is reset
+    /// by the next byte to reach it, and then loses what it had not yet delivered.
+    pub async fn discard_rest(mut self) {
+        _ = tokio::io::copy(&mut self.reader, &mut tokio::io::sink()).await;
     }
 }
 
