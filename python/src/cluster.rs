@@ -28,6 +28,9 @@ enum Source<'py> {
 /// A GPU's ordinal, name, UUID, PCI address and NUMA node.
 type GpuFields = (u32, String, String, String, Option<u32>);
 
+/// An instance's device, uid, class and memory.
+type InstanceFields = (u32, u64, Option<String>, u64);
+
 #[pymethods]
 impl Cluster {
     /// Without a number of devices, there is one for each GPU.
@@ -117,7 +120,7 @@ impl Cluster {
         wait(py, self.inner.put_shards_async(&spec.0, shards))?.map(Array).or_raise(py)
     }
 
-    fn instances(&self, py: Python<'_>) -> PyResult<Vec<(u32, u64, Option<String>, u64)>> {
+    fn instances(&self, py: Python<'_>) -> PyResult<Vec<InstanceFields>> {
         let instances = py.detach(|| self.inner.instances()).or_raise(py)?;
         Ok(instances
             .into_iter()

@@ -17,6 +17,9 @@ use tracing_subscriber::util::SubscriberInitExt;
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const LINE_BYTES: usize = 64;
 
+/// A device, an object's uid, whether it is from stderr, and the text.
+type Line = (u32, u64, bool, String);
+
 /// Where the library's own warnings go.
 static LATEST: Mutex<Weak<Queue>> = Mutex::new(Weak::new());
 
@@ -31,8 +34,7 @@ pub(crate) struct Queue {
 
 #[derive(Default)]
 struct Waiting {
-    /// A device, an object's uid, whether it is from stderr, and the text.
-    lines: Vec<(u32, u64, bool, String)>,
+    lines: Vec<Line>,
     warnings: Vec<String>,
     text_bytes: usize,
     dropped: usize,
@@ -96,7 +98,7 @@ impl Events {
     }
 
     /// Guests' lines, and the library's warnings.
-    fn take_text(&self) -> (Vec<(u32, u64, bool, String)>, Vec<String>) {
+    fn take_text(&self) -> (Vec<Line>, Vec<String>) {
         let mut waiting = self.0.waiting.lock();
         waiting.text_bytes = 0;
         if let dropped @ 1.. = mem::take(&mut waiting.dropped) {
