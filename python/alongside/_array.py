@@ -125,6 +125,12 @@ class Array:
     def __bool__(self) -> bool:
         return bool(self.__array__())
 
+    def __int__(self) -> int:
+        return int(self.__array__())
+
+    def __float__(self) -> float:
+        return float(self.__array__())
+
     def __reduce__(self) -> Any:
         raise TypeError("an Array cannot leave its process; pickle `numpy.asarray(array)` instead")
 

@@ -13,7 +13,7 @@ from alongside._device import Device, is_device, is_jax
 from alongside._errors import InvalidArgumentError
 from alongside._events import Dispatcher
 from alongside._future import Future
-from alongside._mesh import Mesh, own_id
+from alongside._mesh import Mesh, PartitionSpec, own_id
 from alongside._sharding import Sharding, as_mesh, lengths
 
 # The ids that a call was told to run on: None if it was not told, and False inside a `per_device`.
@@ -70,6 +70,10 @@ class Context:
             return where._resolve(self.id_of)
         if isinstance(where, Mesh) or is_jax(where, "sharding.Mesh"):
             raise InvalidArgumentError("a mesh alone is not a sharding: use `NamedSharding`")
+        if isinstance(where, PartitionSpec) or is_jax(where, "sharding.PartitionSpec"):
+            raise InvalidArgumentError(
+                f"{where!r} alone is not a sharding: use `NamedSharding(mesh, {where!r})`"
+            )
         ids = self.placement(where)
         return _native.Sharding.single(ids) if isinstance(ids, int) else _native.Sharding.split(ids)
 
@@ -117,8 +121,11 @@ class Context:
             return f"{_values.describe(value)}: {_one_line(error)}"
 
     simplify = staticmethod(_values.simplify)
-    describe = staticmethod(_values.describe)
     variant = _values.Variant
+
+    def describe(self, value: Any) -> str:
+        advice = "; inside `jax.jit`, use the functions from `obj.xla()`"
+        return _values.describe(value) + (advice if is_jax(value, "core.Tracer") else "")
 
     def record(self, fields: tuple[str, ...], values: list[Any]) -> Any:
         return self.records.of(fields)._make(values)

@@ -13,6 +13,7 @@ from alongside import _native
 
 _LIBRARY = logging.getLogger("alongside")
 _GUESTS = logging.getLogger("alongside.guest")
+_LOGGING_PATIENCE_SECONDS = 1
 
 
 class Dispatcher:
@@ -35,19 +36,21 @@ class Dispatcher:
 
     def log_output(self) -> None:
         """Logs all that has been printed so far, in order."""
-        if self.is_inherited:
+        # The thread that is logging may be waiting for a handler that this one is inside. It is
+        # then left to log the rest as well.
+        if self.is_inherited or not self._logging.acquire(timeout=_LOGGING_PATIENCE_SECONDS):
             return
-        with self._logging:
+        try:
             lines, warnings = self.native.take_text()
-            try:
-                for device, uid, is_stderr, text in lines:
-                    level = logging.WARNING if is_stderr else logging.INFO
-                    extra = {"device": device, "uid": uid, "text": text}
-                    _GUESTS.log(level, "[device %d] %s", device, text, extra=extra)
-                for warning in warnings:
-                    _LIBRARY.warning("%s", warning)
-            finally:
-                self.native.logged()
+            for device, uid, is_stderr, text in lines:
+                level = logging.WARNING if is_stderr else logging.INFO
+                extra = {"device": device, "uid": uid, "text": text}
+                _GUESTS.log(level, "[device %d] %s", device, text, extra=extra)
+            for warning in warnings:
+                _LIBRARY.warning("%s", warning)
+        finally:
+            self.native.logged()
+            self._logging.release()
 
     def when_ended(self, future: _native.Future, callback: Callable[[], None]) -> None:
         """Runs `callback` on the dispatcher's thread once the call has ended."""
@@ -75,7 +78,7 @@ class Dispatcher:
     def _attempt(work: Callable[[], None]) -> None:
         try:
             work()
-        except Exception:
+        except BaseException:  # Even `SystemExit` must not end the thread that all futures share.
             _LIBRARY.exception("a callback or a logging filter failed")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import inspect
 import os
+import weakref
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -130,8 +131,13 @@ class Method(_native.Method):
         if in_specs is not None:
             expected = [context.spec(it) for it in leaves(in_specs, signature.params)]
         ids = None if devices is None else context.placement(devices)
-        promise = None if out_specs_fn is None else out_specs
-        return self._then(lambda native: native.specialize(expected, promise, ids), ids)
+
+        def step(native: _native.Callable) -> _native.Callable:
+            # The collector cannot see a native reference, so only this step keeps the function.
+            promise = None if out_specs_fn is None else weakref.proxy(out_specs)
+            return native.specialize(expected, promise, ids)
+
+        return self._then(step, ids)
 
     def options(self, **options: Unpack[Options]) -> Method:
         """The same function, with the options that `Object.options` describes.

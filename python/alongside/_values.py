@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from alongside import _native, _tensors, _wit
+from alongside._device import is_jax
 from alongside._errors import InvalidArgumentError
 
 
@@ -23,6 +24,12 @@ class Variant(NamedTuple):
 
 def per_device(values: Iterable[Any]) -> Any:
     """An argument, or a part of one, that gives each of a call's devices its own value."""
+    # A dict would give its keys, a set has no order, and a string is one value.
+    listed = isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0
+    if not listed or isinstance(values, Mapping | set | frozenset | str | bytes):
+        raise InvalidArgumentError(
+            f"`per_device` takes a list of values in the devices' order, not {describe(values)}"
+        )
     return _native.PerDevice(tuple(values))
 
 
@@ -104,7 +111,10 @@ def _simplify_array(value: Any, kind: str, packed_dtype: str | None) -> Any:
 
 def describe(value: Any) -> str:
     """What `value` is, for an error that says that it should have been something else."""
-    what = f"a `{type(value).__name__}`"
+    name = type(value).__name__
+    what = f"{'an' if name[0] in 'aeioAEIO' else 'a'} `{name}`"
+    if is_jax(value, "Array"):
+        what = "a traced array" if is_jax(value, "core.Tracer") else "a `jax.Array`"
     if hasattr(value, "shape") and hasattr(value, "dtype"):
         return f"{what} of {value.dtype}{list(value.shape)}"
     return what

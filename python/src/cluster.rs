@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use alongside::{ArraySource, Builder, Device, Traffic, Usage};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::array::Array;
@@ -147,7 +148,9 @@ impl Cluster {
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        wait(py, self.inner.close_async())
+        let closed = wait(py, self.inner.close_async());
+        py.detach(alongside_xla::forget_closed);
+        closed
     }
 }
 
@@ -157,7 +160,10 @@ fn builder(events: &Events) -> Builder {
 }
 
 fn set_host(builder: Builder, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Builder> {
-    let paths = || value.extract::<Vec<PathBuf>>().map(Vec::into_iter);
+    let paths = || {
+        let listed = value.extract::<Vec<PathBuf>>().map(Vec::into_iter);
+        listed.map_err(|_| PyTypeError::new_err("it must be a list of paths"))
+    };
     let set = || -> PyResult<_> {
         Ok(Some(match name {
             "cache_directory" => builder.cache_directory(value.extract()?),

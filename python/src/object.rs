@@ -27,6 +27,8 @@ impl Object {
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        wait(py, self.inner.close_async())?.or_raise(py)
+        let closed = wait(py, self.inner.close_async());
+        py.detach(|| alongside_xla::forget(&self.inner));
+        closed?.or_raise(py)
     }
 }

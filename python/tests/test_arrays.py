@@ -24,9 +24,13 @@ def mesh(cluster):
 
 class OnlyDlpack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array = array
 
-    def __dlpack__(self): ...
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.array.__dlpack_device__()
 
 
 def test_the_main_job_matches_numpy(cluster, root):
@@ -205,3 +209,13 @@ def test_specs_are_checked_and_an_out_specs_fn_may_raise(cluster, probe):
         4,
         2,
     )
+
+
+def test_a_scalar_array_reads_as_a_number(cluster):
+    array = cluster.put(2.5, cluster.devices[0])
+    assert (float(array), int(array)) == (2.5, 2)
+
+
+def test_a_partition_spec_without_its_mesh_says_what_to_write(cluster):
+    with pytest.raises(alongside.InvalidArgumentError, match=r"use `NamedSharding\(mesh, P"):
+        cluster.put([1, 2], alongside.P("x"))

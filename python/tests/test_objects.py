@@ -208,3 +208,31 @@ def test_threads_share_an_object_and_lose_no_call(cluster):
     for thread in threads:
         thread.join()
     assert sorted(seen) == [[n, n] for n in range(1, 201)]
+
+
+def test_an_out_specs_fn_that_refers_to_its_owner_keeps_nothing_alive(cluster, probe, eventually):
+    class Stage:
+        def __init__(self):
+            relay = probe.Probe("stage").relay.specialize(out_specs_fn=self.specs)
+            self.relay = relay.on(cluster.devices[0])
+
+        def specs(self, x):
+            return x
+
+    stage = Stage()
+    gc.collect()
+    assert stage.relay([1.0], 0, []).shape == (1,)
+    del stage
+    gc.collect()
+    eventually(lambda: not cluster.instances())
+
+
+@pytest.mark.parametrize("values", [3, {0: 5, 1: 6}, {5, 6}, "ab"])
+def test_per_device_refuses_what_is_not_a_list_of_values(values):
+    with pytest.raises(alongside.InvalidArgumentError, match="in the devices' order, not a"):
+        alongside.per_device(values)
+
+
+def test_a_lone_path_for_a_list_of_them_is_refused(tmp_path):
+    with pytest.raises(alongside.InvalidArgumentError, match="it must be a list of paths"):
+        alongside.Cluster.local(allow_read=str(tmp_path))

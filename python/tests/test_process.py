@@ -24,7 +24,10 @@ def addresses(request, start_host):
 
 
 def finish(process):
-    output, errors = process.communicate(timeout=120)
+    try:
+        output, errors = process.communicate(timeout=120)
+    finally:
+        process.kill()
     assert process.returncode == 0, errors
     return output.splitlines()
 
@@ -151,3 +154,27 @@ def test_remote_hosts_serve_in_the_order_of_their_addresses(start_host, monkeypa
         hosts[0].wait()
         own = counter.add.submit(1).per_device()
         assert (own[0].kind, own[1:]) == ("host-lost", [6, 6])
+
+
+def test_a_call_that_prints_can_be_made_while_a_message_is_being_logged(python):
+    script = """
+    taken = threading.Event()
+    logging.getLogger("alongside.guest").addFilter(lambda record: taken.set() or True)
+    class Lazy:
+        def __str__(self):
+            future = obj.label.submit()
+            taken.wait()
+            return future.result()
+    logging.info("label: %s", Lazy())
+    """
+    assert finish(python(SETUP + script))[:2] == ["label: x", "[device 0] construct x"]
+
+
+def test_a_callback_that_exits_does_not_stop_later_ones(python):
+    script = """
+    obj.label.submit().add_done_callback(lambda _: sys.exit())
+    ended = threading.Event()
+    obj.sleep.submit(1).add_done_callback(lambda _: ended.set())
+    ended.wait()
+    """
+    assert "a callback or a logging filter failed" in finish(python(SETUP + script))

@@ -90,7 +90,7 @@ def test_what_python_users_would_pass_is_understood(echo, field, given, back):
         ("signed", (1.0, 0, 0, 0), "expected s8, but got the float 1.0"),
         ("floats", (1e300, 0), "expected f32, which cannot hold"),
         ("text", "\ud800", "lone surrogate"),
-        ("text", object(), "`value.text`: expected string, but got a `object`"),
+        ("text", object(), "`value.text`: expected string, but got an `object`"),
         ("grid", [np.array([2**40])], r"`value.grid\[0\]\[0\]`: expected s32"),
         ("grid", "12", "expected list<list<s32>>"),
         ("color", "blue", "no `color` case `blue`"),

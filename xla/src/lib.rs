@@ -36,7 +36,9 @@ mod standby;
 pub use self::abi::{Handler, layout};
 pub use self::cpu::cpu_handler;
 pub use self::cuda::cuda_handler;
-pub use self::objects::{Handle, class_fingerprint, close_clusters_after, pin};
+pub use self::objects::{
+    Handle, class_fingerprint, close_clusters_after, forget, forget_closed, pin,
+};
 pub use self::site::{Port, Seating, Site, Spread};
 
 use alongside::{Error, ErrorKind};

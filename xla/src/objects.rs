@@ -5,8 +5,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
-use std::{mem, thread};
+use std::{mem, process, thread};
 
 use alongside::wit::{Role, Signature};
 use alongside::{
@@ -25,6 +26,9 @@ pub type Handle = [u32; 3];
 static VIEWS: RwLock<FxHashMap<u64, Vec<Arc<View>>>> =
     RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
+/// The process that last pinned an object. A forked child may have inherited the table locked.
+static PINNER: AtomicU32 = AtomicU32::new(0);
+
 /// An object on some devices.
 pub(crate) struct View {
     pub(crate) object: Object,
@@ -41,10 +45,7 @@ pub(crate) struct View {
 ///
 /// With `bare`, the first device is named alone, so that results have no axis for the devices.
 pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
-    forget_closed();
-    if object.is_closed() {
-        return Err(closed());
-    }
+    PINNER.store(process::id(), Relaxed);
     let cluster = object.cluster();
     devices.iter().try_for_each(|it| cluster.device(it.id()).map(drop))?;
     let placement = devices.first().filter(|_| bare).map_or((&devices).into(), Placement::from);
@@ -55,6 +56,10 @@ pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
         View { class: class_fingerprint(object.class()), object, cluster, devices, bare, methods };
 
     let mut all = VIEWS.write();
+    // Checked under the lock, so that a `close` that races with this cannot leave an entry behind.
+    if view.object.is_closed() {
+        return Err(closed());
+    }
     let views = all.entry(uid).or_default();
     let known = views.iter().position(|it| it.devices == view.devices && it.bare == bare);
     let nth = known.unwrap_or_else(|| {
@@ -63,6 +68,24 @@ pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
     });
     #[expect(clippy::cast_possible_truncation, reason = "the uid is cut in two, and views are few")]
     Ok([uid as u32, (uid >> 32) as u32, nth as u32])
+}
+
+/// Lets go of an object, if it has been closed.
+pub fn forget(object: &Object) {
+    if PINNER.load(Relaxed) == process::id() && object.is_closed() {
+        let views = VIEWS.write().remove(&object.uid());
+        drop(views);
+    }
+}
+
+/// Lets go of all closed objects, such as those of a cluster that has been closed.
+pub fn forget_closed() {
+    let gone = |_: &u64, views: &mut Vec<Arc<View>>| views.iter().all(|it| it.object.is_closed());
+    if PINNER.load(Relaxed) == process::id() {
+        let closed: Vec<_> = VIEWS.write().extract_if(gone).collect();
+        // Outside the lock, since the last handle to a cluster may go with them.
+        drop(closed);
+    }
 }
 
 /// A number that is the same for classes with the same name and methods, in any process.
@@ -95,13 +118,6 @@ fn methods(class: &Class) -> impl Iterator<Item = &Arc<Signature>> {
     class.signature().methods.iter().filter(|it| it.role == Role::Method)
 }
 
-fn forget_closed() {
-    let gone = |_: &u64, views: &mut Vec<Arc<View>>| views.iter().all(|it| it.object.is_closed());
-    let closed: Vec<_> = VIEWS.write().extract_if(gone).collect();
-    // Outside the lock, since the last handle to a cluster may go with them.
-    drop(closed);
-}
-
 fn closed() -> Error {
-    Error::new(ErrorKind::Deleted, "the object is closed, or its cluster is")
+    Error::new(ErrorKind::Deleted, "the object is closed, or the cluster is closed")
 }
