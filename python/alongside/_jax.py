@@ -18,6 +18,12 @@ if TYPE_CHECKING:
     from alongside._array import Array
     from alongside._context import Context
 
+if jax.__version_info__ < (0, 10):
+    raise ImportError(
+        f"Alongside needs JAX 0.10 or later, which needs Python 3.11, but this is {jax.__version__}"
+        "\n  help: upgrade JAX, or pass its arrays through `numpy.asarray`"
+    )
+
 
 def from_jax_sharding(sharding: Any) -> Sharding:
     """One of JAX's shardings as ours, still on JAX's devices."""

@@ -1,5 +1,6 @@
 """Jitted calls on one device."""
 
+import gc
 import inspect
 
 import jax
@@ -173,3 +174,38 @@ def test_a_call_that_needs_no_gradient_can_be_in_a_differentiated_function(count
 
     assert jax.grad(loss)(2.0) == 7
     assert counter.add(0) == 7
+
+
+def test_closing_an_object_leaves_nothing_of_it_behind(cluster, eventually):
+    before = cluster.usage().objects
+    with cluster.load("example:counter").Counter(0).on(cluster.devices[0]) as counter:
+        fns = counter.xla()
+        assert fns.add(fns.handle, 1)[1] == 1
+    del counter
+    gc.collect()
+    eventually(lambda: cluster.usage().objects == before and not cluster.usage().components)
+
+
+def test_the_whole_tuple_can_be_an_argument_and_is_traced_once_for_a_class(cluster, counter):
+    traces = []
+
+    @jax.jit
+    def program(fns):
+        traces.append(fns)
+        return fns.add(fns.handle, 1)[1]
+
+    objects = [type(counter)(start).on(cluster.devices[0]) for start in (10, 20)]
+    assert [program(it.xla()) for it in objects] == [11, 21]
+    assert len(traces) == 1
+
+
+def test_a_constant_may_have_any_byte_order(mirror):
+    fns = mirror.xla(tensor=lambda x: x)
+    assert fns.tensor(fns.handle, np.array([1, 2], ">f4"))[1].tolist() == [1, 2]
+
+
+def test_a_random_key_serves_as_a_spec_for_its_data(mirror):
+    key = jax.random.key(7)
+    fns = mirror.xla(tensor=key)
+    _, data = jax.jit(fns.tensor.specialize(in_specs=key))(fns.handle, key)
+    np.testing.assert_array_equal(data, jax.random.key_data(key))

@@ -186,7 +186,7 @@ def test_wrong_shards_and_replicas_that_differ_are_errors(four, guest):
     mirror = four.load(guest("mirror")).Mirror().on(four.devices)
     fns = mirror.xla(tensor=ShapeDtypeStruct((4, 8), np.float32), stamp=lambda x: x)
     with pytest.raises(jax.errors.JaxRuntimeError, match=r"invalid-result: .*float32\[2, 4\]"):
-        jax.block_until_ready(fns.tensor(fns.handle, ROWS))
+        jax.block_until_ready(fns.tensor(fns.handle, jnp.asarray(ROWS)))
     with pytest.raises(jax.errors.JaxRuntimeError, match="hold replicas, which differ"):
         jax.block_until_ready(fns.stamp(fns.handle, 1.0))
 
@@ -240,3 +240,54 @@ def test_a_lost_host_is_named(start_host):
         host.wait()
         with pytest.raises(jax.errors.JaxRuntimeError, match="host-lost"):
             jax.block_until_ready(jax.jit(fns.add)(fns.handle, 1))
+
+
+def test_a_numpy_constant_goes_whole_to_every_device_as_in_an_eager_call(four):
+    moments = four.load("example:moments").Moments().on(four.devices)
+    fns = moments.xla(normalize=lambda rows: rows)
+
+    @jax.jit
+    def program(handle):
+        return fns.normalize(fns.update(handle, ROWS)[0], ROWS)
+
+    _, normalized = jax.block_until_ready(program(fns.handle))
+    assert moments.count() == [len(ROWS)] * 4
+    np.testing.assert_array_equal(normalized, moments.normalize(ROWS))
+
+
+@KINDS
+def test_a_numpy_constant_goes_whole_in_a_program_with_a_mesh(beside, kind):
+    mesh = mesh_of(kind, x=2, y=2)
+    moments = beside.load("example:moments").Moments().on(mesh)
+    with jax.set_mesh(mesh):
+        fns = moments.xla()
+        jax.block_until_ready(jax.jit(lambda handle: fns.update(handle, ROWS))(fns.handle))
+    assert moments.count() == [len(ROWS)] * 4
+
+
+def test_per_device_can_be_an_argument_of_a_jitted_function(four):
+    fns = four.load("example:counter").Counter(0).on(four.devices).xla()
+    assert jax.jit(fns.add)(fns.handle, alongside.per_device(range(4)))[1].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("placed", [jnp.asarray, on_a_mesh], ids=["unplaced", "on a mesh"])
+def test_per_device_constants_stay_exact_without_x64(four, guest, placed):
+    obj = four.load(guest("probe")).Probe("seeds").on(four.devices)
+    fns, seeds = obj.xla(), [1, 2**40, 2**63 + 1, 2**64 - 1]
+    push = jax.jit(lambda handle: fns.push(handle, alongside.per_device(seeds)))
+    jax.block_until_ready(push(placed(fns.handle)))
+    assert obj.log() == [[seed] for seed in seeds]
+
+
+def test_per_device_never_wraps_a_number_to_make_dtypes_agree(cluster):
+    fns = cluster.load("example:counter").Counter(0).on(cluster.devices[:2]).xla()
+    with pytest.raises(alongside.InvalidArgumentError, match="one dtype for all devices"):
+        fns.add(fns.handle, alongside.per_device([np.uint32(2**32 - 1), np.int32(1)]))
+
+
+@pytest.mark.parametrize("split", [list, alongside.SplitSharding])
+def test_a_spec_that_is_split_in_another_order_is_refused(cluster, guest, split):
+    mirror = cluster.load(guest("mirror")).Mirror().on(cluster.devices)
+    mirror.xla(stamp=alongside.ShapeDtypeStruct((8,), np.float32, split(cluster.devices)))
+    with pytest.raises(alongside.InvalidArgumentError, match=r"is split over \[Device\(3\)"):
+        mirror.xla(stamp=alongside.ShapeDtypeStruct((8,), np.float32, split(cluster.devices[::-1])))

@@ -189,3 +189,41 @@ def test_exit_does_not_wait_for_a_jitted_call_that_never_ends(python, imports):
     finally:
         process.kill()
     assert (process.returncode, output) == (0, "dispatched\n")
+
+
+@pytest.mark.parametrize("value", [1e300, 1e-300, 1 + 1e300j])
+def test_a_float_constant_never_becomes_zero_or_infinite(mirror, value):
+    fns = mirror.xla(tensor=lambda x: x)
+    with refused("`x`: its numbers do not fit"):
+        fns.tensor(fns.handle, np.array([value]))
+
+
+def test_an_eager_call_on_a_traced_number_points_to_xla(counter):
+    with refused("got a traced array of int32[]; inside `jax.jit`, use the functions from"):
+        jax.jit(lambda amount: counter.add(amount))(1)
+
+
+def test_a_forked_child_is_told_why_it_cannot_jit_its_parents_object(python):
+    process = python("""
+        import alongside, os
+        cluster = alongside.Cluster.local()
+        counter = cluster.load("example:counter").Counter(0).on(cluster.devices)
+        if os.fork() == 0:
+            try:
+                counter.xla()
+            except alongside.HostLostError as error:
+                print(error)
+            os._exit(0)
+        os.wait()
+    """)
+    assert "this process is a fork" in process.communicate(timeout=120)[0]
+
+
+def test_a_jax_that_is_too_old_is_named(python):
+    process = python("""
+        import alongside, jax
+        jax.__version_info__ = (0, 6, 2)
+        cluster = alongside.Cluster.local()
+        cluster.load("example:counter").Counter(0).on(cluster.devices).xla()
+    """)
+    assert "Alongside needs JAX 0.10 or later" in process.communicate(timeout=120)[1]

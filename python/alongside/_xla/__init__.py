@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from alongside import _native
-from alongside._errors import InvalidArgumentError
+from alongside._errors import HostLostError, InvalidArgumentError
 from alongside._xla import results
 from alongside._xla.function import Function, Recipe, blaming, check_jittable
 from alongside._xla.placement import Placement
@@ -31,6 +31,11 @@ _function = functools.lru_cache(maxsize=4096)(Function)
 def build(obj: Object, specs: Mapping[str, Any]) -> Any:
     """The named tuple of an object's handle and its methods."""
     cls, named, pairing = obj._class, obj._devices, obj._context.pairing
+    if obj._context.events.is_inherited:
+        raise HostLostError(
+            f"{cls.name}: this process is a fork of the one that made the cluster\n"
+            "  help: make a cluster in the child, or start it with `spawn` and not `fork`"
+        )
     if named is None:
         raise InvalidArgumentError(
             f"{cls.name}: `xla()` must know where the calls run\n"

@@ -57,6 +57,7 @@ def check_jittable(signature: Signature) -> None:
             )
 
 
+@jax.tree_util.register_static
 class Function:
     """A method that JAX can trace: `handle, result = function(handle, *args)`."""
 
@@ -128,7 +129,7 @@ class Function:
                 f"`in_specs` needs a spec for each tensor argument: {tensors}, not {len(in_specs)}"
             )
         expected = iter(in_specs or ())
-        for path, array, is_tensor, each, wide in operands:
+        for path, array, is_tensor, each, wide, whole in operands:
             dtype, shape = (wide, array.shape[:-1]) if wide else (array.dtype.name, array.shape)
             spec = next(expected, None) if is_tensor else None
             if spec and (spec.dtype, spec.shape) != (dtype, shape):
@@ -138,6 +139,8 @@ class Function:
                 )
             if each or not is_tensor:
                 yield Port(dtype, shape, EACH if each else WHOLE)
+            elif whole:
+                yield spec or Port(dtype, shape, placement.replicated)
             else:
                 yield spec or Port(
                     dtype, shape, placement.spread(shape, placement.typed_sharding(array))

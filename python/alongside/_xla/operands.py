@@ -8,7 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import NDArray
 
+from alongside import _tensors
+from alongside._array import Array
 from alongside._errors import InvalidArgumentError
 from alongside._native import PerDevice
 from alongside._values import describe
@@ -26,6 +29,14 @@ class Operand(NamedTuple):
     """Whether its first axis has a value for each device."""
     dtype: str | None = None
     """Set if `array` holds this dtype's bits in pairs of 32-bit words, which JAX leaves alone."""
+    whole: bool = False
+    """Whether it is a tensor that lay on no device, which every device gets as in an eager call."""
+
+
+# So that a jitted function can take one as an argument.
+jax.tree_util.register_pytree_node(
+    PerDevice, lambda it: (it.values, None), lambda _, values: PerDevice(tuple(values))
+)
 
 
 def flatten(path: str, value: Any, ty: Type, count: int) -> list[Operand]:
@@ -61,15 +72,27 @@ def _stacked(path: str, values: Sequence[Any], ty: Type, count: int) -> list[Ope
     for same in zip(*(flatten(path, value, ty, count) for value in values), strict=True):
         if any(it.each for it in same):
             raise InvalidArgumentError(f"`{path}`: one `per_device` cannot lie inside another")
-        arrays = [
-            _array(it.path, it.array.view(it.dtype)[..., 0]) if it.dtype else it.array
-            for it in same
-        ]
-        if len({it.shape for it in arrays}) > 1:
-            shapes = str([it.shape for it in arrays])
-            raise _refusal(same[0].path, "one shape for all devices", shapes)
-        stacked.append(Operand(same[0].path, jnp.stack(arrays), same[0].is_tensor, each=True))
+        stacked.append(_stack(same))
     return stacked
+
+
+def _stack(same: Sequence[Operand]) -> Operand:
+    """One operand from each device's own."""
+    path, is_tensor = same[0].path, same[0].is_tensor
+    shapes = [it.array.shape[:-1] if it.dtype else it.array.shape for it in same]
+    if len(set(shapes)) > 1:
+        raise _refusal(path, "one shape for all devices", str(shapes))
+    if same[0].dtype and all(it.dtype == same[0].dtype for it in same):
+        return same[0]._replace(array=np.stack([it.array for it in same]), each=True)
+    arrays = [
+        _array(path, it.array.view(it.dtype)[..., 0]) if it.dtype else it.array for it in same
+    ]
+    stacked = jnp.stack(arrays)
+    # JAX's promotion would wrap a large unsigned number that it found beside a signed one.
+    casting: Any = "no" if is_tensor else "same_kind" if stacked.dtype.kind == "f" else "safe"
+    if not all(np.can_cast(it.dtype, stacked.dtype, casting) for it in arrays):
+        raise _refusal(path, "one dtype for all devices", str([it.dtype.name for it in arrays]))
+    return Operand(path, stacked, is_tensor, each=True)
 
 
 def _tensor(path: str, value: Any) -> Operand:
@@ -78,7 +101,8 @@ def _tensor(path: str, value: Any) -> Operand:
     array = _array(path, value)
     if array.dtype.name not in types.TENSOR_DTYPES:
         raise _refusal(path, "a tensor of one of Alongside's dtypes", describe(array))
-    return Operand(path, array, is_tensor=True)
+    whole = not (_holds_jax(value) or isinstance(value, Array))
+    return Operand(path, array, is_tensor=True, whole=whole)
 
 
 def _numbers(path: str, value: Any, ty: Type) -> Operand:
@@ -86,10 +110,9 @@ def _numbers(path: str, value: Any, ty: Type) -> Operand:
     wanted = np.dtype(types.element(ty))
     if isinstance(value, bytes):
         value = np.frombuffer(value, np.uint8)
-    traced = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
     try:
-        array = jnp.asarray(value) if traced else np.asarray(value)
-    except (TypeError, ValueError):
+        array = jnp.asarray(value) if _holds_jax(value) else _constant(value)
+    except (TypeError, ValueError, OverflowError):
         raise _refusal(path, types.spelled(ty), describe(value)) from None
     if array.size == 0:
         array = np.empty(array.shape, wanted)
@@ -100,24 +123,51 @@ def _numbers(path: str, value: Any, ty: Type) -> Operand:
     if not known or array.dtype.kind not in kinds or array.ndim != (ty.kind == "list"):
         raise _refusal(path, types.spelled(ty), describe(array if known else value))
     if isinstance(array, np.ndarray) and array.dtype.itemsize == 8:
+        # NumPy reads only the largest of Python's integers as unsigned, and devices must agree.
+        if wanted == np.uint64 and (array >= 0).all():
+            array = array.astype(wanted)
         words = np.ascontiguousarray(array[..., None], array.dtype.name).view(np.uint32)
         return Operand(path, words, is_tensor=False, dtype=array.dtype.name)
     return Operand(path, array, is_tensor=False)
 
 
 def _array(path: str, value: Any) -> jax.Array:
-    """As JAX holds it, unless narrowing would change an integer."""
+    """As JAX holds it, unless narrowing would do more than round a float."""
     try:
-        array = jnp.asarray(value)
+        if _holds_jax(value):
+            return jnp.asarray(value)
+        given = _constant(value)
+        with np.errstate(all="ignore"):
+            held = given.astype(jax.dtypes.canonicalize_dtype(given.dtype), copy=False)
+        array = jnp.asarray(held)
     except (TypeError, ValueError, OverflowError):
         raise _refusal(path, "an array that JAX can hold", describe(value)) from None
-    integers = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "iu"
-    if integers and not np.array_equal(value.astype(array.dtype), value):
+    if held.dtype != given.dtype and not _survives(given, held):
         raise InvalidArgumentError(
             f"`{path}`: its numbers do not fit {array.dtype}, to which JAX narrows them\n"
             "  help: set `jax_enable_x64`"
         )
     return array
+
+
+def _survives(wide: NDArray[Any], narrow: NDArray[Any]) -> bool:
+    """Whether no integer has changed, and no float has become zero or infinite."""
+    if wide.dtype.kind in "iu":
+        return np.array_equal(wide, narrow)
+    return all(
+        np.array_equal(np.isinf(before), np.isinf(after))
+        and np.array_equal(before == 0, after == 0)
+        for before, after in ((wide.real, narrow.real), (wide.imag, narrow.imag))
+    )
+
+
+def _holds_jax(value: Any) -> bool:
+    return any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(value))
+
+
+def _constant(value: Any) -> NDArray[Any]:
+    array = _tensors.as_numpy(value)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def _refusal(path: str, expected: str, given: str) -> InvalidArgumentError:

@@ -11,7 +11,9 @@ import jax
 import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh
 
+from alongside._device import Device
 from alongside._errors import InvalidArgumentError
+from alongside._sharding import SplitSharding
 from alongside._xla.site import EACH, ROWS, WHOLE, Port, Spread
 
 
@@ -27,13 +29,19 @@ class Placement:
     def count(self) -> int | None:
         return None if self.ids is None else len(self.ids)
 
+    @property
+    def replicated(self) -> Spread:
+        """How a tensor lies that every device has whole."""
+        return WHOLE if self.ids is None else Spread("mesh", (("devices", len(self.ids)),))
+
     def spread(self, shape: tuple[int, ...], sharding: Any) -> Spread:
         """How an array lies, given a sharding of ours or of JAX's, or None."""
         if self.ids is None:
             return WHOLE
         mesh = getattr(sharding, "mesh", None)
         if mesh is None:
-            return ROWS if shape else Spread("mesh", (("devices", len(self.ids)),))
+            self._check_order(sharding.devices if isinstance(sharding, SplitSharding) else sharding)
+            return ROWS if shape else self.replicated
         axes = tuple(mesh.shape.items())
         if isinstance(mesh, AbstractMesh):
             given, wanted = [mesh.size], [len(self.ids)]
@@ -49,6 +57,17 @@ class Placement:
             )
         dims = ((it,) if isinstance(it, str) else tuple(it or ()) for it in sharding.spec)
         return Spread("mesh", axes, tuple(dims))
+
+    def _check_order(self, devices: Any) -> None:
+        """A split over a list of devices is always over the call's, so it must name those."""
+        if not isinstance(devices, list | tuple):
+            return
+        ours = [Device(it) for it in self.ids or ()]
+        if list(devices) not in (ours, list(self.beside or ())):
+            raise InvalidArgumentError(
+                f"a spec is split over {list(devices)}, but the call runs on {ours}\n"
+                "  help: call `.on(...)` with the spec's devices, in their order"
+            )
 
     def typed_sharding(self, array: Any) -> Any:
         """An array's sharding, if its type says all about it and it is for these devices."""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from alongside import _jax
 from alongside._errors import InvalidArgumentError
 from alongside._spec import leaves
 from alongside._xla import types
@@ -30,7 +31,8 @@ def read_specs(given: Any, ty: Type, placement: Placement) -> tuple[Port, ...]:
 
 
 def tensor_port(spec: Any, placement: Placement) -> Port:
-    dtype, shape = np.dtype(spec.dtype).name, tuple(map(int, spec.shape))
+    lengths, held = _jax.plain_type(spec)
+    dtype, shape = np.dtype(held).name, tuple(map(int, lengths))
     if dtype not in types.TENSOR_DTYPES:
         raise InvalidArgumentError(f"a jitted call cannot have a tensor of {dtype}")
     return Port(dtype, shape, placement.spread(shape, getattr(spec, "sharding", None)))
