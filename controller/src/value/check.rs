@@ -348,7 +348,7 @@ fn mismatch(value: &Value, ty: &Type) -> Error {
     });
     match ty {
         Type::Tensor => {
-            error.help("pass a `Tensor`, which goes whole to every device, or `put` an array")
+            error.help("pass a tensor, which goes whole to every device, or `put` an array")
         }
         _ => error,
     }
