@@ -6,10 +6,10 @@ use alongside::{Cluster, Result};
 use alongside_protocol::wire::Address;
 use clap::Args;
 
-use crate::console;
 use crate::devices::Devices;
 use crate::limits::Limits;
 use crate::remote::{self, Access};
+use crate::{console, progress};
 
 #[derive(Clone, Debug, Args)]
 #[command(next_help_heading = "Devices")]
@@ -39,7 +39,7 @@ impl Target {
         let builder = Cluster::builder().on_output(console::guest_output);
         if !self.hosts.is_empty() {
             let builder = self.lease.into_iter().fold(builder, alongside::Builder::lease);
-            return self.access.connect(builder, &self.hosts);
+            return progress::during("Connecting", || self.access.connect(builder, &self.hosts));
         }
         match self.devices {
             Devices::Count(count) => self.limits.apply(builder).local(count),

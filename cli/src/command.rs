@@ -4,9 +4,11 @@ use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use tokio::runtime::Runtime;
 
+use crate::build::Build;
 use crate::host::Host;
 use crate::inspect::Inspect;
 use crate::interrupt::Interrupt;
+use crate::new::New;
 use crate::ps::Ps;
 use crate::run::Run;
 use crate::status::Status;
@@ -16,6 +18,7 @@ const EXAMPLES: &str = "\
 Examples:
   alongside inspect example:counter
   alongside run example:counter --devices 4 --new 'counter(5)' --call 'add(1)'
+  alongside new tally && alongside build tally
   alongside host --devices 4 --listen unix:host.sock
   alongside ps --host unix:host.sock";
 
@@ -30,6 +33,8 @@ pub(crate) struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    New(New),
+    Build(Build),
     Run(Box<Run>),
     Inspect(Inspect),
     Host(Box<Host>),
@@ -46,6 +51,8 @@ impl Cli {
             .build()
             .context("cannot start a thread")?;
         let status = match self.command {
+            Command::New(new) => new.execute(),
+            Command::Build(build) => build.execute(),
             Command::Run(run) => attend(&runtime, async |it| run.execute(it).await),
             Command::Inspect(inspect) => attend(&runtime, async |it| inspect.execute(it).await),
             Command::Host(host) => host.execute(&runtime),

@@ -5,6 +5,8 @@
 //! assert_eq!(status, 0);
 //! ```
 
+mod build;
+mod carried;
 mod cluster;
 mod command;
 mod console;
@@ -14,7 +16,9 @@ mod host;
 mod inspect;
 mod interrupt;
 mod limits;
+mod new;
 mod npy;
+mod progress;
 mod ps;
 mod remote;
 mod run;

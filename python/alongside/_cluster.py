@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
 
 from alongside import _events, _native, _tensors
 from alongside._array import Array
+from alongside._builder.progress import progress
+from alongside._colocated import is_colocated
 from alongside._component import Component
 from alongside._context import Context
 from alongside._device import Device, is_jax
 from alongside._errors import InvalidArgumentError
 from alongside._method import Path
+from alongside._object import Object
 from alongside._sharding import lengths
 
 if TYPE_CHECKING:
@@ -83,6 +86,7 @@ class Cluster:
     """
 
     _context: Context
+    _settings: HostSettings
 
     def __init__(self) -> None:
         raise TypeError("use `Cluster.local`, `Cluster.beside` or `Cluster.connect`")
@@ -132,7 +136,7 @@ class Cluster:
             raise InvalidArgumentError(
                 f"the hosts have {native.device_count()} devices, but `beside` has {len(pairing)}"
             )
-        return cls._of(Context(native, events, pairing))
+        return cls._of(Context(native, events, pairing), {})
 
     @classmethod
     def _embedded(
@@ -140,14 +144,13 @@ class Cluster:
     ) -> Cluster:
         count = None if devices == "gpu" else _device_count(devices)
         events = _events.dispatcher()
-        return cls._of(
-            Context(_native.Cluster.local(events.native, count, settings), events, pairing)
-        )
+        native = _native.Cluster.local(events.native, count, settings)
+        return cls._of(Context(native, events, pairing), settings)
 
     @classmethod
-    def _of(cls, context: Context) -> Cluster:
+    def _of(cls, context: Context, settings: HostSettings) -> Cluster:
         cluster = object.__new__(cls)
-        cluster._context = context
+        cluster._context, cluster._settings = context, settings
         return cluster
 
     @property
@@ -155,19 +158,34 @@ class Cluster:
         """All devices, in id order."""
         return [Device(it) for it in range(self._context.native.device_count())]
 
-    def load(self, component: Path | bytes) -> Component:
+    @overload
+    def load(self, component: Path | bytes) -> Component: ...
+    @overload
+    def load(self, component: type) -> type[Object]: ...
+    @overload
+    def load(self, component: Callable[..., Any]) -> Any: ...
+    def load(self, component: Any) -> Any:
         """Loads a component from a file or from bytes, or a bundled one such as "example:counter".
 
-        A component is compiled once: the result is kept on disk for later runs.
+        Given a class or a function that is marked `@alongside.colocated`, this builds it, and
+        returns that class or function as a component would hold it.
+
+        A component is built and compiled once: the result is kept on disk for later runs.
         """
+        if is_colocated(component):
+            from alongside import _annotated
+
+            return _annotated.load(component, self._settings, self.load)
         native = self._context.native
-        if isinstance(component, bytes | bytearray | memoryview):
-            return Component(native.load_bytes(bytes(component)), self._context)
-        if not isinstance(component, str | os.PathLike):
-            raise InvalidArgumentError(
-                f"expected a component's path or bytes, but got {component!r}"
-            )
-        return Component(native.load(component), self._context)
+        with progress("Compiling"):
+            if isinstance(component, bytes | bytearray | memoryview):
+                return Component(native.load_bytes(bytes(component)), self._context)
+            if isinstance(component, str | os.PathLike):
+                return Component(native.load(component), self._context)
+        hint = "\n  help: mark it with `@alongside.colocated`" if callable(component) else ""
+        raise InvalidArgumentError(
+            f"expected a component's path or bytes, but got {component!r}{hint}"
+        )
 
     def put(self, value: Any, sharding: Any = None) -> Array:
         """Copies an array to devices, or reshards one that is there.

@@ -1,0 +1,1 @@
+../../../../python/alongside/_colocated.py

@@ -1,0 +1,154 @@
+"""The steps that make a guest again in a sandbox, without the rest of its script.
+
+Classes and functions of the guest's own module travel as source. Any other global that they use
+travels by pickle, so as its present value, or as a reference into another module.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import inspect
+import io
+import os
+import pickle
+import random
+import re
+import sys
+import typing
+from typing import Any
+
+from alongside import _guest_api
+from alongside._builder import source
+from alongside._builder.errors import BuildError
+from alongside._builder.modules import Modules
+from alongside._colocated import surroundings
+from alongside._inside.interface import Export
+
+# Annotations are not evaluated in the sandbox, but `dataclass` looks these up by their text.
+_MARKERS = [typing, dataclasses, typing.ClassVar, dataclasses.InitVar, dataclasses.KW_ONLY]
+
+# The sandbox has its own of each. `from random import choice` leads to the hidden generator.
+_AMBIENT = [
+    *((_guest_api, "alongside", name) for name in _guest_api.__all__),
+    *((it, it.__name__, name) for it, name in [(random, "_inst"), (os, "environ")]),
+    *((sys, "sys", name) for name in ["stdout", "stderr"]),
+]
+
+
+class Capture:
+    def __init__(self, exports: list[Export]) -> None:
+        self.steps: list[tuple[Any, ...]] = []
+        self.modules = Modules()
+        self._filename, self._globals, _ = surroundings(exports[0].definition)
+        self._module = exports[0].definition.__module__
+        self._scope = dict(self._globals)
+        for export in exports:
+            self._scope |= surroundings(export.definition)[2]
+        self._taken: dict[str, Any] = {}
+        self._later: list[tuple[str, Any, str]] = []
+
+        self._bind("__exports__", exports, exports[0].definition.__name__)
+        while self._later:
+            self._bind(*self._later.pop(0))
+        self.steps += [("import", it) for it in self.modules.required]
+
+    def _claim(self, name: str, value: Any) -> bool:
+        """Whether `name` has yet to be made."""
+        if name not in self._taken:
+            self._taken[name] = value
+            return True
+        if self._taken[name] is not value:
+            raise BuildError(
+                f"the guest uses two different things that are both named `{name}`",
+                "rename one; in a notebook, run again the cells that use the older",
+            )
+        return False
+
+    def _is_own(self, value: Any) -> bool:
+        is_code = inspect.isclass(value) or (
+            callable(value) and inspect.isfunction(inspect.unwrap(value))
+        )
+        if not is_code or inspect.ismethod(value) or value.__module__ != self._module:
+            return False
+        # A nested class or a method is reached through its class.
+        return "." not in value.__qualname__.rpartition("<locals>.")[2]
+
+    def _bind(self, name: str, value: Any, user: str) -> None:
+        if self._is_own(value) and value.__name__ == name:
+            self._define(value)
+        elif self._claim(name, value):
+            self.steps.append(("bind", name, self._pickle(name, value, user)))
+
+    def _define(self, definition: Any) -> None:
+        name = definition.__name__
+        if not self._claim(name, definition):
+            return
+        text = source.find(definition, self._filename, self._globals)
+        scope = self._scope | _enclosed(definition)
+        uses = [it for it in source.global_names(text) if it[0] in scope]
+        self.modules.add_imports_of(text, name)
+        # `import xml.dom` binds only `xml`, and it is the use that shows what else is wanted.
+        for first, rest in re.findall(r"(?<![\w.])(\w+)((?:\.\w+)+)", text):
+            if inspect.ismodule(scope.get(first)) and first in dict(uses):
+                self.modules.require_along(scope[first].__name__ + rest, name)
+        for word in re.findall(r"\w+", text):
+            if word in scope and any(scope[word] is it for it in _MARKERS):
+                self._bind(word, scope[word], name)
+        mark = len(self._later)
+        for used, at_once in uses:
+            if at_once:
+                self._bind(used, scope[used], name)
+        # A decorator, or a helper that a class's body calls, needs its own globals by then.
+        while ready := [it for it in self._later[mark:] if not inspect.isclass(it[1])]:
+            self._later[mark:] = [it for it in self._later[mark:] if inspect.isclass(it[1])]
+            for it in ready:
+                self._bind(*it)
+        self._later += [(it, scope[it], name) for it, at_once in uses if not at_once]
+        self.steps.append(("define", name, text))
+
+    def _pickle(self, name: str, value: Any, user: str) -> bytes:
+        def refer(it: Any) -> Any:
+            for owner, module, attribute in _AMBIENT:
+                if it is getattr(owner, attribute):
+                    return "import", module, attribute
+            if type(it) in (set, frozenset):  # Their order differs from one run to the next.
+                return "set", type(it), sorted(it, key=repr)
+            if inspect.ismodule(it):
+                self.modules.require(it.__name__, user)
+                return "import", it.__name__, None
+            if self._is_own(it):
+                self._define(it)
+                return "own", it.__name__
+            if inspect.isclass(it) or inspect.isroutine(it):
+                module = getattr(it, "__module__", "")
+                if module == self._module and not inspect.ismethod(it):
+                    outer, _, inner = it.__qualname__.rpartition("<locals>.")[2].partition(".")
+                    return "member", self._scope[outer], inner
+                if module and module != self._module:
+                    self.modules.require(module, user)
+            return None
+
+        class Pickler(pickle.Pickler):
+            def persistent_id(self, obj: Any) -> Any:
+                return refer(obj)
+
+        buffer = io.BytesIO()
+        try:
+            Pickler(buffer, protocol=5).dump(value)
+        except BuildError:
+            raise
+        except Exception as error:
+            raise BuildError(
+                f"`{user}` uses the global `{name}`, which cannot be copied to a sandbox: {error}",
+                "make it in the constructor, or pass what it holds as an argument",
+            ) from None
+        return buffer.getvalue()
+
+
+def _enclosed(definition: Any) -> dict[str, Any]:
+    """The variables of enclosing functions that `definition` uses."""
+    return {
+        name: cell.cell_contents
+        for it in source.functions_of(definition)
+        for name, cell in zip(it.__code__.co_freevars, it.__closure__ or (), strict=True)
+    }

@@ -1,0 +1,182 @@
+"""A guest's interface, from its annotations."""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import inspect
+import re
+import types
+import typing
+from collections import abc
+from typing import Any
+
+from alongside._builder.errors import BuildError
+from alongside._colocated import surroundings
+from alongside._inside.interface import RESHARD_HOOK, Export, Function, Parameter, Type
+from alongside._inside.tensor import Tensor
+
+_PLAIN = {bool: "bool", int: "int", float: "float", str: "str", bytes: "bytes", Tensor: "tensor"}
+_COLLECTIONS: dict[Any, str] = {
+    **dict.fromkeys([list, abc.Sequence, abc.Iterable, abc.Collection], "list"),
+    **{set: "set", frozenset: "frozenset"},
+}
+_SUPPORTED = (
+    "use bool, int, float, str, bytes, alongside.Tensor, a dataclass or an enum, "
+    "or list[T], set[T], tuple[A, B], dict[K, V] or T | None of those"
+)
+
+
+def wit_name(name: str) -> str:
+    """`RunningStats` and `running_stats` are both `running-stats`."""
+    split = re.sub(
+        r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name
+    )
+    kebab = "-".join(filter(None, split.lower().split("_")))
+    if not re.fullmatch(r"[a-z][a-z0-9-]*", kebab):
+        raise BuildError(f"`{name}` cannot be exported", "use ASCII, and start with a letter")
+    return kebab
+
+
+def docs(definition: Any) -> str:
+    """Its docstring, unless that is one that `dataclass`, `NamedTuple` or `Enum` made up."""
+    text = inspect.cleandoc(definition.__doc__ or "")
+    return "" if text.startswith((f"{definition.__name__}(", "An enumeration.")) else text
+
+
+def derive(definition: Any) -> Export:
+    """What a colocated class or function exports."""
+    reader = _Reader(definition)
+    name = definition.__name__
+    if not inspect.isclass(definition):
+        function = reader.function(definition, name, name, "function")
+        return Export(definition, function.wit_name, (function,), "")
+
+    functions = [reader.constructor(definition)]
+    members = {key: it for base in reversed(definition.__mro__) for key, it in vars(base).items()}
+    for key, member in members.items():
+        is_static = isinstance(member, staticmethod | classmethod)
+        if key.startswith("_") or inspect.isclass(member):
+            continue
+        if is_static or (callable(member) and inspect.isfunction(inspect.unwrap(member))):
+            role = "static" if is_static else "method"
+            functions.append(reader.function(getattr(definition, key), key, f"{name}.{key}", role))
+    if not isinstance(members.get(RESHARD_HOOK), staticmethod | classmethod | None):
+        raise BuildError(f"`{name}.{RESHARD_HOOK}` has no instance", "make it a `@classmethod`")
+    return Export(definition, wit_name(name), tuple(functions), docs(definition))
+
+
+class _Reader:
+    def __init__(self, definition: Any) -> None:
+        _, self._globals, classes = surroundings(definition)
+        self._module = definition.__module__
+        self._locals = {**classes, definition.__name__: definition}
+        self._open: list[type] = []
+
+    def constructor(self, cls: Any) -> Function:
+        if cls.__init__ is object.__init__:
+            return Function("__init__", "constructor", "constructor", (), Type("none"), "")
+        return self.function(cls.__init__, "__init__", f"{cls.__name__}.__init__", "constructor")
+
+    def function(self, function: Any, name: str, where: str, role: Any) -> Function:
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise BuildError(f"`{where}` is `async`", "make it a plain `def`; callers can `submit`")
+        signature = inspect.signature(function)
+        declared = list(signature.parameters.values())[role in ("constructor", "method") :]
+        parameters = tuple(self._parameter(it, function, where) for it in declared)
+        if role == "constructor":
+            return Function(name, role, role, parameters, Type("none"), docs(function))
+        if signature.return_annotation is signature.empty:
+            raise BuildError(
+                f"`{where}` has no annotation for its result",
+                "add one, such as `-> None`; a method whose name starts with `_` is not exported",
+            )
+        place = f"the result of `{where}`"
+        result = self._resolve(signature.return_annotation, function, place)
+        ty = Type("none") if result is type(None) else self._type(result, place)
+        return Function(name, wit_name(name), role, parameters, ty, docs(function))
+
+    def _parameter(self, parameter: inspect.Parameter, function: Any, where: str) -> Parameter:
+        name, default = parameter.name, parameter.default
+        place = f"the parameter `{name}` of `{where}`"
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise BuildError(f"{place} takes any number of arguments", "take a list or a dict")
+        if parameter.annotation is parameter.empty:
+            raise BuildError(f"{place} has no annotation", f"add one, such as `{name}: int`")
+        ty = self._type(self._resolve(parameter.annotation, function, place), place)
+        has_default = default is not parameter.empty
+        positional_only = parameter.kind is parameter.POSITIONAL_ONLY
+        if has_default and default is not None and (ty.kind == "option" or positional_only):
+            raise BuildError(
+                f"{place} cannot have the default {default!r}: it is optional or positional-only",
+                "give it the default `None`, or no default",
+            )
+        if default is None:
+            ty = ty if ty.kind == "option" else Type("option", (ty,))
+        return Parameter(name, ty, has_default and default is not None, positional_only)
+
+    def _resolve(self, annotation: Any, owner: Any, place: str) -> Any:
+        """Evaluates the strings in an annotation, where its function or class was written."""
+        if owner.__module__ == self._module:
+            scopes = self._globals, self._locals
+        else:
+            scopes = vars(inspect.getmodule(owner) or typing), {}
+        holder = types.SimpleNamespace(__annotations__={"it": annotation})
+        try:
+            return typing.get_type_hints(holder, *scopes)["it"]
+        except Exception as error:
+            raise BuildError(
+                f"the annotation of {place} cannot be evaluated: {error}",
+                "define or import its names in the module, and not under `TYPE_CHECKING`",
+            ) from None
+
+    def _type(self, annotation: Any, place: str) -> Type:
+        origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+
+        def of(kind: str, parts: abc.Iterable[Any]) -> Type:
+            return Type(kind, tuple(self._type(it, place) for it in parts))
+
+        if isinstance(annotation, typing.NewType):
+            return self._type(annotation.__supertype__, place)
+        if type(annotation).__name__ == "TypeAliasType":
+            return self._type(annotation.__value__, place)
+        if origin is None and inspect.isclass(annotation):
+            if annotation in _PLAIN:
+                return Type(_PLAIN[annotation])
+            if issubclass(annotation, enum.Enum) and not issubclass(annotation, enum.Flag):
+                return self._named("enum", annotation, (), [it.name for it in annotation])
+            if dataclasses.is_dataclass(annotation) or hasattr(annotation, "_fields"):
+                return self._record(annotation)
+        elif origin in (typing.Union, types.UnionType):
+            if len(arguments) == 2 and type(None) in arguments:
+                return of("option", [it for it in arguments if it is not type(None)])
+        elif origin is tuple and arguments:
+            return of("run", arguments[:1]) if ... in arguments else of("tuple", arguments)
+        elif origin in (dict, abc.Mapping) and len(arguments) == 2:
+            return of("dict", arguments)
+        elif origin in _COLLECTIONS and len(arguments) == 1:
+            return of(_COLLECTIONS[origin], arguments)
+        shown = inspect.formatannotation(annotation)
+        raise BuildError(f"{place} has the type `{shown}`, which cannot cross", _SUPPORTED)
+
+    def _record(self, cls: Any) -> Type:
+        if cls in self._open:
+            raise BuildError(f"`{cls.__name__}` contains itself", "use indices into a list")
+        self._open.append(cls)
+        is_dataclass = dataclasses.is_dataclass(cls)
+        names = [it.name for it in dataclasses.fields(cls)] if is_dataclass else cls._fields
+        parts = []
+        for name in names:
+            place = f"the field `{name}` of `{cls.__name__}`"
+            owner = next((it for it in cls.__mro__ if name in inspect.get_annotations(it)), None)
+            if owner is None:
+                raise BuildError(f"{place} has no annotation", "use `typing.NamedTuple`")
+            annotation = self._resolve(inspect.get_annotations(owner)[name], owner, place)
+            parts.append(self._type(annotation, place))
+        self._open.pop()
+        return self._named("record", cls, tuple(parts), names)
+
+    def _named(self, kind: str, cls: type, parts: tuple[Type, ...], members: list[str]) -> Type:
+        if not members:
+            raise BuildError(f"`{cls.__name__}` has no members", "give it at least one")
+        return Type(kind, parts, cls, wit_name(cls.__name__), tuple(members))

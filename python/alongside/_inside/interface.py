@@ -1,0 +1,66 @@
+"""What a Python guest exports, as the builder derives it and the sandbox serves it."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, NamedTuple
+
+# The exports by which a host saves and restores an instance, and the class's own hook.
+SAVE, RESTORE, RESHARD = "alongside-save", "alongside-restore", "alongside-reshard"
+RESHARD_HOOK = "__reshard__"
+
+
+class Type(NamedTuple):
+    """An annotation. A record or an enum has its class, its name in WIT and its members' names."""
+
+    kind: str
+    parts: tuple[Type, ...] = ()
+    cls: Any = None
+    name: str = ""
+    members: tuple[str, ...] = ()
+
+    def holds(self, *kinds: str) -> bool:
+        return self.kind in kinds or any(part.holds(*kinds) for part in self.parts)
+
+    def record(self, values: list[Any]) -> Any:
+        """Copies a record as pickle would, so that `__post_init__` is not applied a second time."""
+        if issubclass(self.cls, tuple):
+            return tuple.__new__(self.cls, values)
+        made = object.__new__(self.cls)
+        for member, value in zip(self.members, values, strict=True):
+            object.__setattr__(made, member, value)
+        return made
+
+
+class Parameter(NamedTuple):
+    """One with a default is an `option` in WIT, whose `none` stands for the default."""
+
+    name: str
+    type: Type
+    has_default: bool
+    positional_only: bool
+
+
+class Function(NamedTuple):
+    name: str
+    wit_name: str
+    role: Literal["function", "constructor", "method", "static"]
+    parameters: tuple[Parameter, ...]
+    result: Type
+    docs: str
+
+
+class Export(NamedTuple):
+    """A class, with its constructor first; or a function, which is its own only member."""
+
+    definition: Any
+    wit_name: str
+    functions: tuple[Function, ...]
+    docs: str
+
+    @property
+    def is_class(self) -> bool:
+        return self.functions[0].role == "constructor"
+
+    @property
+    def reshards(self) -> bool:
+        return hasattr(self.definition, RESHARD_HOOK)

@@ -1,0 +1,76 @@
+"""Runs once, at build time, and leaves the memory that every instance starts from."""
+
+import __future__
+
+import gc
+import importlib
+import io
+import linecache
+import operator
+import os
+import pickle
+import sys
+import types
+from typing import Any
+
+from alongside._inside import exports, thaw
+from alongside._inside.library import Library
+
+# A snapshot's pickle names this module, so it is the same wherever the class was written.
+_MODULE = "__guest__"
+
+# An instance would otherwise compile each of these as it imports it.
+_PRELOADED = """
+    array ast base64 bisect cmath collections copy csv dataclasses datetime decimal enum fractions
+    functools hashlib heapq itertools json math operator random re statistics string struct textwrap
+    time typing unicodedata
+"""
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, reference: Any) -> Any:
+        match reference:
+            case "set", cls, items:
+                return cls(items)
+            case "own", name:
+                return getattr(sys.modules[_MODULE], name)
+            case "member", owner, path:
+                return operator.attrgetter(path)(owner)
+            case "import", module, name:
+                found = importlib.import_module(module)
+                return getattr(found, name) if name else found
+        raise pickle.UnpicklingError(f"unknown reference {reference!r}")
+
+
+def start(app: dict[str, Any]) -> None:
+    """Follows the steps that the builder left beside the module whose globals are `app`."""
+    folder = os.path.dirname(app["__file__"])
+    library = Library()
+    library.add(os.environ["PYTHONHOME"])
+    library.add(f"{folder}/modules")
+    library.install()
+    for name in _PRELOADED.split():
+        importlib.import_module(name)
+
+    guest = sys.modules[_MODULE] = types.ModuleType(_MODULE)
+    with open(f"{folder}/steps.pickle", "rb") as file, thaw.watching_generators():
+        for step in pickle.load(file):
+            _take(step, vars(guest))
+    app.update(exports.serve(vars(guest).pop("__exports__")))
+
+    # A collection would write to every object, and so copy the shared image into each instance.
+    gc.collect()
+    gc.freeze()
+
+
+def _take(step: tuple[Any, ...], namespace: dict[str, Any]) -> None:
+    match step:
+        case "import", name:
+            importlib.import_module(name)
+        case "bind", name, pickled:
+            namespace[name] = _Unpickler(io.BytesIO(pickled)).load()
+        case "define", name, source:
+            filename = f"{name}.py"
+            linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+            flags = __future__.annotations.compiler_flag
+            exec(compile(source, filename, "exec", flags), namespace)

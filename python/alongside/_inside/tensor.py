@@ -1,0 +1,132 @@
+"""One device's part of an array, as a Python guest sees it."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable
+from typing import Any
+
+from alongside._inside import bindings, elements
+
+_CHUNK_BYTES = 16 << 20
+
+
+class Tensor:
+    """One device's part of an array, inside a colocated class. It is immutable.
+
+    Args:
+        values: Numbers or strings, in nested lists or any flat iterable; or the elements' raw
+            bytes, as `bytes` or a `bytearray`.
+        dtype: A name as in NumPy, or "string" or "bytes". By default that of `like`, or "float32".
+        shape: By default that of nested lists; for flat values, that of `like` if it has as many.
+        like: An argument, whose sharding the array that is returned will have.
+    """
+
+    __slots__ = ("_bytes", "_dtype", "_handle", "_like", "_shape")
+
+    def __init__(
+        self,
+        values: Any,
+        dtype: str | None = None,
+        shape: Iterable[int] | None = None,
+        *,
+        like: Tensor | None = None,
+    ) -> None:
+        self._dtype = dtype or ("float32" if like is None else like.dtype)
+        self._handle: Any = None
+        self._like: Any = None if like is None else like._handle or like._like
+        size = elements.size(self._dtype)
+        if size and isinstance(values, bytes | bytearray):
+            data = bytes(values)
+            found: tuple[int, ...] = (len(data) // size,)
+            if len(data) % size or (self._dtype == "bool" and data.strip(b"\0\1")):
+                raise ValueError(f"these {len(data)} bytes are not elements of {self._dtype}")
+        else:
+            flat, found = _flatten(values)
+            data = elements.pack(self._dtype, flat)
+        if shape is None:
+            shape = like.shape if like is not None and found == (like.size,) else found
+        self._shape = tuple(map(operator.index, shape))
+        self._bytes: bytes | None = data
+        if self.size != math.prod(found) or any(length < 0 for length in self._shape):
+            raise ValueError(f"{math.prod(found)} elements do not have the shape {self._shape}")
+
+    @property
+    def dtype(self) -> str:
+        """The elements' type, such as "float32"."""
+        return self._dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The length of each axis of this device's part."""
+        return self._shape
+
+    @property
+    def size(self) -> int:
+        """How many elements it has."""
+        return math.prod(self._shape)
+
+    @property
+    def data(self) -> memoryview[Any]:
+        """The elements, flat and in row-major order, as a typed buffer. A complex number is two
+        floats there, bfloat16 is its bits, and strings are laid out as in the WIT."""
+        return memoryview(self.tobytes()).cast(elements.buffer_format(self._dtype))
+
+    def tobytes(self) -> bytes:
+        """The raw bytes. An argument's stay with the host until they are first wanted."""
+        if self._bytes is None:
+            starts = range(0, self._handle.size_bytes(), _CHUNK_BYTES)
+            self._bytes = b"".join([self._handle.read(it, _CHUNK_BYTES) for it in starts])
+        return self._bytes
+
+    def tolist(self) -> Any:
+        """The elements as nested lists, or a scalar's one element."""
+        items = elements.unpack(self._dtype, self.tobytes(), self.size)
+        for axis in reversed(range(len(self._shape))):
+            length, rows = self._shape[axis], math.prod(self._shape[:axis])
+            items = [items[row * length : (row + 1) * length] for row in range(rows)]
+        return items[0]
+
+    def __buffer__(self, flags: int) -> memoryview[Any]:
+        return self.data
+
+    def __getstate__(self) -> tuple[str, tuple[int, ...], bytes]:
+        return self._dtype, self._shape, self.tobytes()
+
+    def __setstate__(self, state: tuple[str, tuple[int, ...], bytes | None]) -> None:
+        self._dtype, self._shape, self._bytes = state
+        self._handle = self._like = None
+
+    def __repr__(self) -> str:
+        return f"<alongside.Tensor {self._dtype}{list(self._shape)}>"
+
+
+def from_host(handle: Any) -> Tensor:
+    tensor = object.__new__(Tensor)
+    tensor.__setstate__((handle.dtype().name.lower(), tuple(handle.shape()), None))
+    tensor._handle = handle
+    return tensor
+
+
+def to_host(tensor: Tensor) -> Any:
+    """A new handle, as returning one gives it away and the guest may have kept the tensor."""
+    arrays, data = bindings.arrays, tensor.tobytes()
+    like = tensor._handle or tensor._like
+    builder = arrays.TensorBuilder(arrays.Dtype[tensor.dtype.upper()], list(tensor.shape), like)
+    for start in range(0, len(data), _CHUNK_BYTES):
+        builder.append(data[start : start + _CHUNK_BYTES])
+    return arrays.TensorBuilder.finish(builder)
+
+
+def _flatten(values: Any) -> tuple[list[Any], tuple[int, ...]]:
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        return [values], ()
+    flat = list(values)
+    shape = [len(flat)]
+    while flat and isinstance(flat[0], list | tuple):
+        shape.append(len(flat[0]))
+        if any(not isinstance(row, list | tuple) or len(row) != shape[-1] for row in flat):
+            raise ValueError(f"the rows along axis {len(shape) - 1} differ in length")
+        flat = [it for row in flat for it in row]
+    return flat, tuple(shape)

@@ -1,0 +1,206 @@
+"""What is decided about a Python guest before anything is compiled."""
+
+import importlib.metadata
+import io
+import linecache
+import pickle
+import sys
+import textwrap
+import threading
+import types
+
+import pytest
+
+import alongside
+from alongside._builder import component, world
+from alongside._builder.derive import derive
+from alongside._builder.errors import BuildError
+from alongside._builder.progress import progress
+
+PRELUDE = "import enum, typing, alongside\nfrom dataclasses import dataclass\n"
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch):
+    """Runs a script, and gives what it calls `Guest` or `guest`."""
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def run(source):
+        path = tmp_path / f"script{len(list(tmp_path.iterdir()))}.py"
+        path.write_text(PRELUDE + textwrap.dedent(source))
+        module = types.ModuleType(path.stem)
+        monkeypatch.setitem(sys.modules, path.stem, module)
+        exec(compile(path.read_text(), path, "exec"), vars(module))
+        return vars(module).get("Guest") or module.guest
+
+    return run
+
+
+def function(signature, body="...", above=""):
+    return f"{above}\n@alongside.colocated\ndef guest{signature}:\n    {body}\n"
+
+
+def inputs(definition):
+    return component.inputs([derive(definition)])
+
+
+def steps(definition):
+    return pickle.loads(inputs(definition)["app/steps.pickle"])
+
+
+@pytest.mark.parametrize(
+    ("annotation", "wit"),
+    [
+        ("bytes", "list<u8>"),
+        ("'list[float]'", "list<f64>"),
+        ("list['bool']", "list<bool>"),
+        ("tuple[int, ...]", "list<s64>"),
+        ("typing.Optional[str]", "option<string>"),
+        ("typing.Annotated[int, 'metres']", "s64"),
+        ("typing.Mapping[str, alongside.Tensor]", "list<tuple<string, tensor>>"),
+        ("int = 3", "option<s64>"),
+    ],
+)
+def test_an_annotation_becomes_its_wit(script, annotation, wit):
+    guest = script(function(f"(x: {annotation}) -> None"))
+    assert f"%guest: func(%x: {wit}) -> result<_, string>;" in world.wit([derive(guest)])
+
+
+@pytest.mark.parametrize(
+    ("source", "said"),
+    [
+        (function("(x) -> int"), "`x` of `guest` has no annotation"),
+        (function("(x: int)"), "no annotation for its result"),
+        (function("(*x: int) -> int"), "any number of arguments"),
+        (function("(x: list) -> int"), "`list`, which cannot cross"),
+        (function("(x: int | str) -> int"), r"`int \| str`, which cannot cross"),
+        (function("(x: 'Absent') -> int"), "'Absent' is not defined"),
+        (function("(x: int | None = 3) -> int"), "cannot have the default 3"),
+        (function("(a_b: int, aB: int) -> int"), "`aB` clashes with `a_b`"),
+        (function("(é: int) -> int"), "use ASCII"),
+        (function("() -> 'N'", above="@dataclass\nclass N:\n  n: 'list[N]'"), "contains itself"),
+        (function("() -> int", "np.ones(1)", "import numpy as np"), "`numpy`, which has native"),
+        (function("() -> int", "import absent_module"), "`absent_module`, which is not installed"),
+        (function("() -> int", "import ssl"), "`ssl`, which does not work under WASI"),
+        (function("() -> int", "next(G)", "G = (it for it in [1])"), "global `G`, which cannot"),
+    ],
+)
+def test_a_mistake_is_explained_before_building(cluster, script, source, said):
+    with pytest.raises(alongside.InvalidComponentError, match=f"(?s){said}.*help|help.*{said}"):
+        cluster.load(script(source))
+
+
+def test_an_unmarked_class_is_told_how_to_become_a_guest(cluster):
+    with pytest.raises(alongside.InvalidArgumentError, match=r"@alongside\.colocated"):
+        cluster.load(dict)
+
+
+def test_an_impossible_import_is_traced_through_modules(script, tmp_path):
+    (tmp_path / "heavy_helper.py").write_text("import numpy\n")
+    with pytest.raises(BuildError, match="through `heavy_helper`, uses `numpy`"):
+        inputs(script(function("() -> None", "import heavy_helper")))
+
+
+def test_an_import_with_a_fallback_may_be_impossible(script):
+    body = "try: import numpy\n    except ImportError: pass"
+    assert not any("numpy" in it for it in inputs(script(function("() -> None", body))))
+
+
+def test_only_what_the_guest_uses_is_taken_from_its_script(script):
+    above = "import numpy\nUSED, UNUSED = 1, 2\ndef helper(): return USED\ndef driver(): ..."
+    taken = [step[1] for step in steps(script(function("() -> int", "return helper()", above)))]
+    assert {"guest", "helper", "USED"} <= set(taken)
+    assert not {"numpy", "UNUSED", "driver"} & set(taken)
+
+
+def test_a_class_in_a_function_takes_its_enclosed_variables_and_classes():
+    limit = 3
+
+    class Local(tuple):
+        pass
+
+    @alongside.colocated
+    class Guest:
+        def ask(self) -> int:
+            return len(Local()) + limit
+
+    assert {"Guest", "Local", "limit"} <= {step[1] for step in steps(Guest)}
+
+
+def test_a_notebooks_guest_takes_the_latest_definitions_of_other_cells(monkeypatch):
+    cells = [
+        PRELUDE,
+        "@dataclass\nclass Row:\n  old: int\n",
+        "@dataclass\nclass Row:\n  new: int\n",
+    ]
+    cells.append(function("() -> Row", "return Row(1)"))
+    namespace = {"__name__": "__main__", "_ih": cells}
+    for nth, cell in enumerate(cells):
+        name = f"<cell {nth}>"
+        monkeypatch.setitem(linecache.cache, name, (len(cell), None, cell.splitlines(True), name))
+        exec(compile(cell, name, "exec"), namespace)
+    assert ("define", "Row", cells[2]) in steps(namespace["guest"])
+
+
+def test_the_cache_follows_content_and_not_place(script, tmp_path, monkeypatch):
+    def key(above):
+        guest = script(function("() -> int", "import light_helper; return len(WORDS)", above))
+        return component.fingerprint(inputs(guest))
+
+    helper = tmp_path / "light_helper.py"
+    helper.write_text("A = 1\n")
+    keys = [key("WORDS = {'a', 'b'}")]
+    assert key("moved = 1\n\nWORDS = {'b', 'a'}") == keys[0]
+    keys.append(key("WORDS = {'a'}"))
+    helper.write_text("A = 2\n")
+    keys.append(key("WORDS = {'a'}"))
+    monkeypatch.setattr(importlib.metadata, "version", lambda _: "0.25.999")
+    keys.append(key("WORDS = {'a'}"))
+    assert len(set(keys)) == 4
+
+
+def test_another_componentize_py_gives_the_command_that_installs_the_right_one(script, monkeypatch):
+    monkeypatch.setattr(importlib.metadata, "version", lambda _: "0.1.0")
+    with pytest.raises(BuildError, match=r"-m pip install 'componentize-py==0\.25\.\*'"):
+        component.build([derive(script(function("() -> None")))], None)
+
+
+def test_a_class_reshards_only_if_it_has_the_hook(script):
+    source = "@alongside.colocated\nclass Guest:\n    def ask(self) -> None: ...\n"
+    assert "alongside-reshard" not in world.wit([derive(script(source))])
+    source += "    @classmethod\n    def __reshard__(cls, saved): ...\n"
+    assert "alongside-reshard" in world.wit([derive(script(source))])
+
+
+def test_progress_is_shown_on_a_terminal_only(monkeypatch, eventually):
+    threads = threading.active_count()
+    with progress("Building"):
+        assert threading.active_count() <= threads
+    terminal = io.StringIO()
+    terminal.isatty = lambda: True
+    monkeypatch.setattr(sys, "stderr", terminal)
+    with progress("Building"):
+        eventually(lambda: "Building... 1 s" in terminal.getvalue())
+    assert terminal.getvalue().endswith("\r\x1b[K")
+
+
+def test_a_tensor_works_outside_a_sandbox():
+    x = alongside.Tensor([[1, 2], [3, 4]], "int32")
+    assert (x.shape, x.data.format, list(x.data)) == ((2, 2), "i", [1, 2, 3, 4])
+    assert alongside.Tensor(x.tobytes(), like=x).tolist() == [[1, 2], [3, 4]]
+    assert alongside.Tensor([], shape=(2, 0)).tolist() == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (([[1], [2, 3]],), "differ in length"),
+        (([256], "uint8"), "does not fit uint8"),
+        (([1], "int"), "not a dtype"),
+        (([1, 2], "int8", (3,)), "do not have the shape"),
+        ((b"\1\2\1", "bool"), "not elements of bool"),
+    ],
+)
+def test_a_tensor_that_cannot_exist_is_refused(arguments, said):
+    with pytest.raises(ValueError, match=said):
+        alongside.Tensor(*arguments)
