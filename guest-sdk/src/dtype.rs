@@ -24,6 +24,14 @@ macro_rules! dtypes {
                 }
             }
 
+            #[cfg(feature = "serde")]
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
             pub(crate) fn lift(dtype: Dtype) -> Self {
                 match dtype {
                     $(Dtype::$wit => Self::$variant,)*

@@ -5,6 +5,8 @@ use std::fmt::Display;
 pub use wit_bindgen;
 
 pub use crate::bindings::arrays;
+#[cfg(feature = "serde")]
+pub use crate::snapshot::{reshard, restore, save};
 use crate::{Mesh, Sharding, Tensor};
 
 /// A type that wraps a resource of the host.

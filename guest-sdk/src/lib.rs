@@ -46,6 +46,8 @@ mod dtype;
 mod error;
 mod mesh;
 mod sharding;
+#[cfg(feature = "serde")]
+mod snapshot;
 mod tensor;
 
 #[doc = include_str!("component.md")]
@@ -56,4 +58,6 @@ pub use dtype::{DType, Element};
 pub use error::Error;
 pub use mesh::{Axis, AxisType, Mesh};
 pub use sharding::{MemoryKind, Sharding};
+#[cfg(feature = "serde")]
+pub use snapshot::Reshard;
 pub use tensor::{Elements, Like, Place, Tensor};

@@ -20,6 +20,27 @@ pub(crate) struct Class {
     pub name: Name,
     pub docs: String,
     pub functions: Vec<Function>,
+    /// The exports that its snapshots need, if it has opted in.
+    pub snapshots: &'static [SnapshotExport],
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum SnapshotExport {
+    Save,
+    Restore,
+    Reshard,
+}
+
+impl SnapshotExport {
+    pub(crate) const ALL: &[Self] = &[Self::Save, Self::Restore, Self::Reshard];
+
+    pub(crate) fn wit(self) -> &'static str {
+        match self {
+            Self::Save => "alongside-save",
+            Self::Restore => "alongside-restore",
+            Self::Reshard => "alongside-reshard",
+        }
+    }
 }
 
 pub(crate) struct Function {

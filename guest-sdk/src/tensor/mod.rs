@@ -4,6 +4,8 @@ mod buffer;
 mod layout;
 mod make;
 mod read;
+#[cfg(feature = "serde")]
+mod saved;
 mod sink;
 
 use std::fmt;

@@ -8,6 +8,7 @@
 #[alongside_guest::component]
 mod counter {
     /// A total that lasts from call to call. Each device has its own.
+    #[derive(serde::Serialize, serde::Deserialize)]
     pub struct Counter {
         total: i32,
     }

@@ -13,7 +13,8 @@ mod tests;
 /// Running statistics of each column of a table.
 #[alongside_guest::component]
 mod moments {
-    use alongside_guest::{DType, Element, Tensor};
+    use alongside_guest::{DType, Element, Reshard, Tensor, device};
+    use serde::{Deserialize, Serialize};
 
     use crate::statistics::Statistics;
 
@@ -21,6 +22,7 @@ mod moments {
     const BLOCK_ELEMENTS: usize = 8 << 10;
 
     /// The mean and variance of each column, over all the rows that this device has seen.
+    #[derive(Serialize, Deserialize)]
     pub struct Moments {
         /// `None` until the first update says how many columns there are.
         statistics: Option<Statistics>,
@@ -112,6 +114,17 @@ mod moments {
                 );
             }
             columns
+        }
+    }
+
+    /// The saved statistics are dealt out in turn and merged, so every row is still counted once.
+    impl Reshard for Moments {
+        fn reshard(saved: Vec<Self>) -> Result<Self, String> {
+            let own =
+                saved.into_iter().skip(device::index() as usize).step_by(device::count() as usize);
+            let mut own = own.filter_map(|moments| moments.statistics);
+            let statistics = own.next().map(|first| own.try_fold(first, Statistics::merged));
+            Ok(Self { statistics: statistics.transpose()? })
         }
     }
 

@@ -5,6 +5,9 @@
 
 use std::iter::zip;
 
+use serde::{Deserialize, Serialize};
+
+#[derive(Serialize, Deserialize)]
 pub(crate) struct Statistics {
     count: u64,
     /// The first row. Everything is measured from it, so a constant column has a variance of
@@ -50,8 +53,6 @@ impl Statistics {
                 *origin = if x.is_finite() { x } else { 0.0 };
             }
         }
-        let (old, new) = (self.count as f64, count as f64);
-        self.count += count as u64;
 
         let mut mean = vec![0.0; columns];
         for row in rows.clone() {
@@ -60,7 +61,7 @@ impl Statistics {
             }
         }
         for sum in &mut mean {
-            *sum /= new;
+            *sum /= count as f64;
         }
 
         let mut squares = vec![0.0; columns];
@@ -71,7 +72,30 @@ impl Statistics {
                 *sum += distance * distance;
             }
         }
+        self.absorb(count as u64, mean, squares);
+    }
 
+    /// The statistics of both's rows together.
+    pub(crate) fn merged(mut self, other: Self) -> Result<Self, String> {
+        let (ours, theirs) = (self.columns(), other.columns());
+        if ours != theirs {
+            return Err(format!("one device saw {ours} columns, and another {theirs}"));
+        }
+        if self.count == 0 {
+            return Ok(other);
+        }
+        if other.count > 0 {
+            let shifts = zip(&other.origin, &self.origin).map(|(theirs, ours)| theirs - ours);
+            let mean = zip(other.mean, shifts).map(|(mean, shift)| mean + shift).collect();
+            self.absorb(other.count, mean, other.squares);
+        }
+        Ok(self)
+    }
+
+    /// Takes in `count` rows, at least one, by their mean less our origin, and their squares.
+    fn absorb(&mut self, count: u64, mean: Vec<f64>, squares: Vec<f64>) {
+        let (old, new) = (self.count as f64, count as f64);
+        self.count += count;
         let (old_share, new_share) = (old / (old + new), new / (old + new));
         let totals = zip(&mut self.mean, &mut self.squares);
         for ((total_mean, total_squares), (mean, squares)) in zip(totals, zip(mean, squares)) {

@@ -2,7 +2,7 @@
 
 use syn::Result;
 
-use crate::model::{Body, Component, Field, Function, Kind, Payload};
+use crate::model::{Body, Component, Field, Function, Kind, Payload, SnapshotExport};
 use crate::name::{Name, Namespace};
 
 pub(super) fn check(component: &Component) -> Result<()> {
@@ -23,6 +23,9 @@ pub(super) fn check(component: &Component) -> Result<()> {
         let mut members = Namespace::default();
         // The component model takes `[method]a.a` and `a` for the same name.
         members.claim(&class.name)?;
+        for export in SnapshotExport::ALL {
+            members.reserve(export.wit(), format!("`{}`, which snapshots use", export.wit()));
+        }
         for function in &class.functions {
             members.claim(&function.name)?;
             let symbol = match function.kind {

@@ -6,6 +6,7 @@ mod context;
 mod definitions;
 mod functions;
 mod refusals;
+mod snapshots;
 mod types;
 
 use std::collections::HashMap;
@@ -112,7 +113,8 @@ impl<'a> Reader<'a> {
                 .and_then(|()| self.function(&item.attrs, &item.sig, Some(&name)));
             functions.extend(self.report(function));
         }
-        Ok(Class { name, docs: attributes::docs(&item.attrs), functions })
+        let snapshots = snapshots::exports(item, self.items);
+        Ok(Class { name, docs: attributes::docs(&item.attrs), functions, snapshots })
     }
 
     /// The `pub` functions in the inherent `impl` blocks of `owner`.

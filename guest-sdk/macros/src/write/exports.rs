@@ -32,6 +32,7 @@ fn class(class: &Class) -> TokenStream {
     let (instance, rust) = (instance(class), class.name.rust());
     let guest = format_ident!("Guest{}", class.name.camel());
     let functions = class.functions.iter().map(|it| function(it, &quote!(super::#rust)));
+    let snapshots = super::snapshots::implementations(class);
     // wit-bindgen's methods all take `&self`. A component is never re-entered, so the cell is
     // always free.
     quote! {
@@ -39,6 +40,7 @@ fn class(class: &Class) -> TokenStream {
 
         impl wit::#guest for #instance {
             #(#functions)*
+            #snapshots
         }
     }
 }

@@ -3,6 +3,7 @@
 mod conversions;
 mod docs;
 mod exports;
+mod snapshots;
 mod wit;
 
 use proc_macro2::{Literal, TokenStream};

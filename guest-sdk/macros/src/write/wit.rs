@@ -71,7 +71,8 @@ fn case(case: &Case) -> String {
 
 fn class(class: &Class) -> String {
     let functions: String = class.functions.iter().map(function).collect();
-    format!("resource %{} {{\n{functions}}}\n", class.name.wit())
+    let snapshots = super::snapshots::declarations(class);
+    format!("resource %{} {{\n{functions}{snapshots}}}\n", class.name.wit())
 }
 
 fn function(function: &Function) -> String {
