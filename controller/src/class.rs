@@ -47,7 +47,11 @@ impl Class {
         let arguments = checked.map_err(|error| error.calling(&signature))?;
         Ok(Object::new(
             self.clone(),
-            Resident::new(loaded, Some(Constructor { signature, arguments }), options),
+            Resident::new(
+                loaded,
+                Some(Constructor { signature, arguments, restoring: None }),
+                options,
+            ),
         ))
     }
 

@@ -18,6 +18,7 @@
 //! | [`Class`], [`Object`], [`Callable`] | what a component exports, and where it runs |
 //! | [`Call`], [`Pending`] | waiting, awaiting, chaining and cancelling |
 //! | [`Array`], [`Sharding`], [`Tensor`] | data that stays on its devices |
+//! | [`Snapshot`] | saving an object, to resume, fork or move it |
 //! | [`Options`], [`Builder`] | what a guest may do, and what a host will hold |
 //! | [`Value`] | how Rust's values become WIT's |
 //!
@@ -43,6 +44,7 @@ mod options;
 mod placement;
 mod registry;
 mod resident;
+mod snapshot;
 mod specialization;
 mod usage;
 mod value;
@@ -69,6 +71,7 @@ pub use self::error::{Error, Result};
 pub use self::object::Object;
 pub use self::options::Options;
 pub use self::placement::Placement;
+pub use self::snapshot::Snapshot;
 pub use self::specialization::Specialization;
 pub use self::usage::{Traffic, Usage};
 pub use self::value::{PerDevice, Value, per_device};
@@ -85,5 +88,6 @@ pub mod wit {
 pub mod bindings {
     pub use crate::exit::close_all;
     pub use crate::names::same as same_name;
+    pub use crate::snapshot::from_result as snapshot_from_result;
     pub use crate::wait::block_for;
 }

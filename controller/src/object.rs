@@ -18,8 +18,8 @@ use crate::{Call, Callable, Class, Cluster, Placement, Result};
 #[derive(Clone)]
 pub struct Object {
     class: Class,
-    resident: Arc<Resident>,
-    devices: Option<Result<Named>>,
+    pub(crate) resident: Arc<Resident>,
+    pub(crate) devices: Option<Result<Named>>,
 }
 
 impl Object {

@@ -43,6 +43,11 @@ impl Registry {
         }
     }
 
+    /// The devices that calls on an object have been sent to.
+    pub(crate) fn devices(&self, uid: Uid) -> Vec<Device> {
+        self.0.lock().get(&uid).map_or_else(Vec::new, |devices| devices.keys().copied().collect())
+    }
+
     /// Forgets an object, and gives its devices in id order.
     pub(crate) fn take(&self, uid: Uid) -> Vec<Device> {
         self.0.lock().remove(&uid).map_or_else(Vec::new, |devices| devices.into_keys().collect())

@@ -18,6 +18,7 @@ use crate::hosts::{outcomes, pick};
 use crate::link::Turn;
 use crate::placement::Named;
 use crate::registry::Known;
+use crate::snapshot::{self, Restoring};
 use crate::value::Checked;
 use crate::{Error, Placement, Result};
 
@@ -26,10 +27,11 @@ pub(crate) struct Resident {
     pub(crate) uid: Uid,
     pub(crate) room: Room,
     component: Arc<Loaded>,
-    options: Arc<protocol::Options>,
+    pub(crate) options: Arc<protocol::Options>,
     pub(crate) constructor: Option<Arc<Signature>>,
+    restoring: Option<Restoring>,
     /// The devices whose order the constructor sees.
-    home: OnceLock<DeviceList>,
+    pub(crate) home: OnceLock<DeviceList>,
     /// Held while a message is sent to all hosts, which gives every device the same order.
     life: Mutex<Life>,
 }
@@ -37,6 +39,7 @@ pub(crate) struct Resident {
 pub(crate) struct Constructor {
     pub(crate) signature: Arc<Signature>,
     pub(crate) arguments: Checked,
+    pub(crate) restoring: Option<Restoring>,
 }
 
 pub(crate) enum Life {
@@ -56,9 +59,10 @@ pub(crate) struct Place<'a> {
 impl Resident {
     pub(crate) fn new(
         component: &Arc<Loaded>,
-        constructor: Option<Constructor>,
+        mut constructor: Option<Constructor>,
         options: Arc<protocol::Options>,
     ) -> Arc<Self> {
+        let restoring = constructor.as_mut().and_then(|it| it.restoring.take());
         let (constructor, arguments) = constructor.map(|it| (it.signature, it.arguments)).unzip();
         Arc::new(Self {
             uid: Uid(next_id()),
@@ -66,6 +70,7 @@ impl Resident {
             component: component.clone(),
             options,
             constructor,
+            restoring,
             home: OnceLock::new(),
             life: Mutex::new(Life::Open(arguments.unwrap_or_default())),
         })
@@ -86,8 +91,9 @@ impl Resident {
         Ok(named)
     }
 
-    /// Takes the next place in the order for a call on `devices`, and records them.
-    pub(crate) fn next_place(&self, devices: &DeviceList) -> Result<Place<'_>> {
+    /// Takes the next place in the order for a call on `devices`, and records them. One that is
+    /// `saving` the object must reach all of its state.
+    pub(crate) fn next_place(&self, devices: &DeviceList, saving: bool) -> Result<Place<'_>> {
         self.cluster().hosts.check_open()?;
         let order = self.life.lock();
         let Life::Open(arguments) = &*order else {
@@ -96,6 +102,15 @@ impl Resident {
         let home = self.home.get().unwrap_or(devices);
         if let Some(constructor) = &self.constructor {
             arguments.check_constructor(constructor, home, devices)?;
+        }
+        if let Some(restoring) = &self.restoring {
+            // Checked against the home that wins, as an `on` may be racing with this first call.
+            restoring.check(self.home.get_or_init(|| devices.clone()), devices)?;
+        }
+        if saving {
+            let restored = home.iter().copied().filter(|_| self.restoring.is_some());
+            let recorded = self.cluster().registry.devices(self.uid);
+            snapshot::check_covered(restored.chain(recorded), devices)?;
         }
         let home = self.home.get_or_init(|| devices.clone());
 
@@ -113,13 +128,17 @@ impl Resident {
             Target { device, facts, construct, reported }
         };
         let targets: SmallVec<[_; 1]> = devices.iter().zip(known).enumerate().map(target).collect();
-        let blueprint =
-            targets.iter().any(|target| target.construct.is_some()).then(|| Blueprint {
+        let reached = targets.iter().filter(|target| target.construct.is_some()).count();
+        let blueprint = (reached > 0).then(|| {
+            let (restorer, states) =
+                self.restoring.as_ref().map(|it| it.constructor(home.len(), reached)).unzip();
+            Blueprint {
                 component: self.component.id,
-                constructor: self.constructor.as_ref().map(|signature| signature.index),
-                arguments: arguments.wire.clone(),
+                constructor: restorer.or(self.constructor.as_ref().map(|it| it.index)),
+                arguments: states.unwrap_or_else(|| arguments.wire.clone()),
                 options: self.options.clone(),
-            });
+            }
+        });
         Ok(Place { targets, blueprint, _order: order })
     }
 

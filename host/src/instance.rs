@@ -4,8 +4,9 @@ use std::mem;
 use std::sync::Arc;
 
 use alongside_protocol::{
-    Blueprint, CallId, ErrorKind, Facts, Fault, Outcome, Returned, Role, Uid, Value,
+    Arguments, Blueprint, CallId, ErrorKind, Facts, Fault, Outcome, Returned, Role, Uid, Value,
 };
+use parking_lot::Mutex;
 
 use crate::budget::{Budget, Scope};
 use crate::cancel::Cancel;
@@ -23,26 +24,33 @@ pub(crate) struct Recipe {
     /// The device's place as the constructor and destructor see it.
     pub(crate) facts: Facts,
     pub(crate) memory: Arc<Budget>,
+    /// A restored object's saved states, in place of the blueprint's arguments. They may be large,
+    /// so they are let go once no instance can need them.
+    saved: Mutex<Option<Arc<Arguments>>>,
 }
 
 impl Recipe {
     pub(crate) fn new(
         host: &Shared,
         uid: Uid,
-        blueprint: Arc<Blueprint>,
+        mut blueprint: Arc<Blueprint>,
         component: Arc<Compiled>,
         facts: Facts,
     ) -> Result<Self, Fault> {
         blueprint.options.check().map_err(|why| Fault::new(ErrorKind::InvalidArgument, why))?;
+        let mut saved = None;
         if let Some(index) = blueprint.constructor {
             let signature = &component.export(index)?.signature;
             if signature.role != Role::Constructor {
                 let message = format!("`{}` is not a constructor", signature.path());
                 return Err(Fault::new(ErrorKind::InvalidArgument, message));
             }
+            if signature.restores() {
+                saved = Some(mem::take(&mut Arc::make_mut(&mut blueprint).arguments));
+            }
         }
         let memory = host.guest_memory.child(Scope::OneGuest, blueprint.options.memory_limit_bytes);
-        Ok(Self { uid, blueprint, component, facts, memory })
+        Ok(Self { uid, blueprint, component, facts, memory, saved: saved.into() })
     }
 
     pub(crate) fn constructor(&self) -> Option<&Export> {
@@ -91,8 +99,9 @@ impl Instance {
         let (call, cancel) = (&job.pending.call, &job.pending.cancel);
         let options = &recipe.blueprint.options;
         cancel.check()?;
-        self.admit(options.restart, job.target.reported)?;
         let export = recipe.callee(call.function)?;
+        // A snapshot must not pass off a new instance's state for the one that was lost.
+        self.admit(options.restart && !export.signature.saves(), job.target.reported)?;
         let inputs = mem::take(&mut job.inputs).ready(cancel).await;
         let tensors = inputs.inspect_err(|_| job.starved = cancel.check().is_ok())?;
         let invocation = Invocation {
@@ -157,6 +166,9 @@ impl Instance {
                 return sandbox.call(&device.host, invocation, timeout, cancel).await;
             }
             *self = Self::Live(Box::pin(construct(device, recipe, cancel)).await?);
+            if !recipe.blueprint.options.fresh {
+                *recipe.saved.lock() = None;
+            }
         }
     }
 
@@ -178,7 +190,8 @@ async fn construct(
     recipe: &Recipe,
     cancel: &Cancel,
 ) -> Result<Sandbox, Fault> {
-    let arguments = &recipe.blueprint.arguments;
+    let saved = recipe.saved.lock().clone();
+    let arguments = saved.as_ref().unwrap_or(&recipe.blueprint.arguments);
     let blame = |fault| Fault { in_constructor: recipe.constructor().is_some(), ..fault };
     let inputs = Inputs::bind(device, arguments, recipe.facts).map_err(blame)?;
     let tensors = inputs.ready(cancel).await.map_err(blame)?;

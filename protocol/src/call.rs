@@ -58,7 +58,8 @@ pub struct Facts {
 pub struct Blueprint {
     /// The component to instantiate.
     pub component: ComponentId,
-    /// The index of the class's constructor. Without one, the instance serves free functions.
+    /// The index of the class's constructor, or of the export that restores a snapshot. Without
+    /// one, the instance serves free functions.
     pub constructor: Option<usize>,
     /// The constructor's arguments.
     pub arguments: Arc<Arguments>,

@@ -35,6 +35,6 @@ pub use limits::Limits;
 pub use message::{Census, InstanceInfo, Notice, Piece, Request, Responder, Response};
 pub use options::{Directory, Options};
 pub use output::{OutputLine, OutputSink, Stream, printable};
-pub use signature::{ClassSignature, Exports, Role, Signature};
+pub use signature::{ClassSignature, Exports, Role, Signature, SnapshotExports};
 pub use ty::{Definition, Member, Type};
 pub use value::{Arguments, Layout, Operand, Value};

@@ -51,6 +51,19 @@ impl Limits {
         check_size("message", size_bytes, self.message_bytes, "; pass bulk data as a tensor")
     }
 
+    /// The most that one instance's saved state may hold. A state is bulk data, as a shard is.
+    pub fn state_bytes(&self) -> u64 {
+        self.array_memory_bytes
+    }
+
+    /// The failure for a saved state that is too large.
+    pub fn state_too_large(&self) -> Fault {
+        let limit = ByteSize(self.state_bytes());
+        let message =
+            format!("the saved state is over the host's limit of {limit} of array memory");
+        Fault::new(ErrorKind::Limit, message)
+    }
+
     /// Refuses arguments or a result whose lists have this many items, if that is too many.
     pub fn check_list_items(&self, count: u64) -> Result<(), Fault> {
         if count <= self.list_items { Ok(()) } else { Err(self.too_many_items()) }

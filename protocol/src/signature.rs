@@ -33,6 +33,41 @@ pub struct ClassSignature {
     pub constructor: Option<Arc<Signature>>,
     /// Its methods, static ones too.
     pub methods: Vec<Arc<Signature>>,
+    /// The exports that serve its snapshots, which are not among its methods.
+    #[doc(hidden)]
+    pub snapshots: SnapshotExports,
+}
+
+/// Those of the three exports for snapshots that a class has.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SnapshotExports {
+    /// A method that gives an instance's state.
+    pub save: Option<Arc<Signature>>,
+    /// Makes an instance of one state. It has the role of a constructor.
+    pub restore: Option<Arc<Signature>>,
+    /// Makes an instance of all states. It has the role of a constructor.
+    pub reshard: Option<Arc<Signature>>,
+}
+
+impl SnapshotExports {
+    /// The name of [`save`](Self::save) in WIT.
+    pub const SAVE: &str = "alongside-save";
+    /// The name of [`restore`](Self::restore) in WIT.
+    pub const RESTORE: &str = "alongside-restore";
+    /// The name of [`reshard`](Self::reshard) in WIT.
+    pub const RESHARD: &str = "alongside-reshard";
+}
+
+impl ClassSignature {
+    /// Whether its objects can be snapshotted and restored.
+    pub fn can_snapshot(&self) -> bool {
+        self.snapshots.save.is_some() && self.snapshots.restore.is_some()
+    }
+
+    /// Whether its snapshots can also be restored on another number of devices.
+    pub fn can_reshard(&self) -> bool {
+        self.can_snapshot() && self.snapshots.reshard.is_some()
+    }
 }
 
 /// What a function is to its class.
@@ -110,6 +145,19 @@ impl Signature {
         self.params.len() <= Self::MAX_BYTES_ONLY_PARAMS
             && self.params.iter().all(|param| bytes(&param.ty))
             && (bytes(&self.result) || self.result == Type::Unit)
+    }
+
+    /// Whether it gives an instance's state, for a snapshot.
+    #[doc(hidden)]
+    pub fn saves(&self) -> bool {
+        self.role == Role::Method && self.name == SnapshotExports::SAVE
+    }
+
+    /// Whether it makes an instance from a snapshot.
+    #[doc(hidden)]
+    pub fn restores(&self) -> bool {
+        self.role == Role::Constructor
+            && [SnapshotExports::RESTORE, SnapshotExports::RESHARD].contains(&&*self.name)
     }
 
     /// Why it cannot be called from outside its sandbox, if it cannot.

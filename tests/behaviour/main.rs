@@ -22,5 +22,6 @@ mod results;
 mod runtimes;
 mod samples;
 mod serialization;
+mod snapshots;
 mod specialize;
 mod traffic;

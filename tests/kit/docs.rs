@@ -5,3 +5,6 @@ mod arrays {}
 
 #[doc = include_str!("../../docs/rust.md")]
 mod rust {}
+
+#[doc = include_str!("../../docs/snapshots.md")]
+mod snapshots {}

@@ -32,7 +32,7 @@ impl Prepared {
     fn send<T>(self, share: Share) -> Result<(Pending<T>, Option<Turn>)> {
         let Self { resident, signature, arguments, on, promised: specs } = self;
         let cluster = resident.cluster();
-        let place = resident.next_place(&on.devices)?;
+        let place = resident.next_place(&on.devices, signature.saves())?;
         let id = CallId(next_id());
         let promised = specs
             .as_deref()

@@ -15,7 +15,7 @@ use crate::cluster::Core;
 use crate::placement::Named;
 use crate::resident::Resident;
 use crate::value::{Checked, Value, decode};
-use crate::{Error, Result};
+use crate::{Error, Result, snapshot};
 
 /// A call that has been sent.
 pub(super) struct Flight {
@@ -167,8 +167,12 @@ impl Flight {
                 joinable: self.joinable,
             };
             let values: SmallVec<[_; 8]> = returned.iter().map(|it| &it.value).collect();
-            merge(&values, self.signature.result.success(), &joining)
-                .map_err(|it| it.calling(&self.signature))
+            let merged = merge(&values, self.signature.result.success(), &joining)
+                .map_err(|it| it.calling(&self.signature))?;
+            Ok(match self.signature.saves() {
+                true => snapshot::labelled(&self.signature, merged),
+                false => merged,
+            })
         });
         let progress = |outcome: &Outcome| {
             outcome.as_ref().map_or_else(|it| it.progress, |_| Progress::Finished)
@@ -187,7 +191,12 @@ impl Flight {
             }
             _ => None,
         };
-        Error::from(fault.clone()).on(device).calling(&self.signature).with_value(value)
+        let error = match culprit.is_some_and(|it| it.restores()) {
+            true => Error::from(Fault { in_constructor: false, ..fault.clone() })
+                .prefixed("in restoring the snapshot"),
+            false => Error::from(fault.clone()),
+        };
+        error.on(device).calling(&self.signature).with_value(value)
     }
 }
 

@@ -42,6 +42,13 @@ impl<T> Call<T> {
         Self { prepared, result: PhantomData }
     }
 
+    /// The same call, with its result left as a [`Value`](crate::Value). It fails at once if its
+    /// checks did.
+    #[doc(hidden)]
+    pub fn untyped(self) -> Result<Call<crate::Value>> {
+        Ok(Call::new(Ok(self.prepared?)))
+    }
+
     /// Gives the call its place in the object's order, and returns without waiting for it.
     ///
     /// It blocks while the object has 4,096 calls, or 256 MiB of arguments, outstanding, or the

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use alongside_protocol::{ClassSignature, Exports, Member, Role, Signature, Type};
+use alongside_protocol::{ClassSignature, Exports, Fault, Member, Role, Signature, Type};
 use wasmtime::Engine;
 use wasmtime::component::types::{self, ComponentExtern, ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex};
 
 use super::docs::Docs;
+use super::snapshots;
 use super::types::{Item, Translator, borrows};
 
 /// A function of a component, with all that a call needs worked out beforehand.
@@ -28,7 +29,7 @@ pub(super) fn read(
     component: &Component,
     ty: &types::Component,
     docs: &Docs,
-) -> (Exports, Vec<Export>) {
+) -> Result<(Exports, Vec<Export>), Fault> {
     let engine = component.engine();
     let (mut exported, mut imported) = (Vec::new(), Vec::new());
     flatten(engine, &[], &mut ty.exports(engine), &mut exported);
@@ -38,12 +39,16 @@ pub(super) fn read(
     exports.docs = docs.of(None, "");
     let mut table = Vec::new();
     for interface in exported.chunk_by(|a, b| a.path == b.path) {
+        if is_pythons_own(interface) {
+            continue;
+        }
         let translator =
             Translator::new(&interface[0].path, exported.iter().chain(&imported), docs);
         for item in interface {
             let ComponentItem::ComponentFunc(func) = &item.ty else { continue };
             let Some(index) = locate(component, item) else { continue };
-            let signature = Arc::new(signature(table.len(), item, func, &translator, docs));
+            let signature = signature(table.len(), item, func, &translator, docs);
+            let signature = Arc::new(snapshots::adopt(signature)?);
             file(&mut exports, &signature, docs);
             let returns = |wanted: fn(&Type) -> bool| signature.result.find(&wanted).is_some();
             let bytes_only = signature.is_bytes_only();
@@ -57,7 +62,19 @@ pub(super) fn read(
             });
         }
     }
-    (exports, table)
+    Ok((exports, table))
+}
+
+/// Whether this is the interface through which componentize-py starts Python as it builds.
+fn is_pythons_own(interface: &[Item]) -> bool {
+    let mut functions = interface.iter().filter_map(|item| match &item.ty {
+        ComponentItem::ComponentFunc(func) => Some((item, func)),
+        _ => None,
+    });
+    let (Some((item, func)), None) = (functions.next(), functions.next()) else { return false };
+    item.path == ["exports"]
+        && item.name == "init"
+        && func.params().map(|(name, _)| name).eq(["app-name", "symbols", "stub-wasi"])
 }
 
 fn flatten(
@@ -136,8 +153,9 @@ fn file(exports: &mut Exports, signature: &Arc<Signature>, docs: &Docs) {
         classes.len() - 1
     });
     let class = Arc::make_mut(&mut classes[position]);
-    match signature.role {
-        Role::Constructor => class.constructor = Some(signature.clone()),
-        _ => class.methods.push(signature.clone()),
+    match (snapshots::slot(&mut class.snapshots, &signature.name), signature.role) {
+        (Some(slot), _) => *slot = Some(signature.clone()),
+        (None, Role::Constructor) => class.constructor = Some(signature.clone()),
+        (None, _) => class.methods.push(signature.clone()),
     }
 }

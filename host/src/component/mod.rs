@@ -3,6 +3,7 @@
 mod cache;
 mod docs;
 mod exports;
+mod snapshots;
 mod sniff;
 mod types;
 
@@ -97,7 +98,7 @@ impl Library {
         };
         let linked = linker.instantiate_pre(&component).map_err(unlinkable)?;
         let ty = linker.substituted_component_type(&component).map_err(unlinkable)?;
-        let (exports, table) = exports::read(&component, &ty, &docs::Docs::read(bytes));
+        let (exports, table) = exports::read(&component, &ty, &docs::Docs::read(bytes))?;
         let memories = component.resources_required().map_or(1, |needs| needs.num_memories);
         Ok(Compiled { linked, exports: Arc::new(exports), memories, table })
     }

@@ -18,11 +18,15 @@ const SLACK_BYTES: u64 = 1 << 20;
 
 pub(super) fn allowance(export: &Export, limits: &Limits) -> usize {
     let items = limits.list_items.saturating_mul(size_of::<Val>() as u64);
-    let bytes = match (export.expands_lists, export.returns_string) {
+    covering(match (export.expands_lists, export.returns_string) {
         (false, _) => limits.message_bytes,
         (true, false) => items,
         (true, true) => items.saturating_add(limits.message_bytes),
-    };
+    })
+}
+
+/// The allowance for a result of up to this size.
+pub(super) fn covering(bytes: u64) -> usize {
     bytes.max(MIN_BYTES).saturating_add(SLACK_BYTES).try_into().unwrap_or(usize::MAX)
 }
 

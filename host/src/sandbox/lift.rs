@@ -164,7 +164,7 @@ fn pack(numbers: &[Val]) -> Vec<u8> {
 }
 
 /// A guest's `err` as a message. A string is the message itself, and may have several lines.
-fn describe(value: &Value, ty: &Type) -> String {
+pub(super) fn describe(value: &Value, ty: &Type) -> String {
     match value {
         Value::Unit => "the guest returned an error".into(),
         Value::String(text) => {

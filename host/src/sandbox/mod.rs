@@ -12,6 +12,7 @@ mod lift;
 mod lower;
 mod meter;
 mod printing;
+mod snapshots;
 mod supervise;
 mod tensor;
 mod transcript;
@@ -180,6 +181,13 @@ impl Sandbox {
         let receiver = self.receiver.filter(|_| signature.role == Role::Method);
         if arguments.len() != signature.params.len() {
             return Err(malformed("the number of arguments is wrong").into());
+        }
+
+        if signature.saves() {
+            return Box::pin(snapshots::save(store, func, receiver, limits)).await;
+        }
+        if signature.restores() {
+            return Box::pin(snapshots::restore(store, func, arguments, facts.index, limits)).await;
         }
 
         store.set_hostcall_fuel(fuel::allowance(export, limits));

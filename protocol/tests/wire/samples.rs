@@ -234,6 +234,7 @@ fn exports() -> Exports {
         ("class".into(), Some("a:b/c".into()), "A class.".into());
     (class.constructor, class.methods) =
         (Some(constructor.into()), vec![method.into(), unbound.into()]);
+    class.snapshots.save = Some(Signature::new(4, "alongside-save", Role::Method).into());
     (exports.docs, exports.classes) = ("A component.".into(), vec![class.into()]);
     exports.functions = vec![function.into()];
     exports
