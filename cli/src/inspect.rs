@@ -94,12 +94,18 @@ fn gather<'a>(ty: &'a Type, named: &mut Vec<(&'static str, &'a Definition)>) {
 
 fn class(class: &ClassSignature) -> String {
     let no_object = match &class.constructor {
+        _ if class.can_snapshot() => None,
         None => Some("the class has no constructor"),
         Some(it) => it.obstacle().map(|_| "its constructor cannot be called"),
     };
     let members = class.constructor.iter().chain(&class.methods);
     let members = members.map(|it| function(it, no_object.filter(|_| it.role == Role::Method)));
-    block(&class.docs, &format!("class {}", class.name), &members.collect::<Vec<_>>())
+    let snapshots = class.can_snapshot().then(|| {
+        let count = if class.can_reshard() { "any" } else { "the same" };
+        format!("// Can be snapshotted, and restored on {count} number of devices.")
+    });
+    let members: Vec<_> = members.chain(snapshots).collect();
+    block(&class.docs, &format!("class {}", class.name), &members)
 }
 
 fn function(signature: &Signature, no_object: Option<&str>) -> String {

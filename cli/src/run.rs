@@ -2,6 +2,7 @@
 //!
 //! `plan` checks every call, through `invocation` for its syntax, `arguments` for its types and
 //! `inputs` for its files. `outputs` saves a result's arrays, and `json` or `human` prints it.
+//! `snapshots` restores the object and saves it.
 
 mod arguments;
 mod human;
@@ -12,6 +13,7 @@ mod number;
 mod outputs;
 mod plan;
 mod sandbox;
+mod snapshots;
 mod table;
 mod wave;
 
@@ -25,6 +27,7 @@ use self::human::Human;
 use self::outputs::Saved;
 use self::plan::{Plan, Step};
 use self::sandbox::Sandbox;
+use self::snapshots::Snapshots;
 use crate::cluster::Target;
 use crate::console;
 use crate::interrupt::Interrupt;
@@ -40,6 +43,10 @@ const EXAMPLES: &str = r#"Examples:
 
   Call a function, save the array that it returns, and print JSON:
     alongside run example:copy --call 'copy("rows.npy")' --out results --json
+
+  Save an object after its calls, and go on from there later:
+    alongside run example:counter --new 'counter(5)' --call 'add(1)' --save counter.snapshot
+    alongside run example:counter --restore counter.snapshot --call 'add(1)'
 
   Use the devices of two hosts that `alongside host` started:
     alongside run example:counter --host unix:a.sock unix:b.sock --new 'counter(5)' --call 'add(1)'
@@ -59,11 +66,11 @@ pub(crate) struct Run {
     component: PathBuf,
 
     /// Create an object, whose methods the calls name
-    #[arg(long, value_name = "CLASS(ARGS)")]
+    #[arg(long, value_name = "CLASS(ARGS)", group = "object")]
     new: Option<String>,
 
     /// Call a method of the object, or else a function; repeat for more calls, made in order
-    #[arg(long = "call", value_name = "NAME(ARGS)", required = true)]
+    #[arg(long = "call", value_name = "NAME(ARGS)", required_unless_present = "save")]
     calls: Vec<String>,
 
     /// Go on to the next call after one fails
@@ -77,6 +84,9 @@ pub(crate) struct Run {
     /// Print a line of JSON for each call
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    snapshots: Snapshots,
 
     #[command(flatten)]
     target: Target,
@@ -110,6 +120,12 @@ impl Run {
     async fn follow(&self, plan: Plan, interrupt: &Interrupt) -> Status {
         let Plan { cluster, object, steps } = plan;
         let called = self.call_all(&cluster, steps, interrupt).await;
+        let saved = match (&object, &called) {
+            (Some(object), Ok(status)) if *status == Status::Success || self.keep_going => {
+                self.snapshots.save(object, interrupt).await
+            }
+            _ => Ok(()),
+        };
         let closed = match object {
             Some(object) => object.close_async().await,
             None => Ok(()),
@@ -121,6 +137,7 @@ impl Run {
             Status::Failed
         };
         let status = called.unwrap_or_else(fail);
+        let status = saved.map_or_else(|error| status.max(fail(error)), |()| status);
         closed.map_or_else(|error| status.max(fail(error.into())), |()| status)
     }
 

@@ -10,6 +10,7 @@
 from alongside import _native
 from alongside._array import Array, Shard
 from alongside._cluster import Cluster, Gpu, Instance, Traffic, Usage
+from alongside._colocated import colocated
 from alongside._component import Component
 from alongside._device import Device
 from alongside._errors import (
@@ -29,10 +30,12 @@ from alongside._errors import (
     TrapError,
 )
 from alongside._future import Future
+from alongside._guest_api import Tensor, device
 from alongside._mesh import Mesh, PartitionSpec
 from alongside._method import Method
 from alongside._object import Object, uid
 from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding, SplitSharding
+from alongside._snapshot import save_snapshot
 from alongside._spec import ShapeDtypeStruct
 from alongside._values import Variant, per_device
 
@@ -72,11 +75,15 @@ __all__ = [
     "Sharding",
     "SingleDeviceSharding",
     "SplitSharding",
+    "Tensor",
     "Traffic",
     "TrapError",
     "Usage",
     "Variant",
+    "colocated",
+    "device",
     "per_device",
+    "save_snapshot",
     "uid",
 ]
 

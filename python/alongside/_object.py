@@ -11,6 +11,7 @@ from alongside._context import Context
 from alongside._device import Device
 from alongside._errors import InvalidArgumentError, UnknownNameError
 from alongside._method import Method, Options, Origin, as_tuple, merged
+from alongside._snapshot import Saved, Snapshotter, source
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -59,6 +60,22 @@ class Object:
         return type(
             cls.__name__, (cls,), {**namespace, "__doc__": cls.__doc__, "__module__": "alongside"}
         )
+
+    @classmethod
+    def restore(cls: type[_Self], saved: Saved) -> _Self:
+        """A new object from a snapshot's bytes, or from the path of its file.
+
+        Its first `on`, or else its first call, names all of its devices. Options are not saved, so
+        give them again with `options(...).restore(saved)`; `restart` is refused.
+        """
+        restored = object.__new__(cls)
+        restored._native = cls._native_class.restore(source(saved))
+        return restored
+
+    @property
+    def snapshot(self) -> Snapshotter:
+        """`snapshot()` gives every device's state as bytes, and `snapshot.submit()` a future."""
+        return Snapshotter(self._native, self._context)
 
     def on(self: _Self, devices: Any) -> _Self:
         """A view of the same object, whose calls run on one device or on a list of them.

@@ -11,6 +11,7 @@ use crate::error::{OrRaise, invalid};
 use crate::from_python::Converter;
 use crate::method::Callable;
 use crate::object::Object;
+use crate::snapshot::Saved;
 use crate::wait::seconds;
 
 #[pyclass(frozen, module = "alongside._native")]
@@ -61,6 +62,10 @@ impl Class {
         let converter = Converter { context, devices: PyTuple::empty(py).into_any() };
         let arguments = converter.arguments(params, args, Some(kwargs))?;
         Ok(Object { inner: self.0.create(arguments).or_raise(py)? })
+    }
+
+    fn restore(&self, py: Python<'_>, saved: Saved) -> PyResult<Object> {
+        Ok(Object { inner: self.0.restore(&saved.open(py)?).or_raise(py)? })
     }
 }
 

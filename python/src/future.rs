@@ -21,13 +21,18 @@ type Watch = Pin<Box<dyn std::future::Future<Output = ()> + Send>>;
 pub(crate) struct Future {
     pending: Arc<Pending<Value>>,
     events: Arc<Queue>,
+    is_snapshot: bool,
     /// Each keeps one waker registered.
     watches: Mutex<Vec<Watch>>,
 }
 
 impl Future {
     pub(crate) fn new(pending: Pending<Value>, events: Arc<Queue>) -> Self {
-        Self { pending: Arc::new(pending), events, watches: Mutex::default() }
+        Self { pending: Arc::new(pending), events, is_snapshot: false, watches: Mutex::default() }
+    }
+
+    pub(crate) fn of_snapshot(pending: Pending<Value>, events: Arc<Queue>) -> Self {
+        Self { is_snapshot: true, ..Self::new(pending, events) }
     }
 }
 
@@ -60,7 +65,11 @@ impl Future {
 
     /// Only once it has ended.
     fn result<'py>(&self, context: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        to_python(context, self.pending.result().map_err(|error| raise_in(context, &error))?)
+        let result = self.pending.result().map_err(|error| raise_in(context, &error))?;
+        match self.is_snapshot {
+            true => crate::snapshot::to_bytes(context.py(), result),
+            false => to_python(context, result),
+        }
     }
 
     /// Only once it has ended.

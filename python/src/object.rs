@@ -3,6 +3,8 @@
 use pyo3::prelude::*;
 
 use crate::error::OrRaise;
+use crate::events::Events;
+use crate::future::Future;
 use crate::method::Callable;
 use crate::sharding::Devices;
 use crate::wait::wait;
@@ -24,6 +26,12 @@ impl Object {
 
     fn method(&self, py: Python<'_>, name: &str) -> PyResult<Callable> {
         self.inner.method(name).map(Callable).or_raise(py)
+    }
+
+    fn snapshot(&self, py: Python<'_>, events: &Events) -> PyResult<Future> {
+        let call = self.inner.snapshot().untyped().or_raise(py)?;
+        let pending = wait(py, call.submit_async())?.or_raise(py)?;
+        Ok(Future::of_snapshot(pending, events.0.clone()))
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {

@@ -29,8 +29,12 @@ impl Plan {
         let cluster = run.target.open()?;
         let component = cluster.load(&run.component)?.with_options(run.sandbox.options()?);
         let mut inputs = Inputs::new(&cluster);
-        let object =
-            run.new.as_deref().map(|it| create(&component, it, &mut inputs)).transpose()?;
+        let created = run.new.as_deref().map(|it| create(&component, it, &mut inputs));
+        let object = created.or_else(|| run.snapshots.restore(&component)).transpose()?;
+        let object = object.map(|object| object.on(cluster.devices()));
+        if let Some(object) = &object {
+            run.snapshots.check_save(object)?;
+        }
         let step = |text: &String| {
             let call = Invocation::parse(text)?;
             let callable = find(&component, object.as_ref(), call.name())?.on(cluster.devices());

@@ -10,3 +10,4 @@ mod inspect;
 mod process;
 mod rig;
 mod sandbox;
+mod snapshots;

@@ -11,4 +11,5 @@ mod monitoring;
 mod partitions;
 mod rig;
 mod shutdown;
+mod snapshots;
 mod spanning;
