@@ -1,4 +1,4 @@
-"""Python guests at work. They take long to compile, so one class holds every case."""
+"""Python guests at work. They take long to compile, so one class holds most cases."""
 
 from __future__ import annotations
 
@@ -113,6 +113,13 @@ class Workbench:
         return alongside.device.id(), alongside.device.index(), alongside.device.count()
 
 
+@alongside.colocated
+def solve(code: str, given: list[int]) -> list[int]:
+    namespace = {}
+    exec(code, namespace)
+    return [namespace["f"](it) for it in given]
+
+
 @pytest.fixture(scope="module")
 def cluster():
     with alongside.Cluster.local(devices=4) as made:
@@ -172,8 +179,8 @@ def test_a_constructors_exception_is_reported(cluster, Loaded):
 
 
 def test_generated_code_can_import_the_standard_library(bench):
-    code = "import difflib, sqlite3; print('é'.encode('cp437'), difflib.get_close_matches('a', 'a'))"
-    assert bench.run(code) == "b'\\x82' ['a']\n"
+    code = "import shlex, sqlite3; print('é'.encode('cp437'), shlex.split('a b'))"
+    assert bench.run(code) == "b'\\x82' ['a', 'b']\n"
     names = ["argparse", "asyncio", "email.parser", "gzip", "sysconfig", "tomllib", "unittest"]
     assert bench.unimportable([*names, "uuid", "zoneinfo", "ssl", "numpy"]) == ["ssl", "numpy"]
 
@@ -229,3 +236,14 @@ def test_the_hook_is_handed_every_saved_instance(cluster, Loaded):
     saved = Loaded(alongside.per_device([1, 2, 4, 8])).on(cluster.devices)
     saved.add(0)
     assert Loaded.restore(saved.snapshot()).on(cluster.devices[:2]).add(0) == [5, 10]
+
+
+def test_a_function_runs_untrusted_code_in_a_fresh_sandbox_within_limits(cluster):
+    fresh = cluster.load(solve).options(fresh=True, memory_limit=64 << 20).on(cluster.devices[0])
+    spoiling = "import math; math.isqrt = abs; f = math.isqrt"
+    assert fresh(spoiling, [9]) == [9]
+    assert fresh("from math import isqrt as f", [9]) == [3]
+    with pytest.raises(alongside.GuestError, match="MemoryError"):
+        fresh("bytearray(1 << 28)", [])
+    with pytest.raises(alongside.GuestTimeoutError):
+        fresh.options(timeout=0.2)("while True: pass", [])
