@@ -194,6 +194,7 @@ def test_instances_have_their_own_random_numbers_and_the_present_time(cluster, L
     *draws, times = zip(*Loaded().on(cluster.devices).chance(), strict=True)
     assert [len(set(it)) for it in draws] == [4, 4, 4]
     assert min(times) >= before
+    assert Loaded().on(cluster.devices[0]).evaluate("time.process_time_ns()") >= 0
 
 
 def test_an_unfinished_line_is_logged_by_the_end_of_the_call(bench, caplog):

@@ -45,6 +45,7 @@ class _Unpickler(pickle.Unpickler):
 def start(app: dict[str, Any]) -> None:
     """Follows the steps that the builder left beside the module whose globals are `app`."""
     folder = os.path.dirname(app["__file__"])
+    thaw.mend_clocks()
     library = Library()
     library.add(os.environ["PYTHONHOME"])
     library.add(f"{folder}/modules")

@@ -16,6 +16,11 @@ from typing import Any
 _unseeded: dict[int, random.Random] = {}
 
 
+def mend_clocks() -> None:
+    """WASI has no processor time, and libc's stand-in would count from the build's start."""
+    time.process_time, time.process_time_ns = time.monotonic, time.monotonic_ns
+
+
 @contextlib.contextmanager
 def watching_generators() -> Iterator[None]:
     """Notes the generators that are left to seed themselves."""
