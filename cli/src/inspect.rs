@@ -31,7 +31,9 @@ pub(crate) struct Inspect {
 impl Inspect {
     pub(crate) async fn execute(self, interrupt: &Interrupt) -> Result<Status> {
         let cluster = Cluster::local(1)?;
-        let loaded = interrupt.unless_blocking(move || Ok(cluster.load(self.component)?)).await;
+        let load =
+            move || Ok(crate::progress::during("Compiling", || cluster.load(self.component))?);
+        let loaded = interrupt.unless_blocking(load).await;
         if interrupt.has_come() {
             return Ok(Status::Interrupted);
         }
@@ -94,12 +96,18 @@ fn gather<'a>(ty: &'a Type, named: &mut Vec<(&'static str, &'a Definition)>) {
 
 fn class(class: &ClassSignature) -> String {
     let no_object = match &class.constructor {
+        _ if class.can_snapshot() => None,
         None => Some("the class has no constructor"),
         Some(it) => it.obstacle().map(|_| "its constructor cannot be called"),
     };
     let members = class.constructor.iter().chain(&class.methods);
     let members = members.map(|it| function(it, no_object.filter(|_| it.role == Role::Method)));
-    block(&class.docs, &format!("class {}", class.name), &members.collect::<Vec<_>>())
+    let snapshots = class.can_snapshot().then(|| {
+        let count = if class.can_reshard() { "any" } else { "the same" };
+        format!("// Can be snapshotted, and restored on {count} number of devices.")
+    });
+    let members: Vec<_> = members.chain(snapshots).collect();
+    block(&class.docs, &format!("class {}", class.name), &members)
 }
 
 fn function(signature: &Signature, no_object: Option<&str>) -> String {
