@@ -137,7 +137,7 @@ impl Hosts {
     ) -> Result<Vec<Result<T, Fault>>> {
         self.check_open()?;
         let (answer, answered) = oneshot::channel();
-        drop(self.scatter(devices, request, unpack, |results| _ = answer.send(results)));
+        self.scatter(devices, request, unpack, |results| _ = answer.send(results));
         answered.await.map_err(|_| unanswered().into())
     }
 
@@ -204,9 +204,7 @@ impl Hosts {
         });
         for (nth, (host, request)) in requests.into_iter().enumerate() {
             let gathered = gathered.clone();
-            drop(
-                self.send(host, request, move |response| gathered.responses.lock()[nth] = response),
-            );
+            self.send(host, request, move |response| gathered.responses.lock()[nth] = response);
         }
     }
 
