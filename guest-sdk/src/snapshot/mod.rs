@@ -1,4 +1,11 @@
 //! A class's state as bytes: one that names the encoding, and then MessagePack with named fields.
+//!
+//! `encode` and `decode` are our own because the usual mapping of serde to MessagePack writes
+//! `None`, `Some(None)` and `Some(())` alike.
+
+mod decode;
+mod encode;
+mod marker;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -48,10 +55,8 @@ pub trait Reshard: Serialize + DeserializeOwned {
 
 /// The body of `alongside-save`.
 pub fn save<T: Serialize>(instance: &T) -> Result<Vec<u8>, String> {
-    let mut state = vec![MESSAGE_PACK];
-    rmp_serde::encode::write_named(&mut state, instance)
-        .map_err(|error| format!("the state cannot be serialized: {error}"))?;
-    Ok(state)
+    encode::append(vec![MESSAGE_PACK], instance)
+        .map_err(|error| format!("the state cannot be serialized: {error}"))
 }
 
 /// The body of `alongside-restore`.
@@ -59,7 +64,7 @@ pub fn restore<T: DeserializeOwned>(state: Vec<u8>) -> Result<T, String> {
     let [MESSAGE_PACK, encoded @ ..] = &state[..] else {
         return Err("the state was not saved by a Rust class, or was by a newer SDK".into());
     };
-    rmp_serde::from_slice(encoded)
+    decode::whole(encoded)
         .map_err(|error| format!("the saved state does not fit the class: {error}"))
 }
 
