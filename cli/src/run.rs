@@ -33,6 +33,9 @@ use crate::console;
 use crate::interrupt::Interrupt;
 use crate::status::Status;
 
+/// What a line of JSON calls a failure to save. No guest's function can have this name.
+const SAVE_AS_CALL: &str = "--save";
+
 const EXAMPLES: &str = r#"Examples:
   Keep a counter on each of four devices:
     alongside run example:counter --devices 4 --new 'counter(5)' --call 'add(1)' --call 'add(2)'
@@ -110,7 +113,10 @@ impl Run {
     fn abandon(&self, error: &anyhow::Error) -> Result<Status> {
         console::error(error);
         if self.json {
-            for call in self.calls.iter().take(if self.keep_going { usize::MAX } else { 1 }) {
+            let calls = self.calls.iter().map(String::as_str);
+            // A run without calls was asked only to save.
+            let tried = calls.chain(self.calls.is_empty().then_some(SAVE_AS_CALL));
+            for call in tried.take(if self.keep_going { usize::MAX } else { 1 }) {
                 console::print(&json::failure(call, error))?;
             }
         }
@@ -137,7 +143,12 @@ impl Run {
             Status::Failed
         };
         let status = called.unwrap_or_else(fail);
-        let status = saved.map_or_else(|error| status.max(fail(error)), |()| status);
+        let unsaved = |error: anyhow::Error| match self.json {
+            true => console::print(&json::failure(SAVE_AS_CALL, &error))
+                .map_or_else(|_| fail(error), |()| Status::Failed),
+            false => fail(error),
+        };
+        let status = saved.map_or_else(|error| status.max(unsaved(error)), |()| status);
         closed.map_or_else(|error| status.max(fail(error.into())), |()| status)
     }
 

@@ -37,12 +37,18 @@ impl Snapshots {
     pub(super) fn check_save(&self, object: &Object) -> alongside::Result<()> {
         let Some(path) = &self.save else { return Ok(()) };
         let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
-        if path.is_dir() || !folder.is_dir() {
+        if (path.exists() && !path.is_file()) || !folder.is_dir() {
             let path = path.display();
             return Err(bad_input(format!(
                 "--save needs a file in a folder that exists, not {path}"
             )));
         }
+        // Through a link, it is the link's target that is replaced.
+        let target = path.canonicalize().ok();
+        let folder = target.as_deref().and_then(Path::parent).unwrap_or(folder);
+        tempfile::tempfile_in(folder).map_err(|error| {
+            bad_input(format!("--save cannot write in {}: {}", folder.display(), error.kind()))
+        })?;
         object.snapshot().untyped().map(drop)
     }
 

@@ -1,6 +1,7 @@
 //! `run --save` and `run --restore`.
 
 use std::fs;
+use std::os::unix::net::UnixListener;
 
 use serde_json::json;
 use tempfile::TempDir;
@@ -38,6 +39,18 @@ fn a_failed_run_leaves_the_old_snapshot() {
 }
 
 #[test]
+fn a_failed_save_has_a_line_of_json() {
+    let (_folder, file) = saved_counter();
+    let flags = format!("--devices 2 --json --keep-going --restore {file} --save {file}");
+    let lines = run("counter", &flags, &["add(2147483647)"]).exits(1).lines();
+    assert_eq!(lines.iter().map(|it| &it["call"]).collect::<Vec<_>>(), ["add", "--save"]);
+    assert_eq!(lines[1]["error"]["kind"], "poisoned");
+
+    fs::write(&file, "").unwrap();
+    assert_eq!(run("counter", &flags, &[]).exits(2).outcomes(), json!(["invalid-argument"]));
+}
+
+#[test]
 fn what_cannot_be_restored_is_bad_input() {
     let (_folder, file) = saved_counter();
     let restore =
@@ -53,8 +66,11 @@ fn what_cannot_be_restored_is_bad_input() {
 #[test]
 fn what_cannot_be_saved_is_refused_before_any_call() {
     let (_folder, file) = saved_counter();
+    let socket = format!("{file}.sock");
+    UnixListener::bind(&socket).unwrap();
     for (fixture, flags, call, cause) in [
         ("counter", format!("--new counter(1) --save {file}/x"), "add(1)", "a folder that exists"),
+        ("counter", format!("--new counter(1) --save {socket}"), "add(1)", "needs a file"),
         ("counter", format!("--new counter(1) --fresh --save {file}"), "add(1)", "`fresh`"),
         ("counter", format!("--save {file}"), "add(1)", "--new"),
         ("probe", format!(r#"--new probe("a") --save {file}"#), "push(1)", "cannot be snapshotted"),

@@ -78,7 +78,7 @@ impl Restoring {
             ))
             .help(format!(
                 "restore it again on {saved}, or give the class a hook that shares out the states: \
-                 `Reshard` in Rust, or the export `alongside-reshard`"
+                 `Reshard` in Rust, `__reshard__` in Python, or the export `alongside-reshard`"
             )));
         }
         match devices.iter().find(|device| home.position(**device).is_none()) {
