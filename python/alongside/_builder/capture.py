@@ -7,6 +7,7 @@ travels by pickle, so as its present value, or as a reference into another modul
 from __future__ import annotations
 
 import dataclasses
+import enum
 import inspect
 import io
 import os
@@ -46,6 +47,9 @@ class Capture:
             self._scope |= surroundings(export.definition)[2]
         self._taken: dict[str, Any] = {}
         self._later: list[tuple[str, Any, str]] = []
+        # By `id`, so that what two globals share is one object there too. Each entry holds its
+        # object, or another could take its `id`.
+        self._copied: dict[int, tuple[tuple[Any, ...], Any]] = {}
 
         self._bind("__exports__", exports, exports[0].definition.__name__)
         while self._later:
@@ -105,14 +109,23 @@ class Capture:
                 self._bind(*it)
         self._later += [(it, scope[it], name) for it, at_once in uses if not at_once]
         self.steps.append(("define", name, text))
+        # The script may have set these since the class was written.
+        if inspect.isclass(definition) and not issubclass(definition, enum.Enum):
+            for key, value in list(vars(definition).items()):
+                if not key.startswith("__") and _is_plain(value, set()):
+                    self._bind(f"{name}.{key}", value, name)
 
     def _pickle(self, name: str, value: Any, user: str) -> bytes:
         def refer(it: Any) -> Any:
             for owner, module, attribute in _AMBIENT:
                 if it is getattr(owner, attribute):
                     return "import", module, attribute
+            if id(it) in self._copied:
+                return self._copied[id(it)][0]
             if type(it) in (set, frozenset):  # Their order differs from one run to the next.
-                return "set", type(it), sorted(it, key=repr)
+                reference = "set", len(self._copied), type(it), sorted(it, key=repr)
+                self._copied[id(it)] = reference, it
+                return reference
             if inspect.ismodule(it):
                 self.modules.require(it.__name__, user)
                 return "import", it.__name__, None
@@ -133,8 +146,9 @@ class Capture:
                 return refer(obj)
 
         buffer = io.BytesIO()
+        pickler = Pickler(buffer, protocol=5)
         try:
-            Pickler(buffer, protocol=5).dump(value)
+            pickler.dump(value)
         except BuildError:
             raise
         except Exception as error:
@@ -142,7 +156,22 @@ class Capture:
                 f"`{user}` uses the global `{name}`, which cannot be copied to a sandbox: {error}",
                 "make it in the constructor, or pass what it holds as an argument",
             ) from None
+        memo: Any = pickler.memo
+        for index, it in memo.copy().values():
+            if not isinstance(it, str | bytes | tuple):
+                self._copied[id(it)] = ("copied", name, index), it
         return buffer.getvalue()
+
+
+def _is_plain(value: Any, seen: set[int]) -> bool:
+    """Whether it is only numbers and text, in built-in collections."""
+    if type(value) not in (list, tuple, set, frozenset, dict):
+        return type(value) in (type(None), bool, int, float, complex, str, bytes)
+    if id(value) in seen:
+        return True
+    seen.add(id(value))
+    parts = [*value, *value.values()] if isinstance(value, dict) else value
+    return all(_is_plain(it, seen) for it in parts)
 
 
 def _enclosed(definition: Any) -> dict[str, Any]:

@@ -60,8 +60,32 @@ def _places(
             yield cell.splitlines(keepends=True), None
         line = vars(definition).get("__firstlineno__")
         lines = linecache.getlines(filename, namespace)
-        decorators = 0 if line is None else _count_decorators(lines[line - 1 :])
-        yield lines, None if line is None else line + decorators
+        if line is not None:
+            yield lines, line + _count_decorators(lines[line - 1 :])
+        else:  # Before Python 3.13, a class does not know its line.
+            yield lines, _only_line(lines, definition.__qualname__)
+
+
+def _only_line(lines: list[str], qualname: str) -> int | None:
+    """Where the one class with that qualified name is written."""
+
+    def walk(node: ast.AST, prefix: str) -> Iterator[int]:
+        if isinstance(node, ast.ClassDef):
+            if prefix + node.name == qualname:
+                yield node.lineno
+            prefix += f"{node.name}."
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            prefix += f"{node.name}.<locals>."
+        for child in ast.iter_child_nodes(node):
+            yield from walk(child, prefix)
+
+    try:
+        found = list(walk(ast.parse("".join(lines)), ""))
+    except SyntaxError:
+        return None
+    if len(found) > 1:
+        raise BuildError(f"`{qualname}` is defined on each of the lines {found}", "keep only one")
+    return found[0] if found else None
 
 
 def _count_decorators(lines: list[str]) -> int:
@@ -92,7 +116,7 @@ def _is_one_statement(source: str) -> bool:
         body = ast.parse(source).body
     except SyntaxError:
         return False
-    return len(body[0].body if isinstance(body[0], ast.If) else body) == 1
+    return len(body) == 1 and (not isinstance(body[0], ast.If) or len(body[0].body) == 1)
 
 
 def global_names(source: str) -> Iterator[tuple[str, bool]]:

@@ -28,10 +28,17 @@ _PRELOADED = """
 
 
 class _Unpickler(pickle.Unpickler):
+    def __init__(self, pickled: bytes, copied: dict[str | int, Any]) -> None:
+        """`copied` has the memo of each global so far by its name, and each set by its number."""
+        super().__init__(io.BytesIO(pickled))
+        self._copied = copied
+
     def persistent_load(self, reference: Any) -> Any:
         match reference:
-            case "set", cls, items:
-                return cls(items)
+            case "set", number, cls, items:
+                return self._copied.setdefault(number, cls(items))
+            case "copied", name, index:
+                return self._copied[name][index]
             case "own", name:
                 return getattr(sys.modules[_MODULE], name)
             case "member", owner, path:
@@ -55,8 +62,7 @@ def start(app: dict[str, Any]) -> None:
 
     guest = sys.modules[_MODULE] = types.ModuleType(_MODULE)
     with open(f"{folder}/steps.pickle", "rb") as file, thaw.watching_generators():
-        for step in pickle.load(file):
-            _take(step, vars(guest))
+        follow(pickle.load(file), vars(guest))
     app.update(exports.serve(vars(guest).pop("__exports__")))
 
     # A collection would write to every object, and so copy the shared image into each instance.
@@ -64,14 +70,23 @@ def start(app: dict[str, Any]) -> None:
     gc.freeze()
 
 
-def _take(step: tuple[Any, ...], namespace: dict[str, Any]) -> None:
-    match step:
-        case "import", name:
-            importlib.import_module(name)
-        case "bind", name, pickled:
-            namespace[name] = _Unpickler(io.BytesIO(pickled)).load()
-        case "define", name, source:
-            filename = f"{name}.py"
-            linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-            flags = __future__.annotations.compiler_flag
-            exec(compile(source, filename, "exec", flags), namespace)
+def follow(steps: list[tuple[Any, ...]], namespace: dict[str, Any]) -> None:
+    """Makes the guest's globals in `namespace`."""
+    copied: dict[str | int, Any] = {}
+    for step in steps:
+        match step:
+            case "import", name:
+                importlib.import_module(name)
+            case "bind", name, pickled:
+                unpickler: Any = _Unpickler(pickled, copied)
+                owner, _, attribute = name.partition(".")
+                if attribute:  # Past any metaclass that forbids it.
+                    type.__setattr__(namespace[owner], attribute, unpickler.load())
+                else:
+                    namespace[name] = unpickler.load()
+                copied[name] = unpickler.memo.copy()
+            case "define", name, source:
+                filename = f"{name}.py"
+                linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
+                flags = __future__.annotations.compiler_flag
+                exec(compile(source, filename, "exec", flags), namespace)
