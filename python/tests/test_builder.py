@@ -5,6 +5,7 @@ import io
 import linecache
 import pickle
 import sys
+import sysconfig
 import textwrap
 import threading
 import types
@@ -163,6 +164,18 @@ def test_another_componentize_py_gives_the_command_that_installs_the_right_one(s
     monkeypatch.setattr(importlib.metadata, "version", lambda _: "0.1.0")
     with pytest.raises(BuildError, match=r"-m pip install 'componentize-py==0\.25\.\*'"):
         component.build([derive(script(function("() -> None")))], None)
+
+
+def test_a_python_that_pip_may_not_change_is_told_to_make_an_environment(
+    script, monkeypatch, tmp_path
+):
+    guest = script(function("() -> None"))
+    (tmp_path / "EXTERNALLY-MANAGED").touch()
+    monkeypatch.setattr(importlib.metadata, "version", lambda _: "")
+    monkeypatch.setattr(sysconfig, "get_path", lambda _: tmp_path)
+    monkeypatch.setattr(sys, "prefix", sys.base_prefix)
+    with pytest.raises(BuildError, match=r"-m venv \.venv && .* pip install 'componentize-py=="):
+        component.build([derive(guest)], None)
 
 
 def test_a_class_reshards_only_if_it_has_the_hook(script):

@@ -10,6 +10,7 @@ import pickle
 import shlex
 import subprocess
 import sys
+import sysconfig
 import tempfile
 from pathlib import Path
 
@@ -83,13 +84,21 @@ def _tool_version() -> str:
     except importlib.metadata.PackageNotFoundError:
         version = ""
     if not version.startswith(_SERIES):
-        install = [sys.executable, "-m", "pip", "install", f"componentize-py=={_SERIES}*"]
         raise MissingToolError(
             f"a Python guest is built with componentize-py {_SERIES}x, "
             + (f"but {version} is installed" if version else "which is not installed"),
-            f"run `{shlex.join(install)}`",
+            _how_to_install(),
         )
     return version
+
+
+def _how_to_install() -> str:
+    python, wanted = shlex.quote(sys.executable), shlex.quote(f"componentize-py=={_SERIES}*")
+    # pip refuses to install into a Python that the system's package manager has marked as its own.
+    marker = Path(sysconfig.get_path("stdlib"), "EXTERNALLY-MANAGED")
+    if sys.prefix != sys.base_prefix or not marker.exists():
+        return f"run `{python} -m pip install {wanted}`"
+    return f"run `{python} -m venv .venv && . .venv/bin/activate && pip install {wanted}`"
 
 
 def _componentize(files: dict[str, bytes]) -> bytes:
