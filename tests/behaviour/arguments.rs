@@ -145,7 +145,10 @@ fn lists_of_numbers_come_from_vectors_bytes_and_tensors() {
     assert_eq!(echo.call::<Vec<f32>>((vec![1, 2],)).wait().unwrap(), [1.0, 2.0]);
     assert_eq!(echo.call::<Vec<f32>>((ramp(&[3]),)).wait().unwrap(), [0.0, 1.0, 2.0]);
     refusal(echo.call((ramp(&[1, 3]),)), &["`floats`", "list<f32>", "float32[1, 3]"]);
-    refusal(function(&rig, "total").on(D0).call(([1.0],)), &["`x`", "a `Tensor`", "`put`"]);
+    refusal(
+        function(&rig, "total").on(D0).call(([1.0],)),
+        &["`x`", "pass a tensor, which goes whole", "`put`"],
+    );
     refusal(join.call((vec![1, 256], [0])), &["`a[1]`", "256"]);
 }
 
