@@ -7,6 +7,8 @@
 [6, 6, 6, 6]
 """
 
+import importlib
+
 from alongside import _native
 from alongside._array import Array, Shard
 from alongside._cluster import Cluster, Gpu, Instance, Traffic, Usage
@@ -90,3 +92,10 @@ __all__ = [
 # Tracebacks and pickles then name these by where they will stay.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+
+def __getattr__(name: str) -> object:
+    """Imports `alongside.ray` when it is first named, as it needs packages that are optional."""
+    if name == "ray":
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -142,7 +142,7 @@ class Cluster:
     def _embedded(
         cls, devices: object, pairing: Sequence[Any] | None, settings: HostSettings
     ) -> Cluster:
-        count = None if devices == "gpu" else _device_count(devices)
+        count = None if devices == "gpu" else device_count(devices)
         events = _events.dispatcher()
         native = _native.Cluster.local(events.native, count, settings)
         return cls._of(Context(native, events, pairing), settings)
@@ -250,8 +250,7 @@ class Cluster:
     def close(self) -> None:
         """Waits until all that the cluster owned is freed. Pending calls get 5 seconds and are then
         cancelled, and sound instances run their destructors. It can be repeated."""
-        self._context.native.close()
-        self._context.log_output()
+        self._context.close()
 
     def __enter__(self) -> Cluster:
         return self
@@ -268,7 +267,8 @@ class Cluster:
         return f"<alongside.Cluster with {len(self.devices)} devices>"
 
 
-def _device_count(devices: Any) -> int:
+def device_count(devices: Any) -> int:
+    """A number of devices that a user gave, checked."""
     if isinstance(devices, bool) or not hasattr(devices, "__index__") or not 0 <= devices < 1 << 32:
         raise InvalidArgumentError(
             f'`devices` must be a number of devices or "gpu", not {devices!r}'

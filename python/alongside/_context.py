@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
@@ -20,6 +20,16 @@ from alongside._sharding import Sharding, as_mesh, lengths
 Named = tuple[int, ...] | Literal[False] | None
 
 
+class Hosts(Protocol):
+    """Hosts that were started for one cluster. They end when they are stopped or dropped."""
+
+    def stop(self) -> None: ...
+
+
+# A compiled program keeps its cluster open, though nothing in Python may refer to that any more.
+_KEPT: set[Hosts] = set()
+
+
 class Context:
     """A cluster, with the JAX device that each of its devices is beside, if there are any."""
 
@@ -29,8 +39,24 @@ class Context:
         self.native = native
         self.events = events
         self.pairing = None if pairing is None else tuple(pairing)
+        self.hosts: Hosts | None = None
         self.records = _values.Records()
         self._ids = {device: nth for nth, device in enumerate(self.pairing or ())}
+
+    def keep_hosts(self) -> None:
+        """Has the cluster's own hosts, if it has any, outlive every reference to it."""
+        if self.hosts is not None:
+            _KEPT.add(self.hosts)
+
+    def close(self) -> None:
+        """See `Cluster.close`."""
+        try:
+            self.native.close()
+            self.log_output()
+        finally:
+            if self.hosts is not None:
+                _KEPT.discard(self.hosts)
+                self.hosts.stop()
 
     def id_of(self, device: Any) -> int:
         """Our id for one of our devices, or for the JAX device that it is beside."""

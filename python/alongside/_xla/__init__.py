@@ -61,6 +61,7 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
         out_specs[name] = given
 
     words, fingerprint = _native.xla_pin(obj._native, ids, placement.count is None)
+    obj._context.keep_hosts()
     record = obj._context.records.of
     functions = (
         _function(Recipe(fingerprint, cls.name, nth, placement, out_specs.get(name), it, record))

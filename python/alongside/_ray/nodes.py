@@ -1,0 +1,65 @@
+"""Which of Ray's nodes get a host, and in what order."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import ray
+
+from alongside._errors import InvalidArgumentError
+
+
+class Node(NamedTuple):
+    id: str
+    address: str
+    is_head: bool
+    has_gpus: bool
+
+    def __str__(self) -> str:
+        return f"node {self.id[:8]} at {self.address}"
+
+
+def choose(ids: Iterable[str] | None, gpus: bool) -> list[Node]:
+    """The nodes with these ids, or else all that can serve."""
+    alive = {node.id: node for node in _alive()}
+    if ids is None:
+        able = [node for node in alive.values() if node.has_gpus or not gpus]
+        if not able:
+            raise InvalidArgumentError('`devices` is "gpu", but none of Ray\'s nodes has a GPU')
+        return sorted(able, key=rank)
+
+    listed = [] if isinstance(ids, str) or not isinstance(ids, Iterable) else list(ids)
+    if not listed:
+        raise InvalidArgumentError(f"`nodes` must list the ids of one or more nodes, not {ids!r}")
+    for nth, it in enumerate(listed):
+        if not isinstance(it, str) or it not in alive:
+            raise InvalidArgumentError(
+                f"Ray has no live node {it!r}\n  help: give each `NodeID` as `ray.nodes()` has it"
+            )
+        if it in listed[:nth]:
+            raise InvalidArgumentError(f"{alive[it]} is named twice")
+    return [alive[it] for it in listed]
+
+
+def rank(node: Node) -> tuple[bool, bytes, str]:
+    """An order that outlasts a restart of Ray, which gives every node a new id."""
+    try:
+        address = ipaddress.ip_address(node.address).packed
+    except ValueError:
+        address = node.address.encode()
+    return not node.is_head, address, node.id
+
+
+def _alive() -> list[Node]:
+    return [
+        Node(
+            it["NodeID"],
+            it["NodeManagerAddress"],
+            is_head="node:__internal_head__" in it["Resources"],
+            has_gpus=it["Resources"].get("GPU", 0) > 0,
+        )
+        for it in ray.nodes()
+        if it["Alive"]
+    ]
