@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 try:
     import cryptography  # noqa: F401
@@ -34,6 +34,7 @@ def start(
     port: int = 0,
     timeout: float = 120.0,
     lease: float | None = None,
+    beside: Iterable[Any] | None = None,
     **settings: Unpack[HostSettings],
 ) -> Cluster:
     """Starts a host on each node of the Ray cluster that this process has joined, and connects.
@@ -48,6 +49,7 @@ def start(
         port: Where each host listens. The default is any that is free.
         timeout: The seconds to wait for the hosts to start.
         lease: As for `Cluster.connect`.
+        beside: As for `Cluster.connect`: one of JAX's devices for each of all hosts' devices.
         settings: Those of `Cluster.local`, for each host. Objects get no directory but those in
             `allow_read` and `allow_write`.
 
@@ -70,6 +72,7 @@ def start(
             token=token,
             lease=lease,
             tls_ca=b"".join(host.certificate for host in hosts),
+            beside=beside,
         )
     except BaseException:
         fleet.stop()

@@ -182,6 +182,17 @@ def test_a_start_that_fails_says_why_and_leaves_nothing_running(drive):
     """)
 
 
+def test_a_compiled_program_keeps_the_hosts_beside_jaxs_devices(drive):
+    drive("""
+        import jax
+        counters = start(beside=jax.devices()[2:4]).load("example:counter").Counter
+        fns = counters(5).on(jax.devices()[2:4]).xla()
+        del counters
+        gc.collect()
+        assert jax.jit(fns.add)(fns.handle, 1)[1].tolist() == [6, 6]
+    """)
+
+
 def test_nodes_are_ranked_by_the_head_and_then_by_address():
     from alongside._ray.nodes import Node, rank
 
