@@ -7,6 +7,7 @@ use crate::{Result, names};
 pub(crate) const PREFIX: &str = "example:";
 
 const EXAMPLES: &[(&str, &[u8])] = &[
+    ("cartpole", include_bytes!("../bundled/cartpole.wasm")),
     ("copy", include_bytes!("../bundled/copy.wasm")),
     ("counter", include_bytes!("../bundled/counter.wasm")),
     ("moments", include_bytes!("../bundled/moments.wasm")),

@@ -9,6 +9,12 @@ pub use crate::bindings::arrays;
 pub use crate::snapshot::{reshard, restore, save};
 use crate::{Mesh, Sharding, Tensor};
 
+/// What [`export_environment!`](crate::export_environment) calls.
+#[cfg(feature = "serde")]
+pub mod environment {
+    pub use crate::environment::export::{DOCS, Exported, bindings};
+}
+
 /// A type that wraps a resource of the host.
 pub trait Resource {
     /// wit-bindgen's type for the resource.

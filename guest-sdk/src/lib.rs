@@ -3,6 +3,7 @@
 //! [`component`] makes a WebAssembly component of a module, with no WIT or glue written by hand.
 //! Bulk data comes and goes as a [`Tensor`]. [`Mesh`], [`Sharding`] and [`device`] tell a guest
 //! where it and its data are. The same code compiles natively, for unit tests that need no host.
+//! For reinforcement learning, see [`environment`].
 //!
 //! ```
 //! #[alongside_guest::component]
@@ -34,6 +35,8 @@
 //! ```
 
 pub mod device;
+#[cfg(feature = "serde")]
+pub mod environment;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
 

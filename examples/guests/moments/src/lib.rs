@@ -12,7 +12,7 @@ mod tests;
 
 /// Running statistics of each column of a table.
 #[alongside_guest::component]
-mod moments {
+pub mod moments {
     use alongside_guest::{DType, Element, Reshard, Tensor, device};
     use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ mod moments {
     const BLOCK_ELEMENTS: usize = 8 << 10;
 
     /// The mean and variance of each column, over all the rows that this device has seen.
-    #[derive(Serialize, Deserialize)]
+    #[derive(Debug, Serialize, Deserialize)]
     pub struct Moments {
         /// `None` until the first update says how many columns there are.
         statistics: Option<Statistics>,

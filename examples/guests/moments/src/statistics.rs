@@ -7,7 +7,7 @@ use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Statistics {
     count: u64,
     /// The first row. Everything is measured from it, so a constant column has a variance of
