@@ -8,6 +8,7 @@
 """
 
 import importlib
+from typing import TYPE_CHECKING
 
 from alongside import _native
 from alongside._array import Array, Shard
@@ -40,6 +41,18 @@ from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding, S
 from alongside._snapshot import save_snapshot
 from alongside._spec import ShapeDtypeStruct
 from alongside._values import Variant, per_device
+
+if TYPE_CHECKING:
+    from alongside import gym as gym
+    from alongside import ray as ray
+else:
+
+    def __getattr__(name: str) -> object:
+        # These need packages that are optional, and slow to import.
+        if name in ("gym", "ray"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 P = PartitionSpec
 
@@ -92,10 +105,3 @@ __all__ = [
 # Tracebacks and pickles then name these by where they will stay.
 for _name in __all__:
     globals()[_name].__module__ = __name__
-
-
-def __getattr__(name: str) -> object:
-    """Imports `alongside.ray` when it is first named, as it needs packages that are optional."""
-    if name == "ray":
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -156,7 +156,7 @@ class Cluster:
     @property
     def devices(self) -> list[Device]:
         """All devices, in id order."""
-        return [Device(it) for it in range(self._context.native.device_count())]
+        return [Device(it, self._context) for it in range(self._context.native.device_count())]
 
     @overload
     def load(self, component: Path | bytes) -> Component: ...

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from alongside._context import Context
 
 
 @dataclass(frozen=True, order=False, eq=False, slots=True)
@@ -12,6 +15,8 @@ class Device:
     """A place to run guests. It is known by its id alone, and compares equal to it."""
 
     id: int
+    # Set by `Cluster.devices`, for what is given devices and no cluster.
+    _context: Context | None = field(default=None, repr=False)
 
     def __eq__(self, other: object) -> bool:
         return self.id == (other.id if isinstance(other, Device) else other)
@@ -21,6 +26,9 @@ class Device:
 
     def __hash__(self) -> int:
         return hash(self.id)
+
+    def __reduce__(self) -> tuple[type[Device], tuple[int]]:
+        return Device, (self.id,)
 
     def __repr__(self) -> str:
         return f"Device({self.id})"

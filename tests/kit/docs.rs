@@ -8,3 +8,6 @@ mod rust {}
 
 #[doc = include_str!("../../docs/snapshots.md")]
 mod snapshots {}
+
+#[doc = include_str!("../../docs/environments.md")]
+mod environments {}

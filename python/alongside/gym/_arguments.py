@@ -1,0 +1,115 @@
+"""Actions, seeds and settings, as a batch takes them. The guest checks the actions' values."""
+
+from __future__ import annotations
+
+import numbers
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from alongside import _tensors
+from alongside._errors import InvalidArgumentError
+
+
+class Actions:
+    """What a whole batch's actions must be."""
+
+    def __init__(self, count: int, space: Any) -> None:
+        self.shape = (count, *space.shape)
+        self.is_discrete = np.dtype(space.dtype).kind == "i"
+        # Those that the guest takes as they are. Any other becomes the first.
+        names = ("int64", "int32") if self.is_discrete else ("float32",)
+        self.dtypes = tuple(map(np.dtype, names))
+
+    def encode(self, actions: Any) -> bytes:
+        if (
+            type(actions) is np.ndarray
+            and actions.shape == self.shape
+            and actions.dtype in self.dtypes
+        ):
+            return actions.tobytes()
+        return self.convert(actions).tobytes()
+
+    def convert(self, actions: Any) -> NDArray[Any]:
+        array = _tensors.as_numpy(actions)
+        self.check(array)
+        if array.dtype.kind == "u" and array.max() > np.iinfo(np.int64).max:
+            raise InvalidArgumentError(f"the action {array.max()} is out of range")
+        with np.errstate(over="ignore"):  # The guest refuses what has become infinite.
+            return array.astype(self.dtypes[0])
+
+    def check(self, array: Any) -> None:
+        """Checks the shape and the dtype of NumPy's array, or JAX's."""
+        is_real = array.dtype.kind == "f" or array.dtype.name == "bfloat16"
+        if array.dtype.kind not in "biu" and (self.is_discrete or not is_real):
+            wanted = "integers" if self.is_discrete else "real numbers"
+            raise InvalidArgumentError(f"the actions must be {wanted}, but are {array.dtype}")
+        if array.shape != self.shape:
+            raise InvalidArgumentError(
+                f"the actions must have the shape {self.shape}, but have {array.shape}"
+            )
+
+    def in_order(self, actions: Any, env_id: Any) -> NDArray[Any]:
+        """The actions by environment, where `env_id` says whose each is."""
+        ids, everyone = _tensors.as_numpy(env_id), np.arange(self.shape[0])
+        if ids.shape != everyone.shape or not np.array_equal(np.sort(ids), everyone):
+            raise InvalidArgumentError(
+                f"`env_id` must name each of the {everyone.size} environments once, but is {ids}"
+            )
+        return self.convert(actions)[np.argsort(ids)]
+
+
+def seeds(count: int, seed: Any, mask: Any) -> list[tuple[int, int | None]]:
+    """The number and the seed of each environment that is to be reset."""
+    chosen: Any = range(count)
+    if mask is not None:
+        mask = _tensors.as_numpy(mask)
+        if mask.dtype != np.bool_ or mask.shape != (count,):
+            raise InvalidArgumentError(
+                f"`reset_mask` must be bool[{count}], but is {mask.dtype}{list(mask.shape)}"
+            )
+        chosen = np.flatnonzero(mask).tolist()
+    if seed is None:
+        return [(nth, None) for nth in chosen]
+    if _tensors.is_array_like(seed):
+        seed = _tensors.as_numpy(seed).tolist()
+    if not isinstance(seed, list | tuple | range):
+        first = _seed(seed)
+        seed = range(first, first + count)
+    if len(seed) != count:
+        raise InvalidArgumentError(f"{count} environments need {count} seeds, not {len(seed)}")
+    return [(nth, None if seed[nth] is None else _seed(seed[nth])) for nth in chosen]
+
+
+def _seed(value: Any) -> int:
+    if not isinstance(value, numbers.Integral) or not 0 <= int(value) < 1 << 64:
+        raise InvalidArgumentError(f"a seed must be an integer from 0 to 2**64 - 1, not {value!r}")
+    return int(value)
+
+
+def settings(given: Mapping[str, Any]) -> list[tuple[str, str]]:
+    """Each name with its value as text. None leaves a value at its default."""
+    return [(name, _text(name, value)) for name, value in given.items() if value is not None]
+
+
+def _text(name: str, value: Any, *, is_item: bool = False) -> str:
+    if _tensors.is_array_like(value):
+        value = _tensors.as_numpy(value).tolist()
+    if isinstance(value, os.PathLike):
+        value = os.fsdecode(value)
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case int() | float():
+            return format(value)
+        case str() if not (is_item and "," in value):
+            return value
+        case list() | tuple() if not is_item:
+            return ",".join(_text(name, item, is_item=True) for item in value)
+    raise InvalidArgumentError(
+        f"`{name}` must be a number, a bool, text, or a flat list of those with no commas in it, "
+        f"but holds {value!r}"
+    )

@@ -1,0 +1,35 @@
+"""A guest's spaces as Gymnasium's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+
+def convert(space: Any) -> gymnasium.Space[Any]:
+    """Gymnasium's form of a `space` of wit/environments.wit."""
+    dtype, shape = np.dtype(space.dtype), tuple(space.shape)
+    low, high = _bound(space.low, shape), _bound(space.high, shape)
+    if dtype == np.int32 and np.isfinite([low, high]).all():
+        counts, starts = (high - low + 1).astype(np.int64), low.astype(np.int64)
+        if shape:
+            return gymnasium.spaces.MultiDiscrete(counts, start=starts)
+        return gymnasium.spaces.Discrete(int(counts), start=int(starts))
+    return gymnasium.spaces.Box(_within(low, dtype), _within(high, dtype), shape, dtype.type)
+
+
+def _bound(values: list[float], shape: tuple[int, ...]) -> NDArray[np.float64]:
+    return np.full(shape, values[0], float) if len(values) == 1 else np.reshape(values, shape)
+
+
+def _within(bound: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The nearest that `dtype` holds."""
+    if dtype.kind not in "biu":
+        return bound.astype(dtype)
+    least, most = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    # As floats, the widest limits would round to numbers that do not fit.
+    exact = np.clip(bound.astype(object), least, most)
+    return np.array(exact, dtype)
