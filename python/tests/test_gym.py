@@ -149,6 +149,13 @@ def test_a_seed_gives_the_same_run_on_any_number_of_devices(make, name, count, m
         assert_same(run(make(name, count, devices, autoreset_mode=mode)), alone)
 
 
+def test_a_seed_also_renews_what_an_environment_keeps_between_episodes(make):
+    envs = make("grid", 3)
+    first, second, again = (run(envs, 1, seed)[1][1].tolist() for seed in (1, 2, 1))
+    assert first == again != second
+    assert run(envs, 1, None)[1][1].tolist() == first
+
+
 def test_remote_hosts_give_the_same_run(make, guest, start_host):
     addresses = [start_host("--devices", count).address for count in (1, 2)]
     with alongside.Cluster.connect(addresses) as remote:
@@ -267,10 +274,11 @@ def test_a_step_outside_an_episode_is_refused(make):
     assert envs.observe()[4]["elapsed_step"].tolist() == [0, 1]
 
 
-@pytest.mark.parametrize("devices", [1, 2])
-def test_results_are_writable_and_later_steps_leave_them_alone(make, devices):
+@pytest.mark.parametrize("devices", [1, 2, 3])
+def test_results_are_plain_writable_arrays_and_later_steps_leave_them_alone(make, devices):
     envs = make("cartpole", 3, devices)
     kept = run(envs, 1)[-1]
+    assert all(it.flags.carray for it in (*kept[:4], kept[4]["elapsed_step"]))
     kept[0][:], kept[1][:] = 7, 7
     assert (envs.observe()[1] == 1).all()
     envs.step([0, 0, 0])

@@ -1,4 +1,5 @@
 import contextlib
+import gc
 
 import jax
 import jax.numpy as jnp
@@ -96,6 +97,13 @@ def test_jitted_actions_may_be_of_any_integer_dtype(guest, dtype):
         else:
             _, (observations, *_) = jax.jit(step)(handle, jnp.array([1, 0], dtype))
         assert np.sign(observations[:, 1]).tolist() == [1, -1]
+
+
+def test_the_jitted_functions_outlive_their_environments_last_name(guest):
+    handle, _, _, step = VectorEnv(guest("cartpole"), 2).xla()
+    gc.collect()
+    _, (_, rewards, *_) = jax.jit(step)(handle, jnp.ones(2, int))
+    assert rewards.tolist() == [1, 1]
 
 
 def test_with_autoreset_disabled_an_ended_episode_stands_still(guest):

@@ -54,9 +54,8 @@ impl<E: Environment> Batch<E> {
         if limit == Some(0) {
             return Err("`max_episode_steps` must be at least 1".into());
         }
-        if prototype.action_space().size() == 0 || prototype.observation_space().size() == 0 {
-            return Err("a space has no elements: for a `Vec`, the environment must give it".into());
-        }
+        prototype.action_space().check::<E::Action>("action_space")?;
+        prototype.observation_space().check::<E::Observation>("observation_space")?;
 
         // The frame counts steps in an `s32`.
         let max_episode_steps = limit.unwrap_or(u32::MAX).min(i32::MAX.unsigned_abs());
@@ -90,6 +89,8 @@ impl<E: Environment> Batch<E> {
             let row = (number as usize).wrapping_sub(self.first);
             let Some((environment, rng)) = self.own.get_mut(row) else { continue };
             if let Some(seed) = seed {
+                // Whatever `reset` leaves as it is would carry earlier chance into the seeded run.
+                environment.clone_from(&self.plan.prototype);
                 *rng = Rng::new(seed);
             }
             let observation = if options.is_empty() {

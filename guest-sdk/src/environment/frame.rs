@@ -109,8 +109,15 @@ impl Columns<'_> {
 }
 
 #[inline(always)]
-fn write(column: &mut [u8], width: usize, row: usize, observation: &impl Value) {
+fn write<V: Value>(column: &mut [u8], width: usize, row: usize, observation: &V) {
     let bytes: &[u8] = bytemuck::cast_slice(observation.elements());
-    assert!(bytes.len() == width, "an observation has as many elements as the observation space");
+    if bytes.len() != width {
+        misfit(observation.elements().len(), width / size_of::<V::Element>());
+    }
     column[row * bytes.len()..][..bytes.len()].copy_from_slice(bytes);
+}
+
+#[cold]
+fn misfit(found: usize, expected: usize) -> ! {
+    panic!("an observation has {found} elements, where `observation_space` has {expected}")
 }

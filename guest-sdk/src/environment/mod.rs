@@ -50,7 +50,8 @@ pub use self::settings::Settings;
 pub use self::space::Space;
 pub use self::value::{Discrete, Value};
 
-/// One environment. A batch starts as clones of a default one that has been configured.
+/// One environment. It starts as a clone of a default one that has been configured, and does so
+/// again at each reset that has a seed.
 pub trait Environment: Clone + Default + Serialize + DeserializeOwned + 'static {
     /// A [`Discrete`], or an array or `Vec` of `i32` or `f32`.
     type Action: Value<Element: Control>;

@@ -1,8 +1,10 @@
 //! The shape and bounds of one environment's actions or observations.
 
-/// A shape, with bounds for each element. Its dtype is that of the [`Value`](super::Value) that it
-/// describes. In Gymnasium it is a `Discrete` or a `MultiDiscrete` if that is `i32` and the bounds
-/// are finite, and else a `Box`.
+use super::Value;
+
+/// A shape, with bounds for each element. Its dtype is that of the [`Value`] that it describes.
+/// In Gymnasium it is a `Discrete` or a `MultiDiscrete` if that is `i32` and the bounds are finite,
+/// and else a `Box`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Space {
     pub(super) shape: Vec<usize>,
@@ -39,6 +41,20 @@ impl Space {
         let is_sound = low.len() == high.len() && bounds.iter().all(|(low, high)| low <= high);
         assert!(is_sound, "there is no space from {low:?} to {high:?}");
         Self { shape: vec![bounds.len()], bounds }
+    }
+
+    /// Checks that this space, which came from `method`, can describe a `V`.
+    pub(super) fn check<V: Value>(&self, method: &str) -> Result<(), String> {
+        let shape = &self.shape;
+        match (self.size(), V::space().size()) {
+            (0, _) => Err(format!(
+                "`{method}` has the shape {shape:?}, with no elements; a `Vec` needs it written"
+            )),
+            (size, fixed @ 1..) if size != fixed => Err(format!(
+                "`{method}` has the shape {shape:?}, but its Rust type has a length of {fixed}"
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The number of elements.

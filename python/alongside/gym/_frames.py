@@ -42,8 +42,9 @@ class Frames:
         for frame in frames:
             if len(frame) != self._size:
                 raise self._misfit(frame)
-        each = np.frombuffer(bytearray().join(frames), self.layout)
-        return {name: self.join(each[name]) for name in self.names}
+        each = np.frombuffer(b"".join(frames), self.layout)
+        # Left to `reshape`, a column with one row for each device would stay a misaligned view.
+        return {name: self.join(each[name].copy()) for name in self.names}
 
     def join(self, each: Any) -> Any:
         """A column of the whole batch, from one with a leading axis for the devices."""

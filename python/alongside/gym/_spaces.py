@@ -8,11 +8,33 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
+from alongside._errors import InvalidResultError
 
-def convert(space: Any) -> gymnasium.Space[Any]:
-    """Gymnasium's form of a `space` of wit/environments.wit."""
+_INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
+_DTYPES = {
+    "action": ("int32", "float32"),
+    "observation": ("bool", *_INTEGERS, "float16", "float32", "float64"),
+}
+
+
+def convert(space: Any, role: str) -> gymnasium.Space[Any]:
+    """Gymnasium's form of a `space` of wit/environments.wit, of actions or observations."""
+    # The guest's bytes are read as this dtype, so it must be none with pointers in it.
+    if space.dtype not in _DTYPES[role]:
+        raise InvalidResultError(
+            f"the {role} space has the dtype {space.dtype!r}, not one of {', '.join(_DTYPES[role])}"
+        )
+    try:
+        return _convert(space)
+    except ValueError as error:
+        raise InvalidResultError(f"the {role} space is not sound: {error}") from None
+
+
+def _convert(space: Any) -> gymnasium.Space[Any]:
     dtype, shape = np.dtype(space.dtype), tuple(space.shape)
     low, high = _bound(space.low, shape), _bound(space.high, shape)
+    if not (low <= high).all():
+        raise ValueError(f"nothing lies from {low} to {high}")
     if dtype == np.int32 and np.isfinite([low, high]).all():
         counts, starts = (high - low + 1).astype(np.int64), low.astype(np.int64)
         if shape:

@@ -84,8 +84,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         self.num_envs = count = facts.count
         self.autoreset_mode = mode = _MODES[facts.autoreset]
         self.metadata = {"autoreset_mode": mode, "render_modes": []}
-        self.single_action_space = _spaces.convert(facts.action_space)
-        self.single_observation_space = _spaces.convert(facts.observation_space)
+        self.single_action_space = _spaces.convert(facts.action_space, "action")
+        self.single_observation_space = _spaces.convert(facts.observation_space, "observation")
         self.action_space = batch_space(self.single_action_space, count)
         self.observation_space = batch_space(self.single_observation_space, count)
 
@@ -180,6 +180,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         finally:
             if self._own_cluster is not None:
                 self._own_cluster.close()
+
+    def __del__(self) -> None:
+        """Older Gymnasiums close here, but the functions from `xla` may outlive this."""
 
     def __enter__(self) -> VectorEnv:
         return self
