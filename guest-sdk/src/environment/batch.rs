@@ -1,12 +1,13 @@
 //! One device's share of a batch of environments.
 
 use std::fmt;
+use std::iter::zip;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::frame::Frame;
-use super::{Control, Environment, Rng, Settings, Space, Step, Value};
+use super::{Control, Environment, Rng, Settings, Space, Value};
 use crate::{Reshard, device};
 
 /// As `autoreset` in `wit/environments.wit`.
@@ -61,10 +62,9 @@ impl<E: Environment> Batch<E> {
         let max_episode_steps = limit.unwrap_or(u32::MAX).min(i32::MAX.unsigned_abs());
         let (mut batch, share) =
             Self::empty(Plan { count, autoreset, prototype, max_episode_steps });
-        let mut columns = batch.frame.columns();
         for row in 0..share.len() {
             let (mut environment, mut rng) = (batch.plan.prototype.clone(), Rng::unseeded());
-            columns.record(row, 0, &Step::new(environment.reset(&mut rng), 0.0));
+            batch.frame.start(row, &environment.reset(&mut rng));
             batch.own.push((environment, rng));
         }
         Ok(batch)
@@ -84,7 +84,6 @@ impl<E: Environment> Batch<E> {
             self.plan.prototype.clone().reset_with(&mut Rng::new(0), &mut options)?;
             options.finish("reset option")?;
         }
-        let mut columns = self.frame.columns();
         for &(number, seed) in seeds {
             let row = (number as usize).wrapping_sub(self.first);
             let Some((environment, rng)) = self.own.get_mut(row) else { continue };
@@ -98,7 +97,7 @@ impl<E: Environment> Batch<E> {
             } else {
                 environment.reset_with(rng, &mut options)?
             };
-            columns.record(row, 0, &Step::new(observation, 0.0));
+            self.frame.start(row, &observation);
         }
         Ok(())
     }
@@ -107,27 +106,16 @@ impl<E: Environment> Batch<E> {
         let Plan { count, autoreset, max_episode_steps, ref prototype } = self.plan;
         let space = self.action_space.get_or_insert_with(|| prototype.action_space());
         Control::read(actions, count as usize, space, &mut self.actions)?;
-        let actions = self.actions[self.first * space.size()..].chunks_exact(space.size());
-
-        let mut columns = self.frame.columns();
-        for (row, ((environment, rng), action)) in self.own.iter_mut().zip(actions).enumerate() {
-            let steps = match (columns.has_ended(row), autoreset) {
-                (false, _) => columns.steps(row) + 1,
-                (true, Autoreset::SameStep) => 1,
-                (true, Autoreset::NextStep) => {
-                    columns.record(row, 0, &Step::new(environment.reset(rng), 0.0));
-                    continue;
+        let size = space.size();
+        let actions = &self.actions[self.first * size..];
+        self.frame.begin_step(self.own.len(), autoreset, max_episode_steps);
+        advance(&mut self.own, &mut self.frame, actions, size, autoreset);
+        if autoreset == Autoreset::SameStep {
+            self.frame.keep_finals();
+            for (member, mut row) in zip(&mut self.own, self.frame.rows::<E::Observation>()) {
+                if row.has_ended() {
+                    row.set_observation(&restart(member));
                 }
-                (true, Autoreset::Disabled) => {
-                    columns.set_reward(row, 0.0);
-                    continue;
-                }
-            };
-            let mut step = environment.step(Value::from_elements(action), rng);
-            step.truncated |= steps >= max_episode_steps;
-            columns.record(row, steps, &step);
-            if autoreset == Autoreset::SameStep && (step.terminated || step.truncated) {
-                columns.set_observation(row, &environment.reset(rng));
             }
         }
         Ok(self.observe())
@@ -148,6 +136,38 @@ impl<E: Environment> Batch<E> {
         let own = Vec::with_capacity(share.len());
         (Self { plan, first, own, frame, action_space: None, actions: Vec::new() }, share)
     }
+}
+
+/// Steps each environment by its `size` elements of `actions`, once the frame has begun the step.
+///
+/// In a sandbox, a loop's time follows the number of values that it keeps alive. So this is a
+/// function apart, with the sizes as constants wherever the types fix them.
+#[inline(never)]
+fn advance<E: Environment>(
+    own: &mut [(E, Rng)],
+    frame: &mut Frame,
+    actions: &[<E::Action as Value>::Element],
+    size: usize,
+    autoreset: Autoreset,
+) {
+    let actions = actions.chunks_exact(E::Action::LENGTH.unwrap_or(size));
+    for ((member, action), mut row) in zip(zip(own, actions), frame.rows::<E::Observation>()) {
+        if row.sits_out() {
+            if autoreset == Autoreset::NextStep {
+                row.set_observation(&restart(member));
+            }
+            row.pass();
+        } else {
+            let (environment, rng) = member;
+            row.record(&environment.step(Value::from_elements(action), rng));
+        }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn restart<E: Environment>((environment, rng): &mut (E, Rng)) -> E::Observation {
+    environment.reset(rng)
 }
 
 impl<E: Environment> Reshard for Batch<E> {

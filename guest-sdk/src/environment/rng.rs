@@ -48,7 +48,7 @@ impl Rng {
     /// 64 random bits.
     #[inline]
     pub fn next_u64(&mut self) -> u64 {
-        self.state = self.state.wrapping_mul(MULTIPLIER).wrapping_add(self.increment);
+        self.state = multiply(self.state, MULTIPLIER).wrapping_add(self.increment);
         let (high, low) = ((self.state >> 64) as u64, self.state as u64);
         (high ^ low).rotate_right((high >> 58) as u32)
     }
@@ -56,7 +56,7 @@ impl Rng {
     /// A number from `low` up to `high`, as NumPy's `uniform` gives it.
     #[inline]
     pub fn uniform(&mut self, low: f64, high: f64) -> f64 {
-        let fraction = (self.next_u64() >> 11) as f64 / (1_u64 << 53) as f64;
+        let fraction = (self.next_u64() >> 11).cast_signed() as f64 / (1_u64 << 53) as f64;
         low + (high - low) * fraction
     }
 
@@ -69,6 +69,22 @@ impl Rng {
     pub fn below(&mut self, bound: u32) -> u32 {
         (self.next_u64() % u64::from(bound)) as u32
     }
+}
+
+/// As `wrapping_mul`, which WebAssembly leaves to a slow routine.
+#[inline]
+#[expect(clippy::cast_possible_truncation, reason = "wide numbers are taken apart")]
+fn multiply(a: u128, b: u128) -> u128 {
+    if cfg!(not(target_arch = "wasm32")) {
+        return a.wrapping_mul(b);
+    }
+    let [[a_high, a_low], [b_high, b_low]] = [a, b].map(|it| [(it >> 64) as u64, it as u64]);
+    let halves = |it: u64| [it >> 32, it & 0xffff_ffff];
+    let ([a1, a0], [b1, b0]) = (halves(a_low), halves(b_low));
+    let [first_carry, first] = halves(a1 * b0 + ((a0 * b0) >> 32));
+    let carry = a1 * b1 + first_carry + ((a0 * b1 + first) >> 32);
+    let crossed = a_high.wrapping_mul(b_low).wrapping_add(a_low.wrapping_mul(b_high));
+    u128::from(carry.wrapping_add(crossed)) << 64 | u128::from(a_low.wrapping_mul(b_low))
 }
 
 /// A hash whose key moves on with each word.

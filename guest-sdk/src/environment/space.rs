@@ -46,11 +46,11 @@ impl Space {
     /// Checks that this space, which came from `method`, can describe a `V`.
     pub(super) fn check<V: Value>(&self, method: &str) -> Result<(), String> {
         let shape = &self.shape;
-        match (self.size(), V::space().size()) {
+        match (self.size(), V::LENGTH) {
             (0, _) => Err(format!(
                 "`{method}` has the shape {shape:?}, with no elements; a `Vec` needs it written"
             )),
-            (size, fixed @ 1..) if size != fixed => Err(format!(
+            (size, Some(fixed)) if size != fixed => Err(format!(
                 "`{method}` has the shape {shape:?}, but its Rust type has a length of {fixed}"
             )),
             _ => Ok(()),

@@ -10,6 +10,9 @@ pub trait Value {
     /// The type of each.
     type Element: Element;
 
+    /// How many there are, if the type fixes that.
+    const LENGTH: Option<usize>;
+
     /// All that this type can hold.
     fn space() -> Space;
 
@@ -26,6 +29,7 @@ pub struct Discrete<const COUNT: u32>(pub i32);
 
 impl<const COUNT: u32> Value for Discrete<COUNT> {
     type Element = i32;
+    const LENGTH: Option<usize> = Some(1);
 
     fn space() -> Space {
         Space::discrete(COUNT)
@@ -43,6 +47,7 @@ impl<const COUNT: u32> Value for Discrete<COUNT> {
 
 impl<T: Element, const N: usize> Value for [T; N] {
     type Element = T;
+    const LENGTH: Option<usize> = Some(N);
 
     fn space() -> Space {
         Space::filled(&[N], f64::NEG_INFINITY, f64::INFINITY)
@@ -60,6 +65,7 @@ impl<T: Element, const N: usize> Value for [T; N] {
 /// For a size that depends on the parameters. The environment has to give the space.
 impl<T: Element> Value for Vec<T> {
     type Element = T;
+    const LENGTH: Option<usize> = None;
 
     fn space() -> Space {
         Space::bounded(&[], &[])

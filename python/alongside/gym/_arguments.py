@@ -19,18 +19,23 @@ class Actions:
 
     def __init__(self, count: int, space: Any) -> None:
         self.shape = (count, *space.shape)
+        self._in_order = np.arange(count, dtype=np.int32).tobytes()
         self.is_discrete = np.dtype(space.dtype).kind == "i"
         # Those that the guest takes as they are. Any other becomes the first.
         names = ("int64", "int32") if self.is_discrete else ("float32",)
         self.dtypes = tuple(map(np.dtype, names))
+        self._exact = frozenset(self.dtypes)
+        # Those whose every value becomes that first dtype with nothing to check.
+        self._narrower = frozenset(
+            np.dtype(code) for code in np.typecodes["All"] if np.can_cast(code, self.dtypes[0])
+        )
 
     def encode(self, actions: Any) -> bytes:
-        if (
-            type(actions) is np.ndarray
-            and actions.shape == self.shape
-            and actions.dtype in self.dtypes
-        ):
-            return actions.tobytes()
+        if type(actions) is np.ndarray and actions.shape == self.shape:
+            if actions.dtype in self._exact:
+                return actions.tobytes()
+            if actions.dtype in self._narrower:
+                return actions.astype(self.dtypes[0]).tobytes()
         return self.convert(actions).tobytes()
 
     def convert(self, actions: Any) -> NDArray[Any]:
@@ -43,8 +48,7 @@ class Actions:
 
     def check(self, array: Any) -> None:
         """Checks the shape and the dtype of NumPy's array, or JAX's."""
-        is_real = array.dtype.kind == "f" or array.dtype.name == "bfloat16"
-        if array.dtype.kind not in "biu" and (self.is_discrete or not is_real):
+        if array.dtype.kind not in "biu" and (self.is_discrete or not _is_float(array.dtype)):
             wanted = "integers" if self.is_discrete else "real numbers"
             raise InvalidArgumentError(f"the actions must be {wanted}, but are {array.dtype}")
         if array.shape != self.shape:
@@ -52,14 +56,22 @@ class Actions:
                 f"the actions must have the shape {self.shape}, but have {array.shape}"
             )
 
-    def in_order(self, actions: Any, env_id: Any) -> NDArray[Any]:
+    def in_order(self, actions: Any, env_id: Any) -> Any:
         """The actions by environment, where `env_id` says whose each is."""
-        ids, everyone = _tensors.as_numpy(env_id), np.arange(self.shape[0])
+        ids = _tensors.as_numpy(env_id)
+        # EnvPool's users pass `info["env_id"]` back with each step.
+        if ids.ndim == 1 and ids.dtype == np.int32 and ids.tobytes() == self._in_order:
+            return actions
+        everyone = np.arange(self.shape[0])
         if ids.shape != everyone.shape or not np.array_equal(np.sort(ids), everyone):
             raise InvalidArgumentError(
                 f"`env_id` must name each of the {everyone.size} environments once, but is {ids}"
             )
         return self.convert(actions)[np.argsort(ids)]
+
+
+def _is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
 def seeds(count: int, seed: Any, mask: Any) -> list[tuple[int, int | None]]:

@@ -98,7 +98,9 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         self._ids, self._everyone = np.arange(count, dtype=np.int32), np.ones(count, np.bool_)
         self._ids.flags.writeable = self._everyone.flags.writeable = False
         self._sent: Future | None = None
-        self._has_unread_reset = False
+        self._has_unread_reset = self._is_jitted = False
+        # Whether the latest frame has been seen here, and had no ended episode.
+        self._are_all_running = False
 
     def reset(
         self,
@@ -171,7 +173,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         """
         from alongside.gym import _jitted
 
-        self._has_started = True
+        self._has_started = self._is_jitted = True
         return _jitted.build(self._batch, self._frames, self._actions)
 
     def close_extras(self, **kwargs: Any) -> None:
@@ -207,13 +209,15 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
             raise InvalidArgumentError(f"`recv` the step that was sent before you {deed}")
 
     def _expect_no_ended_episode(self) -> None:
-        # The guests are asked, as jitted steps leave no trace here.
-        _, _, terminated, truncated, _ = self.observe()
-        if (ended := np.flatnonzero(terminated | truncated)).size:
-            raise ResetNeededError(
-                f"autoreset is disabled, and the episodes of the environments {ended} have ended\n"
-                '  help: call `reset(options={"reset_mask": terminated | truncated})`'
-            )
+        # Jitted steps leave no trace here, so where there may be any the guests are asked.
+        if self._is_jitted or not self._are_all_running:
+            _, _, terminated, truncated, _ = self.observe()
+            if (ended := np.flatnonzero(terminated | truncated)).size:
+                raise ResetNeededError(
+                    f"autoreset is disabled, and the episodes of the environments {ended} have "
+                    'ended\n  help: call `reset(options={"reset_mask": terminated | truncated})`'
+                )
+        self._are_all_running = False
 
     def _timestep(self, frames: bytes | Sequence[bytes]) -> Timestep:
         columns = self._frames.read(frames)
@@ -224,20 +228,24 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
             "elapsed_step": columns["steps"],
             "_elapsed_step": self._everyone,
         }
-        if self._has_finals and (ended := terminated | truncated).any():
+        if self._is_manual:
+            self._are_all_running = not np.count_nonzero(terminated | truncated)
+        elif self._has_finals and np.count_nonzero(ended := terminated | truncated):
             info |= _finals(columns, ended)
         return columns["observations"], columns["rewards"], terminated, truncated, info
 
 
 def _finals(columns: Any, ended: NDArray[np.bool_]) -> dict[str, Any]:
     """What `info` says of episodes that were reset in the step that ended them."""
-    finals, steps = np.full(len(ended), None, object), columns["steps"]
-    finals[ended] = np.fromiter(columns["finals"][ended], object)
+    (ids,), steps = ended.nonzero(), columns["steps"]
+    finals, lengths = np.empty(len(ended), object), np.zeros(len(ended), np.int32)
+    finals[ids] = np.fromiter(columns["finals"].take(ids, 0), object, len(ids))
+    lengths[ids], steps[ids] = steps[ids], 0
     return {
-        "elapsed_step": steps * ~ended,
+        "elapsed_step": steps,
         "final_obs": finals,
         "_final_obs": ended,
-        "final_info": {"elapsed_step": steps * ended, "_elapsed_step": ended.copy()},
+        "final_info": {"elapsed_step": lengths, "_elapsed_step": ended.copy()},
         "_final_info": ended.copy(),
     }
 

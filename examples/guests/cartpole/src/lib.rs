@@ -61,10 +61,10 @@ impl Environment for CartPole {
 
     #[inline]
     fn step(&mut self, Discrete(right): Discrete<2>, _: &mut Rng) -> Step<[f32; 4]> {
+        let (sin, cos) = sin_cos(self.state[2]);
         let [position, velocity, angle, spin] = self.state;
         // A branch on the action would be mispredicted half of the time.
         let force = self.force_mag * f64::from(2 * right - 1);
-        let (sin, cos) = sin_cos(angle);
         let (mass, moment) = (self.masspole + self.masscart, self.masspole * self.length);
 
         let push = (force + moment * (spin * spin) * sin) / mass;
@@ -127,11 +127,11 @@ fn sin_cos(angle: f64) -> (f64, f64) {
     const SINE: [f64; 5] =
         [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0, -1.0 / 39_916_800.0];
     const COSINE: [f64; 5] = [-0.5, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0, -1.0 / 3_628_800.0];
-    if angle.abs() > MAX_ANGLE {
+    let x = angle * angle;
+    if x > MAX_ANGLE * MAX_ANGLE {
         return angle.sin_cos();
     }
-    let x = angle * angle;
-    let series = |[a, b, c, d, e]: [f64; 5]| x * (a + x * (b + x * (c + x * (d + x * e))));
+    let series = |[a, b, c, d, e]: [f64; 5]| x * a + x * x * (b + x * c + x * x * (d + x * e));
     (angle + angle * series(SINE), 1.0 + series(COSINE))
 }
 
