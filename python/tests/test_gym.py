@@ -134,6 +134,14 @@ def test_cartpole_is_truncated_after_500_steps_which_info_counts(make):
     assert envs.step([0, 0, 0])[4]["elapsed_step"].tolist() == [0, 0, 0]
 
 
+def test_a_pole_that_starts_fallen_moves_as_in_gymnasium(make):
+    runs = [
+        [envs.reset(seed=0, options={"low": -3, "high": 3}), *play(envs, 3)]
+        for envs in (make("cartpole", 8), original("cartpole", 8))
+    ]
+    assert_as_gymnasiums(*runs)
+
+
 def test_a_same_step_reset_reports_the_ended_episodes_length(make):
     envs = make("pendulum", 1, autoreset_mode="SameStep", max_episode_steps=2)
     infos = [it[-1] for it in run(envs, 3)]
@@ -185,10 +193,18 @@ def test_actions_may_be_of_any_integer_dtype_strides_or_order(make):
     forms = [actions.astype(it) for it in ("int32", "uint8", "uint64", ">i8", "bool")]
     forms += [actions.tolist(), np.repeat(actions, 2)[::2]]
     envs.reset(seed=0)
-    expected = envs.step(actions)
-    for arguments in [*zip(forms), ([0, 1, 0], [2, 0, 1])]:
+    expected, ids = envs.step(actions), np.int32([0, 1, 2])
+    for arguments in [*zip(forms), ([0, 1, 0], np.int32([2, 0, 1])), (actions, ids)]:
         envs.reset(seed=0)
         assert_same(envs.step(*arguments), expected)
+
+
+def test_continuous_actions_may_be_of_any_real_dtype(make):
+    envs, results = make("pendulum", 2), []
+    for dtype in ("float32", "float16", "float64", ">f4", "int8", "int64", "bool"):
+        envs.reset(seed=0)
+        results.append(envs.step(np.array([[1], [0]], dtype)))
+    assert_same(results, results[:1] * 7)
 
 
 @pytest.mark.parametrize("devices", [1, 3])
@@ -267,7 +283,9 @@ def test_a_step_outside_an_episode_is_refused(make):
     with pytest.raises(gymnasium.error.ResetNeeded, match="before the first step"):
         envs.step([[0], [0]])
     envs.reset()
-    envs.step([[0], [0]])
+    envs.step([[0], [0]])[3][:] = False
+    with pytest.raises(gymnasium.error.ResetNeeded, match=r"environments \[0 1\] have ended"):
+        envs.step([[0], [0]])
     envs.reset(options={"reset_mask": np.array([True, False])})
     with pytest.raises(gymnasium.error.ResetNeeded, match=r"environments \[1\] have ended"):
         envs.step([[0], [0]])

@@ -1,6 +1,7 @@
 import contextlib
 import gc
 
+import gymnasium
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -106,13 +107,18 @@ def test_the_jitted_functions_outlive_their_environments_last_name(guest):
     assert rewards.tolist() == [1, 1]
 
 
-def test_with_autoreset_disabled_an_ended_episode_stands_still(guest):
-    with VectorEnv(guest("cartpole"), 2, autoreset_mode="Disabled") as envs:
+@pytest.mark.parametrize("limit", [3, 500])
+def test_with_autoreset_disabled_an_ended_episode_stands_still(guest, limit):
+    with VectorEnv(guest("cartpole"), 2, 1, "Disabled", max_episode_steps=limit) as envs:
         handle, _, _, step = envs.xla()
-        _, (observations, rewards, terminated, _, info) = jax.lax.scan(
+        envs.reset(seed=0)
+        _, (observations, rewards, terminated, truncated, info) = jax.lax.scan(
             step, handle, jnp.ones((20, 2), int)
         )
-        assert terminated[-2:].all()
+        assert (terminated[-2:] == (limit == 500)).all()
+        assert (truncated[-2:] == (limit == 3)).all()
+        with pytest.raises(gymnasium.error.ResetNeeded):
+            envs.step([0, 0])
         assert np.array_equal(observations[-1], observations[-2])
         assert np.array_equal(rewards.sum(0), info["elapsed_step"][-1])
 
