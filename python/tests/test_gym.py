@@ -134,6 +134,7 @@ def test_cartpole_is_truncated_after_500_steps_which_info_counts(make):
     assert envs.step([0, 0, 0])[4]["elapsed_step"].tolist() == [0, 0, 0]
 
 
+@pytest.mark.filterwarnings("ignore:.*not within the observation space")
 def test_a_pole_that_starts_fallen_moves_as_in_gymnasium(make):
     runs = [
         [envs.reset(seed=0, options={"low": -3, "high": 3}), *play(envs, 3)]

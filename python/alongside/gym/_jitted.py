@@ -34,8 +34,8 @@ def build(batch: Object, frames: Frames, expected: Actions) -> Jittable:
 
     def send(handle: jax.Array, actions: Any, env_id: Any = None) -> jax.Array:
         """Steps every environment, and gives the handle."""
-        handle, _ = methods.step(handle, _encode(expected, actions, env_id))
-        return handle
+        stepped: jax.Array = methods.step(handle, _encode(expected, actions, env_id))[0]
+        return stepped
 
     def step(handle: jax.Array, actions: Any, env_id: Any = None) -> tuple[jax.Array, Any]:
         """As `recv(send(handle, actions))`, in one call."""
@@ -88,7 +88,7 @@ def _timestep(frames: Frames, frame: jax.Array) -> tuple[Any, ...]:
     if frames.count % frames.devices:  # JAX has no uneven shards.
         each = _replicated(each)
     rewards, steps, observations, finals, terminated, truncated = (
-        frames.join(_column(each, *frames.layout.fields[name][:2])) for name in frames.names
+        frames.join(_column(each, *field[:2])) for field in (frames.layout.fields or {}).values()
     )
     info: dict[str, Any] = {"env_id": jnp.arange(frames.count, dtype=np.int32)}
     if len(finals):

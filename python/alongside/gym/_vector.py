@@ -49,6 +49,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         params: The environment's parameters: numbers, bools, text, or lists of those.
     """
 
+    _has_started: bool
+
     def __init__(
         self,
         component: Any,
