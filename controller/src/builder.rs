@@ -1,5 +1,6 @@
 //! Setting up a cluster.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -65,7 +66,7 @@ impl Builder {
         addresses: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Cluster> {
         let addresses = addresses.into_iter().map(|it| it.as_ref().to_owned()).collect();
-        Cluster::of(remote::connect(addresses, self.remote, self.output).await?)
+        Cluster::of(remote::connect(addresses, self.remote, self.output).await?, &BTreeSet::new())
     }
 
     /// The hosts' token, in place of `$ALONGSIDE_TOKEN`.
@@ -105,16 +106,24 @@ impl Builder {
 #[cfg(feature = "embedded")]
 impl Builder {
     /// Starts a host in this process, with this many devices.
-    pub fn local(mut self, devices: usize) -> Result<Cluster> {
-        self.host.devices = devices;
+    pub fn local(self, devices: usize) -> Result<Cluster> {
+        self.local_part(devices, &[])
+    }
+
+    /// As [`local`](Self::local), for one of several processes that run the same program. Of the
+    /// job's `devices`, it serves all but the `foreign` ones, and never speaks to those.
+    ///
+    /// A call's plain results, and a snapshot's states, are then those of its own devices alone.
+    #[doc(hidden)]
+    pub fn local_part(mut self, devices: usize, foreign: &[crate::Device]) -> Result<Cluster> {
+        let foreign: BTreeSet<_> = foreign.iter().copied().collect();
+        self.host.devices = devices.saturating_sub(foreign.len());
+        let count = self.host.devices;
         let host = alongside_host::Host::new(self.host)?;
-        let link = Box::new(host.open(crate::Device::new(0), self.output, Default::default()));
-        Cluster::of(vec![crate::hosts::Peer {
-            link,
-            address: None,
-            gpus: host.gpus(),
-            limits: host.limits(),
-        }])
+        let own = (0..).map(crate::Device::new).filter(|it| !foreign.contains(it)).take(count);
+        let link = Box::new(host.open_as(own.collect(), self.output, Default::default()));
+        let (gpus, limits) = (host.gpus(), host.limits());
+        Cluster::of(vec![crate::hosts::Peer { link, address: None, gpus, limits }], &foreign)
     }
 
     /// Starts a host in this process, with one device beside each visible NVIDIA GPU.

@@ -1,5 +1,6 @@
 //! The controller's view of all devices.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -54,8 +55,8 @@ impl Cluster {
         Builder::new()
     }
 
-    pub(crate) fn of(peers: Vec<Peer>) -> Result<Self> {
-        let hosts = Hosts::new(peers)?;
+    pub(crate) fn of(peers: Vec<Peer>, foreign: &BTreeSet<Device>) -> Result<Self> {
+        let hosts = Hosts::new(peers, foreign)?;
         Ok(Self(Arc::new(Core {
             hosts,
             registry: Registry::default(),
@@ -67,6 +68,12 @@ impl Cluster {
     /// All devices, in id order.
     pub fn devices(&self) -> &DeviceList {
         &self.0.hosts.devices
+    }
+
+    /// Whether a device is one that this process runs, as all are unless the cluster is a part.
+    #[doc(hidden)]
+    pub fn can_address(&self, device: Device) -> bool {
+        self.0.hosts.can_address(device)
     }
 
     /// The device with this id.

@@ -1,5 +1,6 @@
 //! A cluster's hosts: which serves which device, and one message to each.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
@@ -26,8 +27,10 @@ pub(crate) struct Peer {
 
 pub(crate) struct Hosts {
     peers: Vec<Peer>,
-    /// For each device, the index of its host in `peers`, and its own index there.
-    host_of: Vec<(usize, usize)>,
+    /// For each device, the index of its host in `peers`, and its own index there. One that
+    /// another process of the job runs has none.
+    host_of: Vec<Option<(usize, usize)>>,
+    has_foreign: bool,
     pub(crate) devices: DeviceList,
     /// What all of the hosts allow.
     pub(crate) limits: Limits,
@@ -44,19 +47,22 @@ pub(crate) type Positions = SmallVec<[usize; 8]>;
 pub(crate) type Unpack<T> = fn(Response) -> Result<Vec<Result<T, Fault>>, Response>;
 
 impl Hosts {
-    /// Numbers the peers' devices in order.
-    pub(crate) fn new(peers: Vec<Peer>) -> Result<Arc<Self>> {
+    /// Numbers the peers' devices in order, leaving out the ids of `foreign` ones.
+    pub(crate) fn new(peers: Vec<Peer>, foreign: &BTreeSet<Device>) -> Result<Arc<Self>> {
         let limits = peers.iter().map(|peer| peer.limits).reduce(Limits::min);
         let limits = limits.ok_or_else(|| Error::invalid("a cluster needs at least one host"))?;
-        let served = peers
+        let mut served = peers
             .iter()
             .enumerate()
             .flat_map(|(host, peer)| (0..peer.gpus.len()).map(move |nth| (host, nth)));
-        let host_of: Vec<_> = served.collect();
+        let count = served.clone().count() + foreign.len();
+        let host = |device| if foreign.contains(&device) { None } else { served.next() };
+        let host_of: Vec<_> = (0..).map(Device::new).take(count).map(host).collect();
         let hosts = Arc::new(Self {
             devices: DeviceList::new((0..).map(Device::new).take(host_of.len()))?,
             peers,
             host_of,
+            has_foreign: !foreign.is_empty(),
             limits,
             counters: Arc::default(),
             process: Process::current(),
@@ -69,8 +75,33 @@ impl Hosts {
 
     /// A device's host, and its GPU.
     pub(crate) fn locate(&self, device: Device) -> Option<(&Peer, Option<&Gpu>)> {
-        let &(host, nth) = self.host_of.get(device.id() as usize)?;
+        let (host, nth) = (*self.host_of.get(device.id() as usize)?)?;
         Some((&self.peers[host], self.peers[host].gpus[nth].as_ref()))
+    }
+
+    pub(crate) fn can_address(&self, device: Device) -> bool {
+        matches!(self.host_of.get(device.id() as usize), Some(Some(_)))
+    }
+
+    /// Those of `devices` that this process runs, in their order.
+    pub(crate) fn addressable(&self, devices: &[Device]) -> Vec<Device> {
+        devices.iter().copied().filter(|device| self.can_address(*device)).collect()
+    }
+
+    /// This process's part of a call on `devices`, unless that is all of it.
+    pub(crate) fn part_of(&self, devices: &DeviceList) -> Result<Option<DeviceList>> {
+        if !self.has_foreign || devices.iter().all(|device| self.can_address(*device)) {
+            return Ok(None);
+        }
+        let own = self.addressable(devices);
+        if own.is_empty() {
+            let own: Vec<_> = self.addressable(&self.devices).iter().map(|it| it.id()).collect();
+            return Err(Error::invalid(format!(
+                "this process can address none of the devices {devices}: its own are {own:?}"
+            ))
+            .help("make the call only in the processes that run those devices"));
+        }
+        Ok(Some(DeviceList::new(own)?))
     }
 
     /// Fails in a forked child, which has none of the threads that would answer it.
@@ -100,7 +131,7 @@ impl Hosts {
     }
 
     /// Sends one request to each host that serves any of `devices`, and gives `done` a result for
-    /// each device, in their order.
+    /// each device, in their order. Those of other processes get none.
     pub(crate) fn scatter<T: Send + 'static>(
         &self,
         devices: &[Device],
@@ -184,7 +215,7 @@ impl Hosts {
     fn share_out(&self, devices: &[Device]) -> SmallVec<[(usize, Positions); 1]> {
         let mut shares = SmallVec::<[(usize, Positions); 1]>::new();
         for (position, device) in devices.iter().enumerate() {
-            let (host, _) = self.host_of[device.id() as usize];
+            let Some((host, _)) = self.host_of[device.id() as usize] else { continue };
             match shares.binary_search_by_key(&host, |(host, _)| *host) {
                 Ok(share) => shares[share].1.push(position),
                 Err(share) => shares.insert(share, (host, smallvec::smallvec![position])),

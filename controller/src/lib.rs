@@ -88,6 +88,8 @@ pub mod wit {
 pub mod bindings {
     pub use crate::exit::close_all;
     pub use crate::names::same as same_name;
-    pub use crate::snapshot::from_result as snapshot_from_result;
+    pub use crate::snapshot::{
+        from_parts as snapshot_from_parts, from_result as snapshot_from_result,
+    };
     pub use crate::wait::block_for;
 }

@@ -91,9 +91,14 @@ impl Resident {
         Ok(named)
     }
 
-    /// Takes the next place in the order for a call on `devices`, and records them. One that is
-    /// `saving` the object must reach all of its state.
-    pub(crate) fn next_place(&self, devices: &DeviceList, saving: bool) -> Result<Place<'_>> {
+    /// Takes the next place in the order for a call on `devices`, and records them, or the `part`
+    /// of them that this process runs. One that is `saving` the object must reach all of its state.
+    pub(crate) fn next_place(
+        &self,
+        devices: &DeviceList,
+        part: Option<&DeviceList>,
+        saving: bool,
+    ) -> Result<Place<'_>> {
         self.cluster().hosts.check_open()?;
         let order = self.life.lock();
         let Life::Open(arguments) = &*order else {
@@ -115,8 +120,10 @@ impl Resident {
         let home = self.home.get_or_init(|| devices.clone());
 
         // Recorded before sending: a call that fails may still have constructed the instance.
-        let known: SmallVec<[_; 8]> = self.cluster().registry.record(self.uid, devices);
-        let target = |(index, (&device, known))| {
+        let here = part.unwrap_or(devices);
+        let known: SmallVec<[_; 8]> = self.cluster().registry.record(self.uid, here);
+        let target = |(nth, (&device, known))| {
+            let index = part.and_then(|_| devices.position(device)).unwrap_or(nth);
             let facts = Facts { index, count: devices.len() };
             let at_home =
                 || home.position(device).map_or(facts, |index| Facts { index, count: home.len() });
@@ -127,11 +134,11 @@ impl Resident {
             };
             Target { device, facts, construct, reported }
         };
-        let targets: SmallVec<[_; 1]> = devices.iter().zip(known).enumerate().map(target).collect();
+        let targets: SmallVec<[_; 1]> = here.iter().zip(known).enumerate().map(target).collect();
         let reached = targets.iter().filter(|target| target.construct.is_some()).count();
         let blueprint = (reached > 0).then(|| {
-            let (restorer, states) =
-                self.restoring.as_ref().map(|it| it.constructor(home.len(), reached)).unzip();
+            let restorer = |it: &Restoring| it.constructor(home, &self.cluster().hosts, reached);
+            let (restorer, states) = self.restoring.as_ref().map(restorer).unzip();
             Blueprint {
                 component: self.component.id,
                 constructor: restorer.or(self.constructor.as_ref().map(|it| it.index)),

@@ -69,7 +69,7 @@ impl Host {
 
     /// What it holds now.
     pub fn census(&self) -> Census {
-        self.0.census(Device::new(0))
+        self.0.census(&self.numbered_from(Device::new(0)))
     }
 
     /// What it will hold.
@@ -80,17 +80,26 @@ impl Host {
     /// Admits a controller, which numbers this host's devices from `first_device`. Its calls
     /// start only while `gate` is open.
     pub fn open(&self, first_device: Device, output: OutputSink, gate: Gate) -> Session {
-        let state = session::State::new(&self.0, first_device, output, gate);
+        self.open_as(self.numbered_from(first_device), output, gate)
+    }
+
+    /// As [`open`](Self::open), for a controller that gives the devices these ids, which ascend.
+    pub fn open_as(&self, ids: Vec<Device>, output: OutputSink, gate: Gate) -> Session {
+        let state = session::State::new(&self.0, ids, output, gate);
         let mut sessions = self.0.sessions.lock();
         sessions.retain(|session| session.strong_count() > 0);
         sessions.push(Arc::downgrade(&state));
         Session::new(state)
     }
+
+    fn numbered_from(&self, first: Device) -> Vec<Device> {
+        (first.id()..=u32::MAX).map(Device::new).take(self.0.workers.len()).collect()
+    }
 }
 
 impl Shared {
-    /// Counts what all sessions hold, with devices numbered from `first_device`.
-    pub(crate) fn census(&self, first_device: Device) -> Census {
+    /// Counts what all sessions hold, with these ids for the devices.
+    pub(crate) fn census(&self, ids: &[Device]) -> Census {
         let mut census = Census {
             guest_memory_bytes: self.guest_memory.used(),
             array_memory_bytes: self.array_memory.used_bytes(),
@@ -98,7 +107,7 @@ impl Shared {
         };
         let sessions: Vec<_> = self.sessions.lock().iter().filter_map(Weak::upgrade).collect();
         for session in sessions {
-            session.count(first_device, &mut census);
+            session.count(ids, &mut census);
         }
         census.instances.sort_by_key(|instance| (instance.device, instance.uid));
         census

@@ -30,7 +30,8 @@ pub struct Session(Arc<State>);
 
 pub(crate) struct State {
     host: Arc<Shared>,
-    first_device: Device,
+    /// What the controller calls each device, in ascending order.
+    ids: Vec<Device>,
     devices: Vec<Arc<DeviceState>>,
     components: Arc<Components>,
     calls: Mutex<FxHashMap<CallId, Arc<PendingCall>>>,
@@ -57,7 +58,7 @@ impl Session {
             Request::Load(id, bytes) => state.components.load(id, bytes, respond),
             Request::Put(id, pieces) => respond(answer(state.put(id, pieces))),
             Request::Read(id, devices) => respond(answer(state.read(id, &devices))),
-            Request::Census => respond(Response::Census(state.host.census(state.first_device))),
+            Request::Census => respond(Response::Census(state.host.census(&state.ids))),
             Request::Close => state.close(respond),
         }
         None
@@ -81,7 +82,7 @@ impl Session {
 impl State {
     pub(crate) fn new(
         host: &Arc<Shared>,
-        first_device: Device,
+        ids: Vec<Device>,
         output: OutputSink,
         gate: Gate,
     ) -> Arc<Self> {
@@ -89,16 +90,16 @@ impl State {
             |(worker, id)| DeviceState::new(host, worker, id, output.clone(), gate.clone());
         Arc::new(Self {
             host: host.clone(),
-            first_device,
-            devices: host.workers.iter().zip(numbered_from(first_device)).map(device).collect(),
+            devices: host.workers.iter().zip(ids.iter().copied()).map(device).collect(),
+            ids,
             components: Components::new(host.clone()),
             calls: Mutex::default(),
         })
     }
 
     fn device(&self, device: Device) -> Result<&Arc<DeviceState>, Fault> {
-        let index = device.id().checked_sub(self.first_device.id());
-        index.and_then(|index| self.devices.get(index as usize)).ok_or_else(|| {
+        let index = self.ids.binary_search(&device).ok();
+        index.and_then(|index| self.devices.get(index)).ok_or_else(|| {
             Fault::new(ErrorKind::InvalidArgument, format!("this host has no device {device}"))
         })
     }
@@ -239,21 +240,17 @@ impl State {
         }
     }
 
-    /// Adds what this session holds to `census`, with devices numbered from `first_device`.
-    pub(crate) fn count(&self, first_device: Device, census: &mut Census) {
+    /// Adds what this session holds to `census`, with these ids for the devices.
+    pub(crate) fn count(&self, ids: &[Device], census: &mut Census) {
         census.components += self.components.len();
         census.calls += self.calls.lock().len();
-        for (device, id) in self.devices.iter().zip(numbered_from(first_device)) {
+        for (device, &id) in self.devices.iter().zip(ids) {
             let entries = device.store.entries();
             census.store_entries += entries.len();
             census.shards += device.shards.len();
             census.instances.extend(entries.iter().filter_map(|entry| entry.describe(id)));
         }
     }
-}
-
-fn numbered_from(first: Device) -> impl Iterator<Item = Device> {
-    (first.id()..=u32::MAX).map(Device::new)
 }
 
 /// Keeps the turn of a request with one device. With more, each goes to its worker as it is dropped.
@@ -273,8 +270,6 @@ impl Drop for Session {
 
 impl fmt::Debug for Session {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Session")
-            .field("first_device", &self.0.first_device)
-            .finish_non_exhaustive()
+        f.debug_struct("Session").field("devices", &self.0.ids).finish_non_exhaustive()
     }
 }

@@ -82,6 +82,11 @@ class Array:
         """Each device's part, in the sharding's order. No data is fetched until it is asked for."""
         return [Shard(native) for native in self._native.shards()]
 
+    @property
+    def addressable_shards(self) -> list[Shard]:
+        """The shards that this process can read: all of them, unless it is one of a JAX job's."""
+        return [it for it in self.shards if it.device.id not in self._context.foreign]
+
     def to_jax(self, sharding: Any = None) -> jax.Array:
         """The array in JAX, with each shard on the JAX device beside its own. Nothing is gathered.
 

@@ -13,7 +13,7 @@ from alongside._builder.progress import progress
 from alongside._colocated import is_colocated
 from alongside._component import Component
 from alongside._context import Context
-from alongside._device import Device, is_jax
+from alongside._device import Device, is_foreign, is_jax
 from alongside._errors import InvalidArgumentError
 from alongside._method import Path
 from alongside._object import Object
@@ -102,9 +102,22 @@ class Cluster:
 
         A `jax.Array` then sends each shard to the device beside it, and JAX's devices, meshes and
         shardings can be used wherever this package's can.
+
+        Under `jax.distributed`, every process gives the whole job's devices, and runs those that
+        it can address. docs/clusters.md says what calls then mean.
         """
         pairing = _pairing(jax_devices)
-        return cls._embedded(len(pairing), pairing, settings)
+        foreign = [nth for nth, device in enumerate(pairing) if is_foreign(device)]
+        if not foreign:
+            return cls._embedded(len(pairing), pairing, settings)
+        if len(foreign) == len(pairing):
+            raise InvalidArgumentError(
+                f"this process can address none of JAX's devices {pairing}\n"
+                "  help: give every process the whole job's, `jax.devices()`"
+            )
+        events = _events.dispatcher()
+        native = _native.Cluster.part(events.native, len(pairing), foreign, settings)
+        return cls._of(Context(native, events, pairing), settings)
 
     @classmethod
     def connect(
@@ -129,6 +142,11 @@ class Cluster:
         """
         listed = [addresses] if isinstance(addresses, str) else list(addresses)
         pairing = None if beside is None else _pairing(beside)
+        if any(map(is_foreign, pairing or ())):
+            raise InvalidArgumentError(
+                "`beside` has devices of other processes\n"
+                "  help: give it `jax.local_devices()`, or span processes with `Cluster.beside`"
+            )
         trust = (None, tls_ca) if isinstance(tls_ca, bytes) else (tls_ca, None)
         events = _events.dispatcher()
         native = _native.Cluster.connect(events.native, listed, token, (timeout, lease), trust)
@@ -157,6 +175,11 @@ class Cluster:
     def devices(self) -> list[Device]:
         """All devices, in id order."""
         return [Device(it, self._context) for it in range(self._context.native.device_count())]
+
+    @property
+    def addressable_devices(self) -> list[Device]:
+        """The devices that this process runs: all of them, unless it is one of a JAX job's."""
+        return [it for it in self.devices if it.id not in self._context.foreign]
 
     @overload
     def load(self, component: Path | bytes) -> Component: ...
@@ -200,6 +223,8 @@ class Cluster:
         if context.pairing is not None and is_jax(value, "Array"):
             from alongside import _jax
 
+            if resolved is not None:
+                value = _jax.within_reach(context, value, resolved)
             if resolved is None or _jax.lies_as(context, value, resolved):
                 value = placed = context.array(_jax.put(context, value))
                 if resolved is None:
@@ -217,7 +242,8 @@ class Cluster:
     def put_shards(self, shape: Iterable[int], sharding: Any, shards: Iterable[Any]) -> Array:
         """Makes an array from one buffer for each device of `sharding`, in the sharding's order.
 
-        Each must be that device's part of `shape`, and replicas must be equal.
+        Each must be that device's part of `shape`, and replicas must be equal. Under
+        `jax.distributed`, give those of the addressable devices alone.
         """
         context = self._context
         tensors = [_tensors.from_numpy(_tensors.as_numpy(shard)) for shard in shards]
@@ -279,11 +305,13 @@ def device_count(devices: Any) -> int:
 def _pairing(jax_devices: Iterable[Any]) -> list[Any]:
     listed = isinstance(jax_devices, Iterable)
     devices = list(getattr(jax_devices, "flat", jax_devices)) if listed else [jax_devices]
-    for nth, device in enumerate(devices):
+    seen = set()
+    for device in devices:
         if not is_jax(device, "Device"):
             raise InvalidArgumentError(
                 f"expected JAX's devices, as from `jax.devices()`: {device!r}"
             )
-        if device in devices[:nth]:
+        if device in seen:
             raise InvalidArgumentError(f"JAX's {device!r} is named twice")
+        seen.add(device)
     return devices

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from alongside import _native, _tensors, _values
 from alongside._array import Array
-from alongside._device import Device, is_device, is_jax
+from alongside._device import Device, is_device, is_foreign, is_jax
 from alongside._errors import InvalidArgumentError
 from alongside._events import Dispatcher
 from alongside._future import Future
@@ -42,6 +42,8 @@ class Context:
         self.hosts: Hosts | None = None
         self.records = _values.Records()
         self._ids = {device: nth for nth, device in enumerate(self.pairing or ())}
+        self.foreign = frozenset(nth for device, nth in self._ids.items() if is_foreign(device))
+        """The ids of the devices that other processes of the job run."""
 
     def keep_hosts(self) -> None:
         """Has the cluster's own hosts, if it has any, outlive every reference to it."""

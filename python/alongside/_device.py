@@ -45,3 +45,8 @@ def is_jax(value: object, class_name: str) -> bool:
 def is_device(value: object) -> bool:
     """Whether `value` is one device, of either kind."""
     return isinstance(value, Device) or is_jax(value, "Device")
+
+
+def is_foreign(jax_device: Any) -> bool:
+    """Whether one of JAX's devices belongs to another process of the job."""
+    return bool(jax_device.process_index != jax_device.client.process_index())

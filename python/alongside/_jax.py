@@ -41,14 +41,15 @@ def from_jax_sharding(sharding: Any) -> Sharding:
 def to_jax_sharding(context: Context, sharding: Sharding) -> jax.sharding.Sharding:
     """One of our shardings as JAX's, on the devices beside ours. A list becomes a mesh."""
     ids = context.resolve(sharding).devices()
-    beside = context.pairing or jax.devices()
+    beside = context.pairing or jax.local_devices()
     if max(ids) >= len(beside):
         raise InvalidArgumentError(
             f"device {max(ids)} has no JAX device beside it: JAX has {len(beside)}\n"
             "  help: say where the array should go, as in `to_jax(jax.devices()[0])`"
         )
     devices = np.array([beside[it] for it in ids], dtype=object)
-    known_kinds = {memory.kind for memory in devices[0].addressable_memories()}
+    nearby = devices[0].client.local_devices()[0]
+    known_kinds = {memory.kind for memory in nearby.addressable_memories()}
     kind = sharding.memory_kind if sharding.memory_kind in known_kinds else None
     if isinstance(sharding, SingleDeviceSharding):
         return jax.sharding.SingleDeviceSharding(devices[0], memory_kind=kind)
@@ -105,6 +106,14 @@ def lies_as(context: Context, array: Any, sharding: _native.Sharding) -> bool:
     )
 
 
+def within_reach(context: Context, array: Any, sharding: _native.Sharding) -> Any:
+    """The array, moved by JAX to where `sharding` wants it if this process lacks some of it."""
+    array = plain_array(array)
+    if array.is_fully_addressable or array.is_fully_replicated or lies_as(context, array, sharding):
+        return array
+    return _moved(array, to_jax_sharding(context, context.sharding(sharding)))
+
+
 def put(context: Context, array: Any) -> _native.Array:
     """Waits for a JAX array, and copies each shard to the device beside it."""
     array = plain_array(array)
@@ -117,9 +126,7 @@ def put(context: Context, array: Any) -> _native.Array:
             distinct[key] = _tensors.from_numpy(np.asarray(shard.data))
         by_id[context.id_of(shard.device)] = distinct[key]
     ids = context.resolve(array.sharding).devices()
-    if len(by_id) < len(ids):
-        raise InvalidArgumentError("some of its shards are in other processes")
-    return context.native.put_shards(spec, [by_id[it] for it in ids])
+    return context.native.put_shards(spec, [by_id[it] for it in ids if it not in context.foreign])
 
 
 def to_jax(array: Array, wanted: Any) -> jax.Array:
@@ -145,12 +152,14 @@ def _by_shard(array: Array) -> jax.Array:
             "  help: pad them, or gather them with `to_jax(sharding)`"
         )
     sharding = to_jax_sharding(array._context, array.sharding)
-    beside = array._context.pairing or jax.devices()
+    beside = array._context.pairing or jax.local_devices()
     pieces = [
         jax.device_put(_narrowed(shard.data), _alone(beside[shard.device.id], sharding))
         for shard in shards
+        if shard.device.id not in array._context.foreign
     ]
-    return jax.make_array_from_single_device_arrays(array.shape, sharding, pieces)
+    dtype = jax.dtypes.canonicalize_dtype(array.dtype)
+    return jax.make_array_from_single_device_arrays(array.shape, sharding, pieces, dtype=dtype)
 
 
 def _resharded(array: Array, wanted: Any) -> jax.Array:
@@ -163,8 +172,29 @@ def _resharded(array: Array, wanted: Any) -> jax.Array:
         wanted.shard_shape(array.shape)
     except (ValueError, IndexError) as error:
         raise InvalidArgumentError(f"the sharding does not fit {array.shape}: {error}") from error
-    made: jax.Array = jax.device_put(_narrowed(np.asarray(array)), wanted)
+    # Every process must take the same way, whichever shards it happens to hold.
+    own = array._context.resolve(array.sharding)
+    if not (own.is_replicated() or array._context.foreign.isdisjoint(own.devices())):
+        return _moved(_by_shard(array), wanted)
+    whole = _narrowed(np.asarray(array))
+    if not wanted.is_fully_addressable:
+        return jax.make_array_from_callback(array.shape, wanted, whole.__getitem__, whole.dtype)
+    made: jax.Array = jax.device_put(whole, wanted)
     return made
+
+
+def _moved(array: jax.Array, wanted: jax.sharding.Sharding) -> jax.Array:
+    """An array that spans processes, resharded by all of them together."""
+    if wanted.device_set != array.sharding.device_set:
+        raise InvalidArgumentError(
+            "an array that spans processes can be resharded only over the devices that it is on\n"
+            "  help: give it a replicated sharding first, which every process can read"
+        )
+    try:
+        moved: jax.Array = jax.device_put(array, wanted)
+    except ValueError as error:
+        raise InvalidArgumentError(f"the sharding does not fit {array.shape}: {error}") from error
+    return moved
 
 
 def _alone(device: Any, sharding: jax.sharding.Sharding) -> jax.sharding.Sharding:

@@ -9,6 +9,7 @@ from alongside import _native
 from alongside._context import Context
 from alongside._errors import InvalidArgumentError
 from alongside._future import Future
+from alongside._joint_snapshot import JointSnapshot
 
 Saved: TypeAlias = "bytes | bytearray | memoryview | str | os.PathLike[str]"
 
@@ -18,6 +19,8 @@ class Snapshotter:
 
     It takes one place in the object's order, and fails whole if any instance is poisoned or lost.
     It covers the devices of its view, or else those that the object was first placed on.
+
+    If those are in several processes, each must ask for the result, and each gets all of it.
     """
 
     def __init__(self, native: _native.Object, context: Context) -> None:
@@ -29,7 +32,11 @@ class Snapshotter:
 
     def submit(self) -> Future:
         """Gives the snapshot its place in the object's order, and returns without waiting."""
-        return Future(self._native.snapshot(self._context.events.native), self._context)
+        context = self._context
+        native = self._native.snapshot(context.events.native)
+        if context.pairing and context.foreign and not context.foreign.isdisjoint(native.devices()):
+            return JointSnapshot(native, context, [context.pairing[it] for it in native.devices()])
+        return Future(native, context)
 
 
 def save_snapshot(saved: bytes | bytearray | memoryview, path: str | os.PathLike[str]) -> None:

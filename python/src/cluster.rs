@@ -42,14 +42,26 @@ impl Cluster {
         devices: Option<usize>,
         settings: BTreeMap<String, Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let builder = settings
-            .iter()
-            .try_fold(builder(events), |builder, (name, value)| set_host(builder, name, value))?;
+        let builder = embedded(events, &settings)?;
         let made = py.detach(|| match devices {
             Some(count) => builder.local(count),
             None => builder.local_gpus(),
         });
         Ok(Self { inner: made.or_raise(py)? })
+    }
+
+    /// This process's part of a job's devices, of which other processes run the `foreign` ones.
+    #[staticmethod]
+    fn part(
+        py: Python<'_>,
+        events: &Events,
+        devices: usize,
+        foreign: Vec<u32>,
+        settings: BTreeMap<String, Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        let builder = embedded(events, &settings)?;
+        let foreign: Vec<_> = foreign.into_iter().map(Device::new).collect();
+        Ok(Self { inner: py.detach(|| builder.local_part(devices, &foreign)).or_raise(py)? })
     }
 
     #[staticmethod]
@@ -157,6 +169,10 @@ impl Cluster {
 fn builder(events: &Events) -> Builder {
     let queue = events.0.clone();
     alongside::Cluster::builder().on_output(move |line| queue.print(line))
+}
+
+fn embedded(events: &Events, settings: &BTreeMap<String, Bound<'_, PyAny>>) -> PyResult<Builder> {
+    settings.iter().try_fold(builder(events), |builder, (name, it)| set_host(builder, name, it))
 }
 
 fn set_host(builder: Builder, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Builder> {

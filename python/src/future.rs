@@ -59,6 +59,10 @@ impl Future {
         self.pending.is_done()
     }
 
+    fn devices(&self) -> Vec<u32> {
+        self.pending.devices().iter().map(|device| device.id()).collect()
+    }
+
     fn cancel(&self) {
         self.pending.cancel();
     }

@@ -39,6 +39,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(close_all, module)?)?;
+    module.add_function(wrap_pyfunction!(snapshot::join_snapshots, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot::save_snapshot, module)?)?;
     module.add_class::<array::Array>()?;
     module.add_class::<array::Shard>()?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use alongside::bindings::snapshot_from_result;
+use alongside::bindings::{snapshot_from_parts, snapshot_from_result};
 use alongside::{Snapshot, Value};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -31,6 +31,18 @@ impl Saved {
 pub(crate) fn to_bytes(py: Python<'_>, result: Value) -> PyResult<Bound<'_, PyAny>> {
     let snapshot = snapshot_from_result(result).or_raise(py)?;
     Ok(PyBytes::new(py, &py.detach(|| snapshot.to_bytes())).into_any())
+}
+
+/// One snapshot of those that several processes took, given the part with each device's state.
+#[pyfunction]
+pub(crate) fn join_snapshots(
+    py: Python<'_>,
+    parts: Vec<Saved>,
+    takers: Vec<usize>,
+) -> PyResult<Bound<'_, PyBytes>> {
+    let parts = parts.into_iter().map(|part| part.open(py)).collect::<PyResult<Vec<_>>>()?;
+    let joined = py.detach(|| snapshot_from_parts(&parts, &takers).map(|it| it.to_bytes()));
+    Ok(PyBytes::new(py, &joined.or_raise(py)?))
 }
 
 #[pyfunction]

@@ -34,6 +34,7 @@ struct SiteFields {
     method: usize,
     devices: Option<usize>,
     beside: bool,
+    spanning: bool,
     operands: Vec<PortFields>,
     results: Vec<PortFields>,
 }
@@ -88,6 +89,7 @@ fn xla_site(py: Python<'_>, site: SiteFields, seats: usize) -> PyResult<i64> {
         devices: site.devices,
         seating: match seats {
             1 => Seating::Alone,
+            _ if site.spanning => Seating::Spanning,
             _ if site.beside => Seating::Beside,
             _ => Seating::Copies(seats),
         },

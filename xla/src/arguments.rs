@@ -54,8 +54,8 @@ impl Builder<'_> {
         let each = port.spread == Spread::Each;
         let shape = port.shape.get(usize::from(each)..).unwrap_or_default();
         let plain = |data: &Data| plain(ty, port.dtype, shape, data);
-        let values: Result<_> = match &parts[..] {
-            [stacked] if each => {
+        let values: Result<Vec<_>> = match &parts[..] {
+            [stacked] if each && self.view.part.is_none() => {
                 let count = self.view.devices.len();
                 let size = stacked.len() / count;
                 (0..count)
@@ -67,16 +67,26 @@ impl Builder<'_> {
             }
             parts => parts.iter().copied().map(plain).collect(),
         };
-        values.map(Value::PerDevice)
+        values.map(|own| Value::PerDevice(self.for_all(own)))
+    }
+
+    /// A value for each of the call's devices. Those for other processes' are never sent.
+    fn for_all(&self, own: Vec<Value>) -> Vec<Value> {
+        let Some(part) = &self.view.part else { return own };
+        let value = |index| own.get(part.binary_search(&index).unwrap_or(0)).cloned();
+        (0..self.view.devices.len()).filter_map(value).collect()
     }
 
     fn array(&self, spec: &Spec, parts: &[&Data]) -> Result<Value> {
-        let View { cluster, devices, .. } = self.view;
+        let View { cluster, devices, part, .. } = self.view;
         let sharding = spec.sharding().ok_or_else(|| malformed("operands"))?;
         let array = match parts {
-            [whole] => cluster.put(tensor(spec.dtype(), spec.shape().clone(), whole)?, sharding),
+            [whole] if part.is_none() => {
+                cluster.put(tensor(spec.dtype(), spec.shape().clone(), whole)?, sharding)
+            }
             _ => {
-                let shards = devices.iter().zip(parts).map(|(device, part)| {
+                let own = devices.iter().filter(|it| cluster.can_address(**it));
+                let shards = own.zip(parts).map(|(device, part)| {
                     tensor(spec.dtype(), sharding.region(spec.shape(), *device)?.shape(), part)
                 });
                 cluster.put_shards(spec, shards.collect::<Result<Vec<_>>>()?)

@@ -9,7 +9,7 @@ use crate::float_mode::Ieee;
 use crate::meeting::{self, Occasion, Ticket};
 use crate::objects::{self, Handle, View};
 use crate::site::{Seating, Site};
-use crate::{arguments, malformed, results};
+use crate::{arguments, invalid, malformed, results};
 
 /// How far one of XLA's devices gets without waiting for the others.
 pub(crate) enum Progress {
@@ -33,17 +33,36 @@ pub(crate) fn start(
             return Ok(Progress::Done(results));
         }
         Seating::Copies(count) => count,
-        Seating::Beside => site.devices.unwrap_or(1),
+        Seating::Beside | Seating::Spanning => site.devices.unwrap_or(1),
     };
     let [seat] = take_words(&mut operands)?;
     let occasion = Occasion { run: run()?, site: key, handle };
-    meeting::arrive(occasion, seat as usize, seats, operands, |operands| {
-        let distinct = if site.seating == Seating::Beside { seats } else { 1 };
+    let (seat, seats) = match site.seating {
+        Seating::Spanning => seat_here(site, handle, seat as usize)
+            .inspect_err(|error| meeting::call_off(occasion.run, error))?,
+        _ => (seat as usize, seats),
+    };
+    meeting::arrive(occasion, seat, seats, operands, |operands| {
+        let distinct = if matches!(site.seating, Seating::Copies(_)) { 1 } else { seats };
         let mut results = vec![Payload::new(); distinct];
         perform(site, handle, &operands[..distinct], &mut results)?;
         results.resize(seats, results[0].clone());
         Ok(results)
     })
+}
+
+/// The seat of the call's device with this index among those of this process, and their number.
+fn seat_here(site: &Site, handle: Handle, index: usize) -> Result<(usize, usize)> {
+    let view = objects::find(handle)?;
+    site.admit(&view)?;
+    let part = view.part.as_deref().unwrap_or_default();
+    let seat = part.binary_search(&index).map_err(|_| {
+        invalid(format!(
+            "the function and the handle differ in their devices: they have the one at index \
+             {index} in different processes"
+        ))
+    })?;
+    Ok((seat, part.len()))
 }
 
 /// Makes the call. There is one payload with whole arrays, or one with each device's parts.

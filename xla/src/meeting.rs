@@ -80,11 +80,16 @@ pub(crate) fn arrive(
     match contained(|| lead(&operands)) {
         Ok(results) => replies.iter().zip(results).for_each(|(to, it)| _ = to.send(Ok(it))),
         Err(error) => {
-            HALL.lock().record_failure(occasion.run, error.clone());
+            call_off(occasion.run, &error);
             replies.iter().for_each(|to| _ = to.send(Err(error.clone())));
         }
     }
     ticket.wait().map(Progress::Done)
+}
+
+/// Fails the devices that wait at any of a run's meetings.
+pub(crate) fn call_off(run: i64, cause: &Error) {
+    HALL.lock().record_failure(run, cause.clone());
 }
 
 impl Ticket {

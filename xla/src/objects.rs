@@ -13,12 +13,13 @@ use alongside::wit::{Role, Signature};
 use alongside::{
     Callable, Class, Cluster, DeviceList, Error, ErrorKind, Object, Placement, Result,
 };
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::invalid;
 
-/// The halves of an object's uid, low first, and the number of one of its placements.
+/// The halves of an object's uid, low first, and the number of one of its placements. A placement
+/// that spans processes has a key of its own in place of the uid.
 ///
 /// The words have 32 bits because JAX narrows wider ones unless it is told not to.
 pub type Handle = [u32; 3];
@@ -29,12 +30,18 @@ static VIEWS: RwLock<FxHashMap<u64, Vec<Arc<View>>>> =
 /// The process that last pinned an object. A forked child may have inherited the table locked.
 static PINNER: AtomicU32 = AtomicU32::new(0);
 
+/// How many objects have been pinned on each list of devices that spans processes.
+static SPANNING: Mutex<FxHashMap<DeviceList, u64>> =
+    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
 /// An object on some devices.
 pub(crate) struct View {
     pub(crate) object: Object,
     pub(crate) cluster: Cluster,
     pub(crate) class: u64,
     pub(crate) devices: DeviceList,
+    /// The indices of those that this process runs, if others run the rest.
+    pub(crate) part: Option<Vec<usize>>,
     /// Whether a single device was named, and not a list.
     pub(crate) bare: bool,
     /// In the class's order, without the static ones.
@@ -49,25 +56,45 @@ pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
     let cluster = object.cluster();
     devices.iter().try_for_each(|it| cluster.device(it.id()).map(drop))?;
     let placement = devices.first().filter(|_| bare).map_or((&devices).into(), Placement::from);
-    let (object, uid) = (object.on(placement), object.uid());
+    let object = object.on(placement);
+    let own: Vec<_> = (0..devices.len()).filter(|it| cluster.can_address(devices[*it])).collect();
+    let part = Some(own).filter(|own| own.len() < devices.len());
     let methods = methods(object.class()).map(|it| object.method(&it.name));
     let methods = methods.collect::<Result<_>>()?;
-    let view =
-        View { class: class_fingerprint(object.class()), object, cluster, devices, bare, methods };
+    let class = class_fingerprint(object.class());
+    let view = View { class, object, cluster, devices, part, bare, methods };
 
     let mut all = VIEWS.write();
     // Checked under the lock, so that a `close` that races with this cannot leave an entry behind.
     if view.object.is_closed() {
         return Err(closed());
     }
-    let views = all.entry(uid).or_default();
+    let key = if view.part.is_some() { common_key(&all, &view) } else { view.object.uid() };
+    let views = all.entry(key).or_default();
     let known = views.iter().position(|it| it.devices == view.devices && it.bare == bare);
     let nth = known.unwrap_or_else(|| {
         views.push(Arc::new(view));
         views.len() - 1
     });
-    #[expect(clippy::cast_possible_truncation, reason = "the uid is cut in two, and views are few")]
-    Ok([uid as u32, (uid >> 32) as u32, nth as u32])
+    #[expect(clippy::cast_possible_truncation, reason = "the key is cut in two, and views are few")]
+    Ok([key as u32, (key >> 32) as u32, nth as u32])
+}
+
+/// A key that all of a view's processes arrive at, as JAX takes a handle to be the same in each.
+/// Their uids differ as soon as one has done anything that the others have not.
+fn common_key(all: &FxHashMap<u64, Vec<Arc<View>>>, view: &View) -> u64 {
+    /// No uid has it.
+    const TOP_BIT: u64 = 1 << 63;
+    let same = |it: &Arc<View>| it.object.uid() == view.object.uid() && it.devices == view.devices;
+    if let Some((key, _)) = all.iter().find(|(_, views)| views.iter().any(same)) {
+        return *key;
+    }
+    let mut spanning = SPANNING.lock();
+    let count = spanning.entry(view.devices.clone()).or_default();
+    *count += 1;
+    let mut hasher = DefaultHasher::new();
+    (&view.devices, *count).hash(&mut hasher);
+    hasher.finish() | TOP_BIT
 }
 
 /// Lets go of an object, if it has been closed.
@@ -75,6 +102,9 @@ pub fn forget(object: &Object) {
     if PINNER.load(Relaxed) == process::id() && object.is_closed() {
         let views = VIEWS.write().remove(&object.uid());
         drop(views);
+        if !SPANNING.lock().is_empty() {
+            forget_closed();
+        }
     }
 }
 

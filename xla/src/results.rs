@@ -86,10 +86,12 @@ impl<'a> Unpacker<'a> {
             let spec = format!("{}{}", port.dtype, port.shape);
             return Err(self.refusal(&format!("has {dtype}{shape} where its spec says {spec}")));
         }
-        if let [payload] = self.payloads {
+        if let ([payload], None) = (&mut *self.payloads, &self.view.part) {
             payload.push(Data::Shared(array.read()?.bytes().clone()));
         } else {
-            for (payload, shard) in self.payloads.iter_mut().zip(array.shards()) {
+            let own =
+                array.shards().into_iter().filter(|it| self.view.cluster.can_address(it.device()));
+            for (payload, shard) in self.payloads.iter_mut().zip(own) {
                 payload.push(Data::Shared(shard.data()?.bytes().clone()));
             }
         }

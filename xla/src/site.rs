@@ -41,6 +41,8 @@ pub enum Seating {
     Copies(usize),
     /// One beside each of the call's devices, which has that device's part of every array.
     Beside,
+    /// The same, in several processes. Those of each come together to make its part of the call.
+    Spanning,
 }
 
 /// An operand or a result, as a whole.
@@ -107,6 +109,11 @@ impl Site {
             return Err(invalid(format!(
                 "the function and the handle differ in their devices: {wanted} and {given}"
             )));
+        }
+        if view.part.is_some() != (self.seating == Seating::Spanning) {
+            return Err(invalid(
+                "the function and the handle differ in their devices: only one spans processes",
+            ));
         }
         Ok(())
     }

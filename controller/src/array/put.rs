@@ -11,7 +11,7 @@ use ndarray::{ArrayBase, ArrayView, Data, Dimension};
 use super::{Array, Storage};
 use crate::cluster::next_id;
 use crate::error::counted;
-use crate::hosts::outcomes;
+use crate::hosts::{Hosts, outcomes};
 use crate::wait::block_on;
 use crate::{Cluster, Error, Placement, Result};
 
@@ -73,7 +73,8 @@ impl Cluster {
             }
         };
         let mut pieces = BTreeMap::new();
-        for &device in sharding.devices() {
+        sharding.check(whole.shape())?;
+        for &device in sharding.devices().iter().filter(|it| self.can_address(**it)) {
             if let Entry::Vacant(piece) = pieces.entry(sharding.shard_number(device)) {
                 piece.insert(whole.slice(&sharding.region(whole.shape(), device)?)?);
             }
@@ -106,7 +107,7 @@ impl Cluster {
             .sharding()
             .ok_or_else(|| Error::invalid(format!("the spec {spec} has no sharding")))?;
         self.0.hosts.check_devices(sharding.devices())?;
-        let pieces = distinct(spec, sharding, shards.into_iter().collect())?;
+        let pieces = distinct(&self.0.hosts, spec, sharding, shards.into_iter().collect())?;
         let layout = Layout {
             shape: spec.shape().clone(),
             sharding: sharding.clone(),
@@ -135,9 +136,8 @@ impl Cluster {
             }
             Request::Put(id, held.into_values().collect())
         };
-        for (device, outcome) in
-            devices.iter().zip(self.0.hosts.ask(devices, request, outcomes).await?)
-        {
+        let own = devices.iter().filter(|it| self.can_address(**it));
+        for (device, outcome) in own.zip(self.0.hosts.ask(devices, request, outcomes).await?) {
             outcome.map_err(|fault| Error::from(fault).on(*device))?;
         }
         Ok(Array::new(dtype, layout, storage, None))
@@ -146,19 +146,23 @@ impl Cluster {
 
 /// Checks each device's shard, and keeps one of each, by its number.
 fn distinct(
+    hosts: &Hosts,
     spec: &Spec,
     sharding: &Sharding,
     shards: Vec<Tensor>,
 ) -> Result<BTreeMap<Option<usize>, Tensor>> {
     let devices = sharding.devices();
-    if shards.len() != devices.len() {
-        let (needed, given) = (counted(devices.len(), "device"), counted(shards.len(), "shard"));
+    let own = devices.iter().filter(|it| hosts.can_address(**it));
+    let count = own.clone().count();
+    if shards.len() != count {
+        let kind = if count == devices.len() { "device" } else { "addressable device" };
+        let (needed, given) = (counted(count, kind), counted(shards.len(), "shard"));
         return Err(Error::invalid(format!(
             "expected a shard for each of the sharding's {needed}, but got {given}"
         )));
     }
     let mut pieces = BTreeMap::<_, (Device, Tensor)>::new();
-    for (&device, shard) in devices.iter().zip(shards) {
+    for (&device, shard) in own.zip(shards) {
         let (dtype, shape) = (spec.dtype(), sharding.region(spec.shape(), device)?.shape());
         if (shard.dtype(), shard.shape()) != (dtype, &shape) {
             let given = format!("{}{}", shard.dtype(), shard.shape());

@@ -50,8 +50,16 @@ impl Array {
         }
         let sharding = self.sharding();
         let mut holders = BTreeMap::<_, Vec<_>>::new();
-        for &device in sharding.devices() {
+        for &device in sharding.devices().iter().filter(|it| lease.cluster.hosts.can_address(**it))
+        {
             holders.entry(sharding.shard_number(device).unwrap_or(0)).or_default().push(device);
+        }
+        if holders.len() < sharding.shard_count() {
+            let (held, all) = (holders.len(), sharding.shard_count());
+            return Err(Error::invalid(format!(
+                "the array cannot be read whole: this process can address {held} of its {all} shards"
+            ))
+            .help("read its `addressable_shards`, or gather what `to_jax()` gives with JAX"));
         }
         let mut pieces: BTreeMap<_, _> = known.into_iter().collect();
         // A later replica is asked only if an earlier one's host is lost.
@@ -122,6 +130,10 @@ impl Shard {
     pub async fn data_async(&self) -> Result<Tensor> {
         let Self { array, device, index, .. } = self;
         let lease = array.made().await?;
+        if !lease.cluster.hosts.can_address(*device) {
+            let error = Error::invalid("its shard is in another process").on(*device);
+            return Err(error.help("read only the array's `addressable_shards`"));
+        }
         let number = array.sharding().shard_number(*device);
         match array
             .storage

@@ -30,19 +30,19 @@ impl Prepared {
     }
 
     fn send<T>(self, share: Share) -> Result<(Pending<T>, Option<Turn>)> {
-        let Self { resident, signature, arguments, on, promised: specs } = self;
+        let Self { resident, signature, arguments, on, part, promised: specs } = self;
         let cluster = resident.cluster();
-        let place = resident.next_place(&on.devices, signature.saves())?;
+        let place = resident.next_place(&on.devices, part.as_ref(), signature.saves())?;
         let id = CallId(next_id());
         let promised = specs
             .as_deref()
             .map(|specs| Promised::new(cluster, specs, |nth| ArrayId::Result(id, nth)));
-        let flight = Flight::new(id, &resident, signature, on, &arguments);
+        let flight = Flight::new(id, &resident, signature, on, part, &arguments);
 
         let request = |positions: &[usize]| {
             let targets: Vec<_> =
                 positions.iter().map(|position| place.targets[*position]).collect();
-            let everywhere = targets.len() == place.targets.len();
+            let everywhere = targets.len() == flight.on.devices.len();
             let blueprint = place
                 .blueprint
                 .as_ref()
@@ -70,7 +70,7 @@ impl Prepared {
         let pending = Pending::new(flight.clone(), promised.as_ref().map(|it| it.arrays.clone()));
         let (landing, alive) = (flight.clone(), resident.clone());
         let done = move |outcomes: Vec<Outcome>| {
-            for (device, outcome) in landing.on.devices.iter().zip(&outcomes) {
+            for (device, outcome) in landing.here().iter().zip(&outcomes) {
                 if outcome.as_ref().is_err_and(|fault| fault.poisoned) {
                     alive.cluster().registry.report(alive.uid, *device, id);
                 }
@@ -79,7 +79,7 @@ impl Prepared {
             drop((alive, share));
             landing.land(outcomes, promised);
         };
-        let turn = cluster.hosts.scatter(&flight.on.devices, request, outcomes, done);
+        let turn = cluster.hosts.scatter(flight.here(), request, outcomes, done);
         Ok((pending, turn))
     }
 }

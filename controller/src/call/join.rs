@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use alongside_arrays::{Device, Shape, Sharding};
+use alongside_arrays::{Device, DeviceList, Shape, Sharding};
 use alongside_protocol::{Layout, Like, Produced, Returned, Type};
 use rustc_hash::FxHashMap;
 
@@ -18,11 +18,14 @@ const SAY_HOW: &str =
 /// A finished call's tensors, and all that decides their shardings.
 pub(super) struct Joining<'a> {
     pub(super) on: &'a Named,
-    /// In the order of `on`.
+    /// Those of `on` that this process runs.
+    pub(super) here: &'a DeviceList,
+    /// In the order of `here`.
     pub(super) returned: &'a [&'a Returned],
     pub(super) storage: &'a [Arc<Storage>],
     pub(super) promised: Option<&'a [Array]>,
     pub(super) joinable: bool,
+    pub(super) lopsided: bool,
 }
 
 impl Joining<'_> {
@@ -32,13 +35,13 @@ impl Joining<'_> {
             self.returned.iter().map(|it| it.tensors.get(nth)).collect::<Option<Vec<_>>>();
         let (tensors, storage) =
             tensors.zip(self.storage.get(nth)).ok_or_else(|| misfit(&Type::Tensor))?;
-        let shards = Shards { on: self.on, tensors };
+        let shards = Shards { on: self.on, here: self.here, tensors };
         let array = match self.promised.and_then(|arrays| arrays.get(nth)) {
             // Each host has checked its shards against the spec.
             Some(promised) => promised.clone(),
             None => Array::new(
                 shards.tensors[0].dtype,
-                shards.layout(self.joinable)?,
+                shards.layout(self.joinable, self.lopsided)?,
                 storage.clone(),
                 None,
             ),
@@ -55,15 +58,16 @@ impl Joining<'_> {
 
 struct Shards<'a> {
     on: &'a Named,
+    here: &'a DeviceList,
     tensors: Vec<&'a Produced>,
 }
 
 impl Shards<'_> {
     fn each(&self) -> impl Iterator<Item = (Device, &Produced)> {
-        self.on.devices.iter().copied().zip(self.tensors.iter().copied())
+        self.here.iter().copied().zip(self.tensors.iter().copied())
     }
 
-    fn layout(&self, joinable: bool) -> Result<Layout> {
+    fn layout(&self, joinable: bool, lopsided: bool) -> Result<Layout> {
         let (first, devices) = (self.tensors[0], &self.on.devices);
         if self.tensors.iter().any(|it| it.dtype != first.dtype) {
             return Err(self.refusal("their dtypes differ"));
@@ -92,9 +96,18 @@ impl Shards<'_> {
                 return Err(self.refusal(why).help(SAY_HOW));
             }
         };
+        // Other processes' shards are taken to be shaped as these are, unless there is cause to doubt it.
+        if self.here.len() < devices.len()
+            && (self.tensors.iter().any(|it| it.shape != first.shape)
+                || lopsided && !first.shape.is_empty())
+        {
+            let why = "the devices' shards of it or of an argument differ in shape, so this \
+                       process cannot tell what the others hold";
+            return Err(self.refusal(why).help("pad them, or give the callable an `out_specs_fn`"));
+        }
         let shape_on =
-            |device: &Device| Some(self.tensors[devices.position(*device)?].shape.clone());
-        let shapes: Vec<Shape> = sharding.devices().iter().filter_map(shape_on).collect();
+            |device: &Device| self.tensors[self.here.position(*device).unwrap_or(0)].shape.clone();
+        let shapes: Vec<Shape> = sharding.devices().iter().map(shape_on).collect();
         let (sharding, shape) =
             sharding.fit(&shapes).map_err(|error| self.refusal(&error.to_string()))?;
         Ok(Layout { shape, sharding, weak_type })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alongside_arrays::{Device, Sharding, Spec};
+use alongside_arrays::{Device, DeviceList, Sharding, Spec};
 use alongside_protocol::{ArrayId, CallId, Fault, Layout, Outcome, Progress, Signature, Type};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
@@ -23,9 +23,13 @@ pub(super) struct Flight {
     pub(super) cluster: Arc<Core>,
     pub(super) signature: Arc<Signature>,
     pub(super) on: Named,
+    /// The devices that this process runs, if others of the job run the rest.
+    part: Option<DeviceList>,
     constructor: Option<Arc<Signature>>,
     /// Whether joining results along their first axis keeps the arguments' order.
     joinable: bool,
+    /// Whether it spans processes, and its devices were given tensors of different shapes.
+    lopsided: bool,
     /// There from the call's end until its result is taken.
     landed: Mutex<Option<Landed>>,
     ended: SetOnce<()>,
@@ -64,6 +68,7 @@ impl Flight {
         resident: &Resident,
         signature: Arc<Signature>,
         on: Named,
+        part: Option<DeviceList>,
         arguments: &Checked,
     ) -> Arc<Self> {
         let mut split = arguments.shardings().filter(|it| !it.is_replicated()).peekable();
@@ -77,11 +82,18 @@ impl Flight {
             cluster,
             signature,
             on,
+            lopsided: part.is_some() && arguments.is_uneven(),
+            part,
             constructor,
             joinable,
             landed: Mutex::new(None),
             ended: SetOnce::new(),
         })
+    }
+
+    /// The devices that it was sent to, each of which has an outcome.
+    pub(super) fn here(&self) -> &DeviceList {
+        self.part.as_ref().unwrap_or(&self.on.devices)
     }
 
     pub(super) fn land(&self, outcomes: Vec<Outcome>, promised: Option<Promised>) {
@@ -130,7 +142,7 @@ impl Flight {
     /// Each device's own result, with its tensors as arrays on that device alone.
     pub(super) fn per_device(&self) -> Vec<Result<Value>> {
         let Some(landed) = &*self.landed.lock() else {
-            return self.on.devices.iter().map(|_| Err(collected())).collect();
+            return self.here().iter().map(|_| Err(collected())).collect();
         };
         let own = |(&device, outcome): (&Device, &Outcome)| {
             let returned = outcome.as_ref().map_err(|fault| self.failure(device, fault))?;
@@ -144,7 +156,7 @@ impl Flight {
                 Some(Value::Array(Array::new(tensor.dtype, layout, storage.share(), None)))
             })
         };
-        self.on.devices.iter().zip(&landed.outcomes).map(own).collect()
+        self.here().iter().zip(&landed.outcomes).map(own).collect()
     }
 
     fn result(
@@ -153,7 +165,7 @@ impl Flight {
         storage: &[Arc<Storage>],
         promised: Option<&[Array]>,
     ) -> Result<Value> {
-        let devices = self.on.devices.iter().copied();
+        let devices = self.here().iter().copied();
         let returned = devices
             .clone()
             .zip(outcomes)
@@ -161,10 +173,12 @@ impl Flight {
         let merged = returned.collect::<Result<SmallVec<[_; 8]>>>().and_then(|returned| {
             let joining = Joining {
                 on: &self.on,
+                here: self.here(),
                 returned: &returned,
                 storage,
                 promised,
                 joinable: self.joinable,
+                lopsided: self.lopsided,
             };
             let values: SmallVec<[_; 8]> = returned.iter().map(|it| &it.value).collect();
             let merged = merge(&values, self.signature.result.success(), &joining)

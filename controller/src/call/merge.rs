@@ -58,12 +58,11 @@ fn agree(values: &[&protocol::Value], ty: &Type, joining: &Joining) -> Result<()
     if values.windows(2).all(|pair| outline(pair[0]) == outline(pair[1])) {
         return Ok(());
     }
-    let each = joining.on.devices.iter().zip(values).map(|(device, value)| {
-        match ty.case(outline(value)) {
+    let each =
+        joining.here.iter().zip(values).map(|(device, value)| match ty.case(outline(value)) {
             Some((case, _)) => format!("`{case}` on device {device}"),
             None => format!("{} on device {device}", counted(outline(value), "item")),
-        }
-    });
+        });
     let message =
         format!("the devices disagree about a `{ty}`: {}", each.collect::<Vec<_>>().join(", "));
     Err(Error::bad_result(message)

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::landing::Flight;
 use crate::value::convert;
 use crate::wait::{block_for, block_on};
-use crate::{Array, Error, Result};
+use crate::{Array, DeviceList, Error, Result};
 
 /// A call that has its place in its object's order. [`wait`](Self::wait) for it, or `.await` it.
 ///
@@ -50,6 +50,12 @@ impl<T> Pending<T> {
         cluster.hosts.notify(&on.devices, |_| Notice::Cancel(*id));
     }
 
+    /// The call's devices, those of other processes included.
+    #[doc(hidden)]
+    pub fn devices(&self) -> &DeviceList {
+        &self.flight.on.devices
+    }
+
     /// Whether the call has ended on all of its devices.
     pub fn is_done(&self) -> bool {
         self.flight.has_ended()
@@ -69,9 +75,9 @@ impl<T> Pending<T> {
     ///
     /// This works even where the results cannot form one: a tensor is an array on its device alone.
     pub fn per_device<U: DeserializeOwned>(&self) -> Vec<Result<U>> {
-        let Flight { cluster, on, signature, .. } = &*self.flight;
+        let Flight { cluster, signature, .. } = &*self.flight;
         if let Err(error) = cluster.hosts.check_process() {
-            return on.devices.iter().map(|_| Err(error.clone())).collect();
+            return self.flight.here().iter().map(|_| Err(error.clone())).collect();
         }
         block_on(self.flight.ended());
         let converted = |value| convert(value).map_err(|error| error.calling(signature));

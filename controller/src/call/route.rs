@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alongside_arrays::Spec;
+use alongside_arrays::{DeviceList, Spec};
 use alongside_protocol::Signature;
 use serde::Serialize;
 
@@ -26,6 +26,8 @@ pub(crate) struct Prepared {
     pub(super) signature: Arc<Signature>,
     pub(super) arguments: Checked,
     pub(super) on: Named,
+    /// The devices that this process runs, if others of the job run the rest.
+    pub(super) part: Option<DeviceList>,
     pub(super) promised: Option<Arc<[Spec]>>,
 }
 
@@ -70,6 +72,7 @@ impl Route<'_> {
             resident: self.resident.clone(),
             signature: self.signature.clone(),
             arguments,
+            part: self.resident.cluster().hosts.part_of(&on.devices)?,
             on,
             promised,
         })

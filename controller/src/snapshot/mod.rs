@@ -14,8 +14,8 @@ use std::path::Path;
 use bytes::Bytes;
 
 pub(crate) use self::restoring::Restoring;
-pub use self::taking::from_result;
 pub(crate) use self::taking::{check_covered, labelled};
+pub use self::taking::{from_parts, from_result};
 use crate::{Class, Error, Result};
 
 /// The state of each of an object's instances, from [`Object::snapshot`](crate::Object::snapshot).

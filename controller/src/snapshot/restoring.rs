@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Snapshot, unsupported};
 use crate::error::counted;
+use crate::hosts::Hosts;
 use crate::resident::{Constructor, Resident};
 use crate::value::Checked;
 use crate::{Class, Error, Object, Result};
@@ -91,15 +92,20 @@ impl Restoring {
     }
 
     /// The export that makes an instance, and its arguments, for a call that is the first to reach
-    /// `reached` of the object's `count` devices.
-    pub(crate) fn constructor(&self, count: usize, reached: usize) -> (usize, Arc<Arguments>) {
+    /// `reached` of the devices in the object's `home`.
+    pub(crate) fn constructor(
+        &self,
+        home: &DeviceList,
+        hosts: &Hosts,
+        reached: usize,
+    ) -> (usize, Arc<Arguments>) {
         let mut unsent = self.unsent.lock();
         let states = unsent.states.iter().cloned().map(Value::Packed).collect();
         unsent.devices_reached += reached;
-        if unsent.devices_reached == count {
+        if unsent.devices_reached == hosts.addressable(home).len() {
             unsent.states = Vec::new();
         }
-        let (export, value) = match self.reshard.filter(|_| count != self.saved_count) {
+        let (export, value) = match self.reshard.filter(|_| home.len() != self.saved_count) {
             Some(hook) => (hook, Value::Items(states)),
             None => (self.restore, Value::PerDevice(states)),
         };

@@ -80,6 +80,29 @@ pub fn from_result(result: Value) -> Result<Snapshot> {
     Err(Error::bad_result("the result is not a snapshot"))
 }
 
+/// One snapshot of the `parts` that a job's processes took of an object. For each of its devices in
+/// order, `takers` has the index of the part with that device's state.
+pub fn from_parts(parts: &[Snapshot], takers: &[usize]) -> Result<Snapshot> {
+    let mut left: Vec<_> = parts.iter().map(|part| part.states.iter()).collect();
+    let states = takers.iter().map(|taker| left.get_mut(*taker)?.next().cloned());
+    match (parts, states.collect::<Option<Vec<_>>>()) {
+        ([first, others @ ..], Some(states))
+            if others.iter().all(|it| it.class == first.class)
+                && left.iter().all(|it| it.len() == 0) =>
+        {
+            Ok(Snapshot { class: first.class.clone(), states })
+        }
+        _ => {
+            let each = parts.iter().map(|it| format!("{} of `{}`", it.states.len(), it.class));
+            Err(Error::invalid(format!(
+                "the processes took snapshots of different objects: their states are {}",
+                each.collect::<Vec<_>>().join(", ")
+            ))
+            .help("every process must ask for the same snapshots' results, in the same order"))
+        }
+    }
+}
+
 /// A snapshot can be a call's result. To store one, use [`Snapshot::to_bytes`].
 impl<'de> Deserialize<'de> for Snapshot {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alongside_arrays::{DType, DeviceList, Sharding, Spec};
+use alongside_arrays::{DType, Device, DeviceList, Sharding, Spec};
 use alongside_protocol::{Arguments, Layout, Operand, Signature};
 
 use crate::array::Lease;
@@ -45,6 +45,23 @@ impl Checked {
 
     pub(crate) fn is_per_device(&self) -> bool {
         !self.per_device.is_empty()
+    }
+
+    /// Whether the devices get tensors of different shapes from any argument.
+    pub(crate) fn is_uneven(&self) -> bool {
+        let splits_unevenly = |(_, Layout { shape, sharding, .. }): (usize, &Layout)| {
+            let shard = |device: &Device| sharding.region(shape, *device).ok().map(|it| it.shape());
+            sharding.devices().windows(2).any(|pair| shard(&pair[0]) != shard(&pair[1]))
+        };
+        let own_shapes = |index| {
+            let all = self.wire.operands.iter().zip(&self.tensors);
+            all.filter_map(move |(operand, tensor)| match operand {
+                Operand::Own(_, own) if tensor.only_for == Some(index) => Some(own.shape()),
+                _ => None,
+            })
+        };
+        let count = self.per_device.first().map_or(0, |(_, count)| *count);
+        self.arrays().any(splits_unevenly) || (1..count).any(|it| own_shapes(it).ne(own_shapes(0)))
     }
 
     /// Those of the array arguments, in order.

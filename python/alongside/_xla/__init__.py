@@ -42,9 +42,16 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
             "  help: name the devices first, as in `obj.on(devices).xla()`"
         )
     ids = [device.id for device in named] if isinstance(named, tuple) else [named.id]
+    foreign = obj._context.foreign
+    if ids and foreign.issuperset(ids):
+        raise InvalidArgumentError(
+            f"{cls.name}: this process can address none of the devices {ids}\n"
+            "  help: call `xla()` only in the processes that run those devices"
+        )
     placement = Placement(None, None)
     if isinstance(named, tuple):
-        placement = Placement(tuple(ids), pairing and tuple(pairing[it] for it in ids))
+        beside = pairing and tuple(pairing[it] for it in ids)
+        placement = Placement(tuple(ids), beside, spanning=not foreign.isdisjoint(ids))
 
     methods = {it.python_name: it for it in cls.methods if not it.is_static}
     out_specs = {}

@@ -103,7 +103,16 @@ class Function:
             outs = tuple(results.ports(returned, self._out_specs(tensors), count))
             arrays = [operand.array for operand in operands]
             mesh, beside = recipe.placement.seating(ins + outs, [*arrays, handle])
-        site = Site(recipe.fingerprint, recipe.class_name, recipe.method, count, beside, ins, outs)
+        site = Site(
+            recipe.fingerprint,
+            recipe.class_name,
+            recipe.method,
+            count,
+            beside,
+            recipe.placement.spanning,
+            ins,
+            outs,
+        )
         with jax.disable_jit(False):
             handle, *made = primitive.call(self._name, site, mesh, handle, *arrays)
         return handle, results.assemble(returned, iter(made), recipe.record)

@@ -24,6 +24,8 @@ class Placement:
     ids: tuple[int, ...] | None
     beside: tuple[Any, ...] | None
     """JAX's device beside each, if the cluster is paired."""
+    spanning: bool = False
+    """Whether other processes run some of them."""
 
     @property
     def count(self) -> int | None:
@@ -90,9 +92,10 @@ class Placement:
             )
         found = next((mesh for mesh in meshes if mesh.size > 1), None)
         if not self.beside or len(self.beside) == 1 or (found and found.size != self.count):
+            self._check_gathering(f"the program's mesh must have the call's {self.count} devices")
             return found, False
         # With nothing to shard, a mesh of our own would only clash with one that the program has.
-        if not found and all(port.spread in (WHOLE, EACH) for port in ports):
+        if not (found or self.spanning) and all(port.spread in (WHOLE, EACH) for port in ports):
             return None, False
 
         split = {port.spread.axes for port in ports if any(port.spread.dims)}
@@ -107,5 +110,11 @@ class Placement:
         names, sizes = zip(*axes, strict=True)
         # JAX has no uneven shards, so it cannot have left such an array in parts.
         if any(port.spread == ROWS and port.shape[0] % math.prod(sizes) for port in ports):
+            self._check_gathering(f"each first axis must divide evenly among {self.count} devices")
             return found, False
         return Mesh(np.reshape(self.beside, sizes), names, axis_types=types), True
+
+    def _check_gathering(self, rule: str) -> None:
+        """Gathering the operands makes the call from one process, which must run all of it."""
+        if self.spanning:
+            raise InvalidArgumentError(f"in a call that spans processes, {rule}")

@@ -53,8 +53,11 @@ def _on_mesh(
     name: str, site: Site, mesh: Mesh | AbstractMesh, *operands: Any
 ) -> Sequence[jax.Array]:
     """Brings all of the mesh's devices to the call, so that they also fail together."""
-    if jax.process_count() > 1:
-        raise InvalidArgumentError(f"{name}: a jitted call cannot span several processes")
+    if not site.spanning and _spans_processes(mesh):
+        raise InvalidArgumentError(
+            f"{name}: the program spans several processes, but the call's devices do not\n"
+            "  help: make the cluster with `Cluster.beside(jax.devices())`, and call `.on(mesh)`"
+        )
 
     def partition(port: Port) -> PartitionSpec:
         if not site.beside or port.spread.kind == "whole":
@@ -76,6 +79,12 @@ def _on_mesh(
     mapped = jax.shard_map(on_device, mesh=mesh, in_specs=ins, out_specs=outs, check_vma=False)
     results: Sequence[jax.Array] = mapped(*map(functools.partial(_retyped, mesh), operands, ins))
     return results
+
+
+def _spans_processes(mesh: Mesh | AbstractMesh) -> bool:
+    if isinstance(mesh, Mesh):
+        return bool(mesh.is_multi_process)
+    return jax.process_count() > 1 and mesh.size > jax.local_device_count()
 
 
 def _retyped(mesh: Mesh | AbstractMesh, operand: Any, spec: PartitionSpec) -> Any:

@@ -41,5 +41,7 @@ class Site(NamedTuple):
     """The length of the list of devices, or None for a single device."""
     beside: bool
     """Whether each of JAX's devices has only its own part of each array."""
+    spanning: bool
+    """Whether its devices are in several processes."""
     operands: tuple[Port, ...]
     results: tuple[Port, ...]

@@ -1,0 +1,44 @@
+"""Passing bytes between the processes of a JAX job, by JAX's own collectives."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+PIECE_BYTES = 16 << 20
+"""How much each process sends at once. A device holds that much of all of theirs."""
+_LEAST_BYTES = 1 << 10
+
+
+def exchange(own: bytes, speakers: Sequence[Any]) -> list[bytes]:
+    """What each process gave, where `speakers` has one of JAX's devices for each.
+
+    All of those processes must call it, at the same place among their other collectives.
+    """
+    gather = _gatherer(tuple(speakers))
+    sizes = [int.from_bytes(it, "little") for it in gather(len(own).to_bytes(8, "little"), 8)]
+    # Few widths, since each is compiled.
+    width = min(max(_LEAST_BYTES, 1 << max(sizes).bit_length()), PIECE_BYTES)
+    rounds = [gather(own[start : start + width], width) for start in range(0, max(sizes), width)]
+    return [b"".join(it[nth] for it in rounds)[:size] for nth, size in enumerate(sizes)]
+
+
+@functools.cache
+def _gatherer(speakers: tuple[Any, ...]) -> Callable[[bytes, int], list[bytes]]:
+    mesh = jax.sharding.Mesh(np.array(speakers), ("processes",))
+    rows = jax.NamedSharding(mesh, jax.P("processes"))
+    replicate = jax.jit(lambda it: it, out_shardings=jax.NamedSharding(mesh, jax.P()))
+
+    def gather(own: bytes, width: int) -> list[bytes]:
+        row: NDArray[np.uint8] = np.frombuffer(own.ljust(width, b"\0"), np.uint8)[np.newaxis]
+        # The caller may have a mesh of its own in force.
+        with jax.set_mesh(mesh), jax.transfer_guard("allow"), jax.disable_jit(False):
+            split = jax.make_array_from_callback((len(speakers), width), rows, lambda _: row)
+            return [it.tobytes() for it in np.asarray(replicate(split))]
+
+    return gather
