@@ -117,6 +117,9 @@ class _Future(Future):
         each = super().per_device(timeout)
         return [it if isinstance(it, Exception) else _convert(self._type, it, True) for it in each]
 
+    def gather(self, timeout: float | None = None) -> list[Any]:
+        return [_convert(self._type, it, True) for it in super().gather(timeout)]
+
 
 def _with_defaults(
     function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]

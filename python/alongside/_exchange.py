@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 PIECE_BYTES = 16 << 20
 """How much each process sends at once. A device holds that much of all of theirs."""
-_LEAST_BYTES = 1 << 10
+_FIRST_BYTES = 1 << 10
 
 
 def exchange(own: bytes, speakers: Sequence[Any]) -> list[bytes]:
@@ -21,11 +21,15 @@ def exchange(own: bytes, speakers: Sequence[Any]) -> list[bytes]:
     All of those processes must call it, at the same place among their other collectives.
     """
     gather = _gatherer(tuple(speakers))
-    sizes = [int.from_bytes(it, "little") for it in gather(len(own).to_bytes(8, "little"), 8)]
+    # Most fit whole in the round that says how long they are.
+    message = (8 + len(own)).to_bytes(8, "little") + own
+    rounds = [gather(message[:_FIRST_BYTES], _FIRST_BYTES)]
+    sizes = [int.from_bytes(it[:8], "little") for it in rounds[0]]
     # Few widths, since each is compiled.
-    width = min(max(_LEAST_BYTES, 1 << max(sizes).bit_length()), PIECE_BYTES)
-    rounds = [gather(own[start : start + width], width) for start in range(0, max(sizes), width)]
-    return [b"".join(it[nth] for it in rounds)[:size] for nth, size in enumerate(sizes)]
+    width = min(1 << max(sizes).bit_length(), PIECE_BYTES)
+    for start in range(_FIRST_BYTES, max(sizes), width):
+        rounds.append(gather(message[start : start + width], width))
+    return [b"".join(it[nth] for it in rounds)[8:size] for nth, size in enumerate(sizes)]
 
 
 @functools.cache

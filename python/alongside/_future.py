@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
-from alongside import _native
+from alongside import _native, _sharing
 from alongside._errors import Error, InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -49,6 +49,16 @@ class Future:
         """
         self._wait(timeout)
         return self._native.per_device(self._context)
+
+    def gather(self, timeout: float | None = None) -> list[Any]:
+        """As `per_device`, but with the devices of other processes too, and raising any's error.
+
+        Under `jax.distributed` this is a collective: all of the call's processes must ask, and
+        then all get the same list, or all raise. Tensors stay where they are, and are None here.
+        """
+        self._wait(timeout)
+        own = self._native.per_device(self._context)
+        return _sharing.gather(own, self._context, self._native.devices())
 
     def arrays(self) -> list[Array]:
         """The result's arrays, at once, if the method was specialized with an `out_specs_fn`.

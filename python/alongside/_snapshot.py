@@ -34,8 +34,8 @@ class Snapshotter:
         """Gives the snapshot its place in the object's order, and returns without waiting."""
         context = self._context
         native = self._native.snapshot(context.events.native)
-        if context.pairing and context.foreign and not context.foreign.isdisjoint(native.devices()):
-            return JointSnapshot(native, context, [context.pairing[it] for it in native.devices()])
+        if context.foreign and not context.foreign.isdisjoint(native.devices()):
+            return JointSnapshot(native, context)
         return Future(native, context)
 
 

@@ -4,6 +4,7 @@ test_jax_distributed.py starts them, as `python in_two_processes.py FOLDER COORD
 """
 
 import os
+import pickle
 import sys
 from pathlib import Path
 
@@ -159,6 +160,45 @@ def test_a_failure_is_raised_in_its_own_process_by_its_global_id(cluster, probe)
     error = probe.Probe("a").on(cluster.devices).check.submit([3]).exception()
     found = error and (error.device, error.progress)
     assert found == mine(None, (3, {2: "finished", 3: "failed"}))
+
+
+def test_gather_gives_every_process_all_devices_plain_results(cluster, probe, mesh):
+    order = [cluster.devices[it] for it in (2, 0, 3, 1)]
+    assert probe.Probe("a").on(order).facts.submit().gather() == [
+        (device, index, 4) for index, device in enumerate(order)
+    ]
+    # Some fit in the exchange's first round, and some do not.
+    for size in range(960, 1020, 3):
+        given = [b"a", b"b", b"c" * size, b""]
+        assert probe.echo_bytes.on(order).submit(per_device(given)).gather() == given
+
+    rows = spread(TABLE, mesh, jax.P("x"))
+    summary = probe.summarize.submit(rows)
+    assert [it._asdict() for it in summary.gather()] == [{"rows": 4, "copy": None}] * 4
+    assert gathered(summary.result().copy.to_jax()) == TABLE.tolist()
+    assert probe.sharding_of.submit(rows).gather() == [summary.result().copy.sharding] * 4
+
+
+def test_gather_raises_one_processs_failure_in_all(cluster, probe):
+    obj = probe.Probe("a").on(cluster.devices)
+    with pytest.raises(
+        alongside.GuestError, match=mine("^in process 1: probe", "^probe")
+    ) as caught:
+        obj.check.submit([3]).gather()
+    assert (caught.value.device, caught.value.value.code) == (3, 3)
+    assert obj.label.submit().gather() == ["a"] * 4
+
+
+def test_processes_that_ask_for_different_things_are_told_so(cluster, counters):
+    counter = counters(0).on(cluster.devices)
+    with pytest.raises(InvalidArgumentError, match="asked each other for different things"):
+        mine(counter.snapshot, lambda: counter.add.submit(1).gather())()
+
+
+def test_another_process_can_send_nothing_but_results(cluster, counters, monkeypatch):
+    monkeypatch.setattr("alongside._sharing._pack", lambda _: pickle.dumps([os.getpid] * 2))
+    with pytest.raises(InvalidArgumentError, match="asked each other for different things"):
+        counters(0).on(cluster.devices).add.submit(1).gather()
 
 
 def test_every_process_gets_the_whole_snapshot(cluster, counters, mesh):

@@ -149,6 +149,7 @@ def test_values_come_back_as_they_were_annotated(cluster, bench):
     assert bench.echo.submit(*values).result() == values
     assert bench.echo.on(cluster.devices[:2])(*values) == [values, values]
     assert bench.echo.submit(*values).per_device() == [values]
+    assert bench.echo.submit(*values).gather() == [values]
 
 
 def test_docstrings_travel_with_the_component(Loaded):

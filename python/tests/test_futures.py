@@ -29,6 +29,16 @@ def test_each_devices_own_result_or_error_can_be_had(cluster, probe):
     assert (own[0], type(own[1]), own[1].value.code) == (0, alongside.GuestError, 1)
 
 
+def test_gather_means_the_same_in_a_job_of_one_process(cluster, probe):
+    checking = probe.Probe("x").on(cluster.devices[:2]).check
+    assert checking.submit([]).gather() == [0, 1]
+    with pytest.raises(alongside.GuestError) as caught:
+        checking.submit([1]).gather()
+    assert caught.value.device == 1
+    rows = cluster.put([1.0, 2.0, 3.0], cluster.devices[:2])
+    assert probe.summarize.submit(rows).gather() == [(2, None), (1, None)]
+
+
 def test_awaiting_leaves_the_event_loop_free(cluster, probe):
     async def main():
         asleep = probe.Probe("a").on(cluster.devices).sleep.submit(HOUR)

@@ -43,6 +43,14 @@ def eventually(holds):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
 
+def leave_on_destruction(cluster):
+    # Each instance writes a file as it ends, which is named for its device.
+    Unruly = cluster.load(FIXTURES / "unruly.wasm").Unruly.options(write_dirs={"/out": FOLDER})
+    deeds = [alongside.Variant("write-file", f"/out/{it.id}") for it in cluster.devices]
+    obj = Unruly("nothing", alongside.per_device(deeds)).on(cluster.devices)
+    obj.ping()
+    return obj
+
 ray.init()
 """
 
@@ -123,18 +131,18 @@ def test_each_node_gets_a_private_host_that_ends_when_the_cluster_closes(drive):
     assert not any(token in done.stderr for token in json.loads(done.stdout.splitlines()[-1]))
 
 
-def test_a_host_ends_with_its_actor_and_all_end_with_a_killed_driver(drive, eventually):
+def test_a_host_ends_with_its_actor_and_all_end_with_a_killed_driver(drive, eventually, tmp_path):
     done = drive(
         """
-        cluster = start()
-        counter = cluster.load("example:counter").Counter(5).on(cluster.devices)
-        assert counter.add(1) == [6, 6]
+        cluster = start(allow_write=[FOLDER])
+        obj = leave_on_destruction(cluster)
 
         lost, left = hosts()
         os.kill(parent(parent(lost)), signal.SIGKILL)
         eventually(lambda: hosts() == [left])
-        results = counter.add.submit(1).per_device()
-        assert sorted(str(getattr(it, "kind", it)) for it in results) == ["7", "host-lost"]
+        results = obj.ping.submit().per_device()
+        assert sorted(str(getattr(it, "kind", it)) for it in results) == ["2", "host-lost"]
+        assert os.listdir(FOLDER) == [str(1 - results.index(2))]
 
         print(json.dumps([*processes(), parent(parent(left))]), flush=True)
         os.kill(os.getpid(), signal.SIGKILL)
@@ -144,6 +152,7 @@ def test_a_host_ends_with_its_actor_and_all_end_with_a_killed_driver(drive, even
     assert done.returncode == -signal.SIGKILL, done.stderr
     (pids,) = (json.loads(it) for it in done.stdout.splitlines() if it.startswith("["))
     eventually(lambda: all(map(has_ended, pids)))
+    assert sorted(it.name for it in tmp_path.iterdir()) == ["0", "1"]
 
 
 def test_a_start_that_fails_says_why_and_leaves_nothing_running(drive):
