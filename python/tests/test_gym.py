@@ -246,6 +246,8 @@ def test_a_bad_action_is_refused_and_no_environment_moves(make, name, actions, c
         ({"seed": 1, "options": {"lwo": 0}}, "no reset option `lwo`; it has high, low, state"),
         ({"seed": 1, "options": {"low": 1}}, "above `high`"),
         ({"options": {"state": [1, 2]}}, "must have 4 numbers"),
+        ({"options": {"state": [0, 0, np.nan, 0]}}, "`state` cannot be NaN"),
+        ({"options": ["low"]}, "`options` must be a dict, not ['low']"),
     ],
 )
 def test_a_bad_reset_is_refused_and_no_environment_moves(make, arguments, cause):
@@ -264,7 +266,10 @@ def test_a_bad_reset_is_refused_and_no_environment_moves(make, arguments, cause)
         ({"gravty": 1}, "no parameter `gravty`; it has force_mag, gravity,"),
         ({"gravity": "high"}, '`gravity` cannot be "high"'),
         ({"gravity": {}}, "`gravity` must be a number"),
-        ({"max_episode_steps": 0}, "at least 1"),
+        ({"gravity": np.nan}, "`gravity` cannot be NaN"),
+        ({"length": 0}, "`length` and `masscart` must be above 0"),
+        ({"max_episode_steps": 0.0}, "at least 1"),
+        ({"max_episode_steps": 2.5}, '`max_episode_steps` cannot be "2.5"'),
         ({"devices": []}, "`devices` must be"),
         ({"devices": [alongside.Device(0)]}, "do not say which cluster"),
     ],
@@ -320,8 +325,9 @@ def test_send_and_recv_make_a_step(make):
         with pytest.raises(alongside.InvalidArgumentError, match="`recv` the step that was sent"):
             deed()
     assert_same(envs.recv(), twin.step([1, 0, 1]))
-    with pytest.raises(alongside.InvalidArgumentError, match="each of the 3 environments once"):
-        envs.send([0, 0, 0], [0, 1, 1])
+    for env_id in ([0, 1, 1], [0, 1], [0.0, 1.0, 2.0], [0, None, 2], np.int32([[0, 1, 2]]), 0):
+        with pytest.raises(alongside.InvalidArgumentError, match="each of the 3 environments once"):
+            envs.send([0, 0, 0], env_id)
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import os
 from collections.abc import Mapping
@@ -62,8 +63,8 @@ class Actions:
         # EnvPool's users pass `info["env_id"]` back with each step.
         if ids.ndim == 1 and ids.dtype == np.int32 and ids.tobytes() == self._in_order:
             return actions
-        everyone = np.arange(self.shape[0])
-        if ids.shape != everyone.shape or not np.array_equal(np.sort(ids), everyone):
+        everyone, is_list = np.arange(self.shape[0]), ids.ndim == 1 and ids.dtype.kind in "iu"
+        if not is_list or not np.array_equal(np.sort(ids), everyone):
             raise InvalidArgumentError(
                 f"`env_id` must name each of the {everyone.size} environments once, but is {ids}"
             )
@@ -115,6 +116,10 @@ def _text(name: str, value: Any, *, is_item: bool = False) -> str:
     match value:
         case bool():
             return "true" if value else "false"
+        case float() if math.isnan(value):
+            raise InvalidArgumentError(f"`{name}` cannot be NaN")
+        case float() if value.is_integer():  # So that 1e3 can be read as an integer, too.
+            return format(value, ".0f")
         case int() | float():
             return format(value)
         case str() if not (is_item and "," in value):

@@ -117,6 +117,8 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
             options: The environment's own, beside `reset_mask`.
         """
         self._expect_nothing_sent("reset")
+        if not isinstance(options, Mapping | None):
+            raise InvalidArgumentError(f"`options` must be a dict, not {options!r}")
         settings = dict(options or {})
         seeds = _arguments.seeds(self.num_envs, seed, settings.pop("reset_mask", None))
         with _refusing():

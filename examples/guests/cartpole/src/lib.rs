@@ -88,7 +88,12 @@ impl Environment for CartPole {
         parameters.update("length", &mut self.length)?;
         parameters.update("force_mag", &mut self.force_mag)?;
         parameters.update("tau", &mut self.tau)?;
-        parameters.update("sutton_barto_reward", &mut self.sutton_barto_reward)
+        parameters.update("sutton_barto_reward", &mut self.sutton_barto_reward)?;
+        // A step divides by these.
+        if self.length <= 0.0 || self.masscart <= 0.0 || self.masspole < 0.0 {
+            return Err("`length` and `masscart` must be above 0, and `masspole` not below".into());
+        }
+        Ok(())
     }
 
     /// Takes Gymnasium's `low` and `high` for the random start, or a whole `state`.
