@@ -6,6 +6,7 @@ import contextlib
 import functools
 import logging
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -47,6 +48,7 @@ class Checkpoints:
         self._writing = {"write_dirs": {"/": self._folder}, "memory_limit": memory_limit}
         self._committer = ThreadPoolExecutor(1, "checkpoints")
         self._pending: Future[None] | None = None
+        self._closed = False
         # Only the hosts need the folder, and they will say so if they lack it.
         with contextlib.suppress(OSError):
             _make_durably(self._folder)
@@ -58,6 +60,8 @@ class Checkpoints:
         """
         self.wait()
         with self._explained("save", name):
+            if self._closed:
+                raise CheckpointError("these checkpoints have been closed")
             plan, save_id = Plan(self._cluster, tree), secrets.token_hex(8)
             self._first("begin", self._writing)(name, save_id)
             write = self._guest.write.options(**self._writing)
@@ -92,12 +96,13 @@ class Checkpoints:
                 return load_tree(self._cluster, reader, manifest, like, self._memory_limit // 4)
 
     def names(self) -> list[str]:
-        """The checkpoints that are whole by now, in alphabetical order."""
+        """The checkpoints that are whole by now, in order: `step-90` comes before `step-100`."""
         with self._explained("list"):
-            return sorted(self._first("names", self._reading)())
+            return sorted(self._first("names", self._reading)(), key=_by_number)
 
     def close(self) -> None:
         """Waits for the last save."""
+        self._closed = True
         self._committer.shutdown()
         self.wait()
 
@@ -143,7 +148,15 @@ class Checkpoints:
 @functools.cache
 def _built_guest() -> str:
     command = [sys.executable, "-m", "alongside", "build", str(Path(__file__).parent / "guest")]
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
+    built = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if built.returncode:
+        raise CheckpointError(f"cannot build {command[-1]}; the cause is printed above")
+    return built.stdout.strip()
+
+
+def _by_number(name: str) -> tuple[list[str | int], str]:
+    parts = re.split("([0-9]+)", name)
+    return [int(it) if nth % 2 else it for nth, it in enumerate(parts)], name
 
 
 def _make_durably(folder: Path) -> None:

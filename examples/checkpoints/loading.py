@@ -15,6 +15,11 @@ from saving import prng_of
 
 import alongside
 
+_DTYPES_OF = {
+    int: [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)],
+    float: ["float16", "bfloat16", "float32", "float64"],
+}
+
 
 def load_tree(
     cluster: alongside.Cluster, reader: Any, manifest: Manifest, like: Any, chunk_bytes: int
@@ -101,7 +106,9 @@ def _matching(manifest: Manifest, name: str, like: Any) -> Entry:
     if prng:
         like = jax.eval_shape(jax.random.key_data, like)
     elif not hasattr(like, "dtype"):
-        like = np.asarray(like)
+        # A Python number has no width: a step that starts as 0 is an int32 once it has met `jit`.
+        fits = entry.dtype in _DTYPES_OF.get(type(like), ())
+        like = np.zeros((), entry.dtype) if fits else np.asarray(like)
     saved = f"{entry.prng or entry.dtype}{list(entry.shape)}"
     wanted = f"{prng or np.dtype(like.dtype).name}{list(like.shape)}"
     if saved != wanted:

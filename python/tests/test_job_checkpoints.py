@@ -15,6 +15,7 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 import safetensors
 from ml_dtypes import bfloat16
@@ -163,6 +164,36 @@ def test_random_keys_and_leaves_that_were_never_placed_stay_what_they_were(saved
         assert not loaded["step"].committed
         assert not loaded["key"].committed
     assert saved.load("a", tree)["keys"].sharding.is_equivalent_to(keys.sharding, 1)
+
+
+def test_a_fresh_state_resumes_from_the_latest_step(saved):
+    fresh = {"step": 0, "best": 0.0}
+    for step in (100, 9, 20):
+        saved.save(f"step-{step}", jax.jit(lambda it: it)({"step": step, "best": 0.5}))
+    saved.wait()
+    assert saved.names() == ["step-9", "step-20", "step-100"]
+    assert_same(saved.load(saved.names()[-1], fresh), {"step": 100, "best": 0.5})
+
+
+def test_an_optimizers_state_comes_back(saved):
+    params = {"w": jax.device_put(counting(4, 2), on((2, 2), "x"))}
+    optimizer = optax.adamw(0.1)
+    _, state = optimizer.update(params, optimizer.init(params), params)
+    saved.save("a", state)
+    assert_same(saved.load("a", optimizer.init(params)), state)
+
+
+def test_a_program_that_ends_without_waiting_keeps_its_last_save(saved, python, tmp_path):
+    script = """
+        import sys
+        sys.path.insert(0, sys.argv[1])
+        import alongside, checkpoints, numpy
+        saved = checkpoints.Checkpoints(alongside.Cluster.local(1), sys.argv[2])
+        saved.save("a", [numpy.ones(16 << 20, bool), 7])
+    """
+    with python(script, JOB, tmp_path) as program:
+        assert program.communicate() == ("", "")
+    assert saved.load("a", [None, 0]) == [None, 7]
 
 
 def test_shards_larger_than_a_guests_memory_are_streamed(job, cluster, tmp_path):
@@ -348,6 +379,7 @@ def test_mistakes_are_named_and_harm_nothing(job, saved, tmp_path):
         (lambda: saved.save("a", {"z": np.zeros(1, complex)}), "'z' is of complex128"),
         (lambda: saved.save("a", {"f": print}), "'f'"),
         (lambda: saved.save("a", collections.OrderedDict({1: 1, "1": 2})), "both named '1'"),
+        (lambda: saved.load("a", {"weight": 0}), r"float32\[3\], but .* int64\[\]"),
         (lambda: saved.save("mine", value), "exists and is not a checkpoint"),
     ]:
         with pytest.raises(job.CheckpointError, match=cause):
@@ -355,6 +387,9 @@ def test_mistakes_are_named_and_harm_nothing(job, saved, tmp_path):
     for name in ("", "..", "a/b", ".partial-0"):
         with pytest.raises(ValueError, match="not a folder's name"):
             saved.save(name, value)
+    saved.close()
+    with pytest.raises(job.CheckpointError, match="have been closed"):
+        saved.save("b", value)
     assert saved.names() == ["a"]
     assert sorted(os.listdir(tmp_path)) == ["a", "mine"]
     assert_same(saved.load("a", {"weight": value}), {"weight": value})
