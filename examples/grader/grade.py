@@ -111,7 +111,7 @@ def in_subprocesses(trusted: list[Solution], workers: int, timeout: float) -> It
             done = subprocess.run(command, input=request, capture_output=True, timeout=timeout)
         except subprocess.TimeoutExpired:
             return zero(solution, "timeout", "")
-        return judge(solution, done.stdout)
+        return judge(solution, done.stdout.decode(errors="replace"))
 
     with ThreadPoolExecutor(workers) as threads:
         yield from threads.map(grade, trusted)

@@ -10,7 +10,7 @@ from typing import Any
 
 import sandbox
 from judge import Grade, judge, zero
-from solutions import Solution
+from solutions import InputError, Solution
 
 import alongside
 
@@ -33,7 +33,11 @@ class Grader:
         for device in cluster.devices:
             self._free.put(run.on(device))
         # Limits in which no code can run are the user's mistake, and must not become zeros.
-        run.on(cluster.devices)("def f(): pass", "f", "[[]]")
+        try:
+            run.on(cluster.devices)("def f(): pass", "f", "[[]]")
+        except (alongside.GuestTimeoutError, alongside.OutOfMemoryError) as error:
+            _, reason = self._blame(error)
+            raise InputError(f"even an empty solution {reason}; raise that limit") from error
 
     def grade(self, solutions: Iterable[Solution]) -> Iterator[Grade]:
         """The grades, in order.
@@ -53,11 +57,11 @@ class Grader:
             grade = zero(solution, *self._blame(error))
         return zero(solution, "memory", self._too_large) if grade.verdict == "memory" else grade
 
-    def _run(self, solution: Solution) -> bytes:
+    def _run(self, solution: Solution) -> str:
         solution.code.encode()
         run = self._free.get()
         try:
-            reply: bytes = run(*solution.request())
+            reply: str = run(*solution.request())
             return reply
         finally:
             self._free.put(run)
@@ -65,12 +69,13 @@ class Grader:
     def _blame(self, error: alongside.Error) -> tuple[str, str]:
         """The verdict and the reason, if the error is the solution's doing."""
         message = str(error).partition("\n")[0]
+        started = "failed" in error.progress.values()
         match error:
             case alongside.GuestTimeoutError():
                 return "timeout", self._too_slow
             case alongside.OutOfMemoryError() if "all guests" not in message:
                 return "memory", self._too_large
-            case alongside.LimitError() if "result" in message:
+            case alongside.LimitError() if started and "bulk data" in message:
                 return "output", "returned more than a message can hold"
             case alongside.GuestError():
                 return "error", str(error.value).rpartition("\n")[2]

@@ -43,13 +43,13 @@ def zero(solution: Solution, verdict: str, reason: str) -> Grade:
     return Grade(solution.id, 0.0, verdict, reason[:REASON_CHARACTERS])
 
 
-def judge(solution: Solution, reply: bytes) -> Grade:
+def judge(solution: Solution, reply: str) -> Grade:
     tests = json.dumps([[it.args, it.expected] for it in solution.tests])
     most = 2 * len(tests) + SPARE_BYTES + SPARE_BYTES_PER_TEST * len(solution.tests)
     if len(reply) > most:
         return zero(solution, "output", f"returned {len(reply)} bytes, far more than is expected")
     try:
-        fields = json.loads(reply.decode(), object_pairs_hook=_without_repeats)
+        fields = json.loads(reply, object_pairs_hook=_without_repeats)
     except RecursionError:
         return zero(solution, "output", "returned a value that is nested too deeply")
     except ValueError as error:

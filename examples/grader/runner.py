@@ -30,7 +30,7 @@ class Tail(io.RawIOBase):
         return len(data)
 
 
-def call_all(code: str, function: str, inputs: str) -> bytes:
+def call_all(code: str, function: str, inputs: str) -> str:
     """JSON with `printed`, and either `results`, one for each list of arguments, or a `failure`."""
     cases, tail = json.loads(inputs), Tail()
     # An honest solution may change the `json` module, but not what has been taken from it.
@@ -48,7 +48,7 @@ def call_all(code: str, function: str, inputs: str) -> bytes:
             body = f'"failure": {encode(["error", describe(error)])}'
     with contextlib.suppress(ValueError):  # The solution may have closed it.
         printed.flush()
-    return f'{{{body}, "printed": {encode(tail.kept.decode(errors="replace"))}}}'.encode()
+    return f'{{{body}, "printed": {encode(tail.kept.decode(errors="replace"))}}}'
 
 
 def define(code: str, function: str) -> Any:
@@ -80,4 +80,4 @@ def describe(error: BaseException) -> str:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(call_all(*json.load(sys.stdin)))
+    sys.stdout.write(call_all(*json.load(sys.stdin)))

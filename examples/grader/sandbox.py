@@ -34,7 +34,7 @@ SOURCE_SEEKERS = frozenset(["importlib._bootstrap", "inspect", "linecache"])
 
 
 @alongside.colocated
-def run(code: str, function: str, inputs: str) -> bytes:
+def run(code: str, function: str, inputs: str) -> str:
     """Calls a solution's `function` with each list of arguments in the JSON `inputs`."""
     # The standard library is in memory, and a missing module must not look like a search for files.
     sys.meta_path.remove(importlib.machinery.PathFinder)
@@ -60,6 +60,9 @@ def audited(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+    # This is how the compiler, in `eval` too, looks for the line of a syntax error.
+    if event == "open" and arguments[1:] == ("rb", 0):
+        return
     # A number is a descriptor, and the only ones are the standard streams.
     if event in FILE_EVENTS and type(arguments[0]) is not int and not seeks_source():
         stop("files", f"tried {event}({arguments[0]!a:.200})")
@@ -79,11 +82,12 @@ def seeks_source() -> bool:
     return False
 
 
-def stop(
-    verdict: str, reason: str, write: Any = os.write, leave: Callable[[int], Any] = os._exit
-) -> None:
-    """Ends the sandbox, which no `except` can undo. The trap quotes the last line on stderr."""
+def stop(verdict: str, reason: str, write: Any = os.write, abort: Any = os.abort) -> None:
+    """Ends the sandbox, which no `except` can undo. The trap quotes the last line on stderr.
+
+    After an abort, unlike an exit, the host tells whose limit refused memory: ours or its own.
+    """
     try:
         write(2, f"\ntripwire {verdict}: {reason}\n".encode())
     finally:
-        leave(1)
+        abort()

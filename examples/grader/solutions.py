@@ -10,7 +10,7 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A file of solutions is not as the README describes it."""
+    """A file of solutions, or a limit, is not as the README describes it."""
 
 
 @dataclass(frozen=True)

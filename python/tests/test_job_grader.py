@@ -93,6 +93,8 @@ FORGED = "import sys\nsys.modules['runner'].attempt = lambda *_: {}\n" + RIGHT
 MISCHIEF = {
     "allocates": ("def f(n):\n  l = []\n  while True: l.append([0] * 10000)", "memory", "64 MiB"),
     "hides that it allocates": (CAUGHT.format("bytearray(1 << 30)"), "memory", "64 MiB"),
+    "allocates the impossible": ("[0] * (1 << 30)", "memory", "64 MiB"),
+    "reads bytes": (CAUGHT.format("open('x', 'rb', 0)"), "files", "tried open('x')"),
     "exits": ("import sys\ndef f(n): sys.exit(0)", "exit", "SystemExit: 0 (line 2)"),
     "quits": (RIGHT + "exit()", "exit", "SystemExit"),
     "exits hard": (CAUGHT.format("os._exit(0)"), "exit", "ended the interpreter"),
@@ -174,6 +176,9 @@ ORDINARY = {
     "debugs": "import sys\nprint('score:', {'score': 1}, 'é\\ud800')\nprint(1, file=sys.stderr)",
     "prints much": "for n in range(20000): print(n, 'x' * 5000)",
     "closes its output": "import sys\nsys.stdout.close()",
+    "evaluates bad input": "try:\n  eval('1 +')\nexcept SyntaxError:\n  pass",
+    "draws a syntax warning": "assert '\\d' is not 1",
+    "tests itself": "import doctest, unittest\nunittest.TestCase().assertEqual(1, 1)",
     "warns": "import warnings\nwarnings.warn('careful')",
     "shows a traceback": (
         "import json, traceback\ntry:\n  json.loads('')\nexcept ValueError:\n"
@@ -268,8 +273,30 @@ def test_waiting_for_a_device_does_not_count_against_a_solution(job, two_devices
 
 
 def test_a_limit_too_small_for_python_is_an_error_and_not_a_page_of_zeros(job, two_devices):
-    with pytest.raises(alongside.OutOfMemoryError):
+    with pytest.raises(job.InputError, match="even an empty solution needed more than 1 MiB"):
         job.Grader(two_devices, memory_limit=1 << 20)
+
+
+def test_a_large_answer_passes_if_it_is_the_one_expected(grade):
+    assert grade("def f(n): return 'x' * n", ([5_000_000], "x" * 5_000_000)).score == 1
+
+
+@pytest.mark.parametrize("size", [2 << 20, 48 << 20])
+def test_a_reply_too_large_to_carry_stops_no_other_solution(job, solution, size):
+    flood = f"def f(n): return 'x' * {size // 2}"
+    with alongside.Cluster.local(1, max_message_size=1 << 20) as cluster:
+        grader = job.Grader(cluster, timeout=60, memory_limit=1 << 30)
+        grades = grader.grade([solution(flood), solution(RIGHT)])
+        assert [it.verdict for it in grades] == ["output", "passed"]
+        with pytest.raises(alongside.LimitError):  # Inputs are not the solution's doing.
+            list(grader.grade([solution(RIGHT, (["x" * size], True))]))
+
+
+def test_a_full_host_is_an_error_and_not_a_solutions_zero(job, solution):
+    with alongside.Cluster.local(1, max_guest_memory=64 << 20) as cluster:
+        grades = job.Grader(cluster, timeout=60).grade([solution("bytearray(100 << 20)" + RIGHT)])
+        with pytest.raises(alongside.OutOfMemoryError, match="all guests"):
+            list(grades)
 
 
 def test_a_solutions_words_cannot_start_a_line_of_the_report(job, grade):
