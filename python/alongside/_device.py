@@ -50,3 +50,9 @@ def is_device(value: object) -> bool:
 def is_foreign(jax_device: Any) -> bool:
     """Whether one of JAX's devices belongs to another process of the job."""
     return bool(jax_device.process_index != jax_device.client.process_index())
+
+
+def is_partly_foreign(value: Any) -> bool:
+    """Whether `value` is an array of JAX's that this process cannot read whole."""
+    is_concrete = is_jax(value, "Array") and not is_jax(value, "core.Tracer")
+    return is_concrete and not (value.is_fully_addressable or value.is_fully_replicated)

@@ -11,6 +11,7 @@ from jax.extend.core.primitives import convert_element_type_p
 from numpy.typing import NDArray
 
 from alongside import _native, _tensors
+from alongside._device import is_partly_foreign
 from alongside._errors import InvalidArgumentError
 from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding
 
@@ -109,7 +110,7 @@ def lies_as(context: Context, array: Any, sharding: _native.Sharding) -> bool:
 def within_reach(context: Context, array: Any, sharding: _native.Sharding) -> Any:
     """The array, moved by JAX to where `sharding` wants it if this process lacks some of it."""
     array = plain_array(array)
-    if array.is_fully_addressable or array.is_fully_replicated or lies_as(context, array, sharding):
+    if not is_partly_foreign(array) or lies_as(context, array, sharding):
         return array
     return _moved(array, to_jax_sharding(context, context.sharding(sharding)))
 

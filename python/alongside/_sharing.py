@@ -76,7 +76,14 @@ def _left_out() -> None:
     return None
 
 
-_MAKERS = [_left_out, _values._rebuild_record, _values.Variant, _sharding._unpickle, Device, Mesh]
+_MAKERS: list[Any] = [
+    _left_out,
+    _values._rebuild_record,
+    _values.Variant,
+    _sharding._unpickle,
+    Device,
+    Mesh,
+]
 
 
 class _Unpacker(pickle.Unpickler):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alongside import _native
-from alongside._device import is_jax
+from alongside._device import is_jax, is_partly_foreign
 from alongside._errors import Error, InvalidArgumentError
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
@@ -60,7 +60,14 @@ def as_numpy(value: Any) -> NDArray[Any]:
     if is_jax(value, "Array"):
         from alongside import _jax
 
-        return np.asarray(_jax.plain_array(value))
+        plain = _jax.plain_array(value)
+        if is_partly_foreign(plain):
+            raise InvalidArgumentError(
+                "the whole `jax.Array` is needed, but some of its shards are in other processes\n"
+                "  help: replicate it first, or pass it as a tensor where the cluster is "
+                "`Cluster.beside(jax.devices())`"
+            )
+        return np.asarray(plain)
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InvalidArgumentError("a masked array would lose its mask; fill it first")
     try:

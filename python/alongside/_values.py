@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from alongside import _native, _tensors, _wit
-from alongside._device import is_jax
+from alongside._device import is_jax, is_partly_foreign
 from alongside._errors import InvalidArgumentError
 
 
@@ -29,6 +29,11 @@ def per_device(values: Iterable[Any]) -> Any:
     if not listed or isinstance(values, Mapping | set | frozenset | str | bytes):
         raise InvalidArgumentError(
             f"`per_device` takes a list of values in the devices' order, not {describe(values)}"
+        )
+    if is_partly_foreign(values):
+        raise InvalidArgumentError(
+            f"outside `jax.jit`, `per_device` needs all of its values, but got {describe(values)}\n"
+            "  help: replicate the array first"
         )
     return _native.PerDevice(tuple(values))
 
@@ -116,5 +121,5 @@ def describe(value: Any) -> str:
     if is_jax(value, "Array"):
         what = "a traced array" if is_jax(value, "core.Tracer") else "a `jax.Array`"
     if hasattr(value, "shape") and hasattr(value, "dtype"):
-        return f"{what} of {value.dtype}{list(value.shape)}"
-    return what
+        what = f"{what} of {value.dtype}{list(value.shape)}"
+    return f"{what} that spans processes" if is_partly_foreign(value) else what

@@ -106,6 +106,29 @@ def test_an_array_is_read_whole_only_if_this_process_holds_all_of_it(cluster, me
         _ = x.shards[mine(2, 0)].data
 
 
+def test_a_global_array_is_refused_where_all_of_it_is_needed(cluster, probe, counters, mesh):
+    x, counter = spread(TABLE[0], mesh, jax.P("x")), counters(0).on(mesh)
+    with alongside.Cluster.local(2) as unpaired:
+        for misuse in (
+            lambda: per_device(x),
+            lambda: probe.echo_floats.on(mesh)(x),
+            lambda: probe.scale.on(mesh)(per_device([x] * 4), 1.0),
+            lambda: unpaired.put(x, unpaired.devices),
+        ):
+            with pytest.raises(InvalidArgumentError, match=r"spans processes|in other processes"):
+                misuse()
+    assert counter.add(per_device(spread(np.arange(4), mesh, jax.P()))) == mine([0, 1], [2, 3])
+
+
+def test_a_batch_of_environments_keeps_to_one_process(cluster):
+    from alongside.gym import VectorEnv
+
+    with pytest.raises(InvalidArgumentError, match="cannot span processes"):
+        VectorEnv("example:cartpole", 8, cluster)
+    with VectorEnv("example:cartpole", 8, cluster.addressable_devices) as envs:
+        assert envs.reset(seed=0)[0].shape == (8, 4)
+
+
 def test_an_array_is_made_of_each_processs_own_shards(cluster):
     shards = np.split(TABLE, 4)
     x = cluster.put_shards(TABLE.shape, cluster.devices, mine(shards[:2], shards[2:]))

@@ -60,6 +60,6 @@ def _alive() -> list[Node]:
             is_head="node:__internal_head__" in it["Resources"],
             has_gpus=it["Resources"].get("GPU", 0) > 0,
         )
-        for it in ray.nodes()
+        for it in ray.nodes()  # type: ignore[no-untyped-call]
         if it["Alive"]
     ]

@@ -84,7 +84,7 @@ def _on_mesh(
 def _spans_processes(mesh: Mesh | AbstractMesh) -> bool:
     if isinstance(mesh, Mesh):
         return bool(mesh.is_multi_process)
-    return jax.process_count() > 1 and mesh.size > jax.local_device_count()
+    return bool(jax.process_count() > 1 and mesh.size > jax.local_device_count())
 
 
 def _retyped(mesh: Mesh | AbstractMesh, operand: Any, spec: PartitionSpec) -> Any:

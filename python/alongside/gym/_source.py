@@ -51,8 +51,14 @@ def find(component: Any, devices: Any) -> Source:
         listed, available = cluster.devices[:devices], len(cluster.devices)
         if is_count and not 0 < devices <= available:
             raise InvalidArgumentError(f"`devices` is {devices}, but there are {available}")
+    ids = [context.id_of(it) for it in listed]
+    if not context.foreign.isdisjoint(ids):
+        raise InvalidArgumentError(
+            "a batch of environments cannot span processes\n"
+            "  help: give each process a batch on `jax.local_devices()`, with seeds of its own"
+        )
     loaded = component if is_loaded else cluster.load(component)
-    return Source(_batch_class(loaded), tuple(Device(context.id_of(it)) for it in listed), own)
+    return Source(_batch_class(loaded), tuple(map(Device, ids)), own)
 
 
 def _listed(devices: Any) -> list[Any]:
