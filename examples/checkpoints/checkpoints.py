@@ -42,6 +42,11 @@ class Checkpoints:
     ) -> None:
         if memory_limit < _LEAST_MEMORY_BYTES:
             raise ValueError(f"`memory_limit` is {memory_limit} bytes, but must be at least 8 MiB")
+        if cluster.addressable_devices != cluster.devices:
+            raise CheckpointError(
+                "one process must run or reach every device, but this cluster spans several\n"
+                "  help: connect one controller to a host on each machine"
+            )
         self._cluster, self._guest = cluster, cluster.load(_built_guest())
         self._folder, self._memory_limit = Path(folder).absolute(), memory_limit
         self._reading = {"read_dirs": {"/": self._folder}, "memory_limit": memory_limit}

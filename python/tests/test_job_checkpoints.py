@@ -328,6 +328,24 @@ def test_hosts_that_do_not_share_the_folder_commit_nothing(job, start_host, tmp_
         assert saved.load("b", 0) == 1
 
 
+def test_a_cluster_that_spans_processes_is_refused(on_jax_processes, tmp_path):
+    script = """if True:
+        import sys
+        import alongside, checkpoints, jax
+        jax.distributed.initialize(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+        try:
+            checkpoints.Checkpoints(alongside.Cluster.beside(jax.devices()), sys.argv[4])
+        except checkpoints.CheckpointError as error:
+            print(error)
+    """
+    environment = ["env", f"PYTHONPATH={os.pathsep.join([str(JOB), *sys.path])}"]
+    printed = on_jax_processes(
+        lambda member: [*environment, sys.executable, "-c", script, *member, tmp_path / "run"]
+    )
+    assert ["this cluster spans several" in it for it in printed] == [True, True]
+    assert os.listdir(tmp_path) == []
+
+
 def cut(length):
     return lambda path: path.write_bytes(path.read_bytes()[:length])
 
