@@ -332,7 +332,8 @@ def test_a_cluster_that_spans_processes_is_refused(on_jax_processes, tmp_path):
     script = """if True:
         import sys
         import alongside, checkpoints, jax
-        jax.distributed.initialize(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+        member = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+        jax.distributed.initialize(*member, cluster_detection_method="deactivate")
         try:
             checkpoints.Checkpoints(alongside.Cluster.beside(jax.devices()), sys.argv[4])
         except checkpoints.CheckpointError as error:
