@@ -52,16 +52,17 @@ def two_local_nodes() -> Iterator[str]:
         try:
             for first_port in (8100, 8200):
                 ports = {name: first_port + nth for nth, name in enumerate(AGENT_PORTS)}
-                nodes.add_node(**NODE | ports)
+                nodes.add_node(wait=True, **NODE, **ports)
             yield nodes.address
         finally:
-            nodes.shutdown()
+            nodes.shutdown()  # type: ignore[no-untyped-call]
 
 
 def join(address: str, args: argparse.Namespace) -> None:
     """Gives the driver one of JAX's devices for each of the nodes' devices."""
     with ray.init(address):
-        count = args.devices * sum(node["Alive"] for node in ray.nodes())
+        nodes = ray.nodes()  # type: ignore[no-untyped-call]
+        count = args.devices * sum(node["Alive"] for node in nodes)
         jax.config.update("jax_num_cpu_devices", count)
         devices, folder = jax.devices()[:count], granted_folder(args.corpus)
         with alongside.ray.start(args.devices, allow_read=[folder], beside=devices) as cluster:
