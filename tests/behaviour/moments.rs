@@ -45,3 +45,18 @@ fn each_devices_moments_are_those_of_the_rows_that_it_has_seen() {
         assert_close(&variances[device], variance);
     }
 }
+
+#[test]
+fn tables_of_float32_of_any_width_and_length_lose_nothing() {
+    let rig = Rig::new(1);
+    let class = rig.guest("moments").class("moments").unwrap();
+    for shape in [(1, 1), (31, 1), (4, 8), (9, 17), (1003, 27), (2, 20_001)] {
+        let table = Array2::from_shape_fn(shape, |(row, column)| ((row * 7 + column) as f32).sin());
+        let moments = class.create(()).unwrap().on(rig.devices()[0]);
+        moments.call::<()>("update", (rig.put(&table, rig.devices()).unwrap(),)).wait().unwrap();
+        let ask = |method| moments.call::<Vec<f64>>(method, ()).wait().unwrap();
+        let wide = table.mapv(f64::from);
+        assert_close(&ask("mean"), wide.mean_axis(Axis(0)).unwrap());
+        assert_close(&ask("variance"), wide.var_axis(Axis(0), 0.0));
+    }
+}

@@ -3,6 +3,7 @@
 mod buffer;
 mod layout;
 mod make;
+mod promote;
 mod read;
 #[cfg(feature = "serde")]
 mod saved;

@@ -6,6 +6,7 @@ use std::ops::{Deref, Range};
 use half::{bf16, f16};
 use ndarray::{ArrayView, ArrayViewD, Dimension};
 
+use super::promote::promote;
 use super::{Buffer, Tensor, layout};
 use crate::{DType, Element, Error};
 
@@ -117,7 +118,7 @@ impl Tensor {
             DType::UInt64 => self.widen(range, |value: u64| value as f64),
             DType::Float16 => self.widen(range, f16::to_f64),
             DType::BFloat16 => self.widen(range, bf16::to_f64),
-            DType::Float32 => self.widen::<f32>(range, f64::from),
+            DType::Float32 => self.in_batches(range, promote),
             DType::Float64 => self.widen(range, |value: f64| value),
             dtype @ (DType::Complex64 | DType::Complex128 | DType::String | DType::Bytes) => {
                 Err(Error(format!("expected a tensor of real numbers, got {dtype}")))
@@ -130,12 +131,19 @@ impl Tensor {
         range: Range<usize>,
         widen: impl Fn(T) -> f64,
     ) -> Result<Vec<f64>, Error> {
+        self.in_batches(range, |values, batch| values.extend(batch.iter().copied().map(&widen)))
+    }
+
+    fn in_batches<T: Element>(
+        &self,
+        range: Range<usize>,
+        append: impl Fn(&mut Vec<f64>, &[T]),
+    ) -> Result<Vec<f64>, Error> {
         self.expect_inside(&range)?;
         let mut values = Vec::with_capacity(range.len());
         for start in range.clone().step_by(BATCH_ELEMENTS) {
-            let batch =
-                self.read::<T>(start..range.end.min(start.saturating_add(BATCH_ELEMENTS)))?;
-            values.extend(batch.iter().map(|&element| widen(element)));
+            let end = range.end.min(start.saturating_add(BATCH_ELEMENTS));
+            append(&mut values, &self.read(start..end)?);
         }
         Ok(values)
     }

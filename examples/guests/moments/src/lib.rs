@@ -19,7 +19,7 @@ pub mod moments {
     use crate::statistics::Statistics;
 
     /// Rows are read about this many elements at a time, which stay in the cache as `f64`.
-    const BLOCK_ELEMENTS: usize = 8 << 10;
+    const BLOCK_ELEMENTS: usize = 16 << 10;
 
     /// The mean and variance of each column, over all the rows that this device has seen.
     #[derive(Debug, Serialize, Deserialize)]

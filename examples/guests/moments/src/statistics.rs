@@ -3,9 +3,17 @@
 //! Squares are only ever taken of distances from a mean, so a small spread on a large offset keeps
 //! its digits. The inner loops run across columns with no dependency between them, and vectorize.
 
+use std::array;
 use std::iter::zip;
 
 use serde::{Deserialize, Serialize};
+
+/// How many columns are summed together. Their sums stay in registers.
+const STRIP: usize = 8;
+
+/// How many rows a turn of the loop takes. Each turn checks the guest's deadline, and to do so
+/// sets its registers aside.
+const ROWS: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Statistics {
@@ -47,32 +55,35 @@ impl Statistics {
     /// Takes in `count` rows, at least one, which lie end to end in `block`.
     pub(crate) fn add(&mut self, count: usize, block: &[f64]) {
         let columns = self.columns();
-        let rows = block.chunks_exact(columns.max(1));
         if self.count == 0 {
             for (origin, &x) in zip(&mut self.origin, block) {
                 *origin = if x.is_finite() { x } else { 0.0 };
             }
         }
 
-        let mut mean = vec![0.0; columns];
-        for row in rows.clone() {
-            for (sum, (x, origin)) in zip(&mut mean, zip(row, &self.origin)) {
-                *sum += x - origin;
-            }
+        let (mut mean, mut squares) = (Vec::with_capacity(columns), Vec::with_capacity(columns));
+        let mut keep = |means: &[f64], sums: &[f64]| {
+            mean.extend_from_slice(means);
+            squares.extend_from_slice(sums);
+        };
+        let in_strips = columns - columns % STRIP;
+        for first in (0..in_strips).step_by(STRIP) {
+            let (means, sums) = self.strip::<STRIP>(block, first);
+            keep(&means, &sums);
         }
-        for sum in &mut mean {
-            *sum /= count as f64;
-        }
-
-        let mut squares = vec![0.0; columns];
-        for row in rows {
-            for ((sum, mean), (x, origin)) in zip(zip(&mut squares, &mean), zip(row, &self.origin))
-            {
-                let distance = x - origin - mean;
-                *sum += distance * distance;
-            }
+        for column in in_strips..columns {
+            let (means, sums) = self.strip::<1>(block, column);
+            keep(&means, &sums);
         }
         self.absorb(count as u64, mean, squares);
+    }
+
+    /// The means and sums of squares, within `block`, of `N` columns from the `first`.
+    fn strip<const N: usize>(&self, block: &[f64], first: usize) -> ([f64; N], [f64; N]) {
+        let (columns, origin) = (self.columns(), strip_of::<N>(&self.origin, first));
+        let count = (block.len() / columns) as f64;
+        let mean = total(block, columns, first, |at, x| x - origin[at]).map(|sum| sum / count);
+        (mean, total(block, columns, first, |at, x| (x - origin[at] - mean[at]).powi(2)))
     }
 
     /// The statistics of both's rows together.
@@ -104,4 +115,24 @@ impl Statistics {
             *total_squares += squares + old * new_share * gap * gap;
         }
     }
+}
+
+/// Sums `term` down each of `N` columns from the `first`. It is given the column's place among those.
+fn total<const N: usize>(
+    block: &[f64],
+    columns: usize,
+    first: usize,
+    term: impl Fn(usize, f64) -> f64,
+) -> [f64; N] {
+    let add = |sums: [f64; N], row: &[f64]| {
+        let row = strip_of::<N>(row, first);
+        array::from_fn(|at| sums[at] + term(at, row[at]))
+    };
+    let turns = block.chunks_exact(ROWS * columns);
+    let rest = turns.remainder().chunks_exact(columns).fold([0.0; N], add);
+    turns.fold(rest, |sums, rows| (0..ROWS).map(|nth| &rows[nth * columns..]).fold(sums, add))
+}
+
+fn strip_of<const N: usize>(row: &[f64], first: usize) -> [f64; N] {
+    *row[first..].first_chunk().expect("the row has those columns")
 }

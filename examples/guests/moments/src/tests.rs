@@ -22,7 +22,7 @@ fn assert_close<'a>(actual: &[f64], expected: impl IntoIterator<Item = &'a f64>)
 
 #[test]
 fn updates_of_any_size_add_up_to_the_statistics_of_the_whole_table() {
-    let table = Array2::from_shape_fn((9000, 7), |(row, column)| {
+    let table = Array2::from_shape_fn((9000, 19), |(row, column)| {
         (row * (column + 3) % 101) as f64 + (row * column) as f64 / 50.0
     });
     let mut moments = Moments::new();
