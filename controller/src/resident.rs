@@ -1,9 +1,10 @@
 //! What all handles to an object share: its order of calls, and its removal.
 
+use std::collections::BTreeSet;
 use std::mem;
 use std::sync::{Arc, OnceLock};
 
-use alongside_arrays::DeviceList;
+use alongside_arrays::{Device, DeviceList};
 use alongside_protocol::{
     self as protocol, Blueprint, ErrorKind, Facts, Request, Signature, Target, Uid,
 };
@@ -43,8 +44,12 @@ pub(crate) struct Constructor {
 }
 
 pub(crate) enum Life {
-    /// With the constructor's arguments, whose arrays it keeps for devices yet to be reached.
-    Open(Checked),
+    Open {
+        /// The constructor's, whose arrays it keeps for devices yet to be reached.
+        arguments: Checked,
+        /// The devices of its calls that other processes of the job shared. The registry has only ours.
+        spanned: BTreeSet<Device>,
+    },
     /// With a signal for when the removal has finished.
     Closed(Arc<SetOnce<()>>),
 }
@@ -72,7 +77,10 @@ impl Resident {
             constructor,
             restoring,
             home: OnceLock::new(),
-            life: Mutex::new(Life::Open(arguments.unwrap_or_default())),
+            life: Mutex::new(Life::Open {
+                arguments: arguments.unwrap_or_default(),
+                spanned: BTreeSet::new(),
+            }),
         })
     }
 
@@ -100,8 +108,8 @@ impl Resident {
         saving: bool,
     ) -> Result<Place<'_>> {
         self.cluster().hosts.check_open()?;
-        let order = self.life.lock();
-        let Life::Open(arguments) = &*order else {
+        let mut order = self.life.lock();
+        let Life::Open { arguments, spanned } = &mut *order else {
             return Err(Error::new(ErrorKind::Deleted, "the object is closed"));
         };
         let home = self.home.get().unwrap_or(devices);
@@ -115,7 +123,13 @@ impl Resident {
         if saving {
             let restored = home.iter().copied().filter(|_| self.restoring.is_some());
             let recorded = self.cluster().registry.devices(self.uid);
-            snapshot::check_covered(restored.chain(recorded), devices)?;
+            snapshot::check_covered(
+                restored.chain(recorded).chain(spanned.iter().copied()),
+                devices,
+            )?;
+        }
+        if part.is_some() {
+            spanned.extend(devices.iter());
         }
         let home = self.home.get_or_init(|| devices.clone());
 
@@ -166,7 +180,8 @@ impl Resident {
         if let Some(turn) = turn.filter(|_| blocking) {
             turn.run_here();
         }
-        removed.wait().await;
+        let home = self.home.get().map_or(&[][..], |devices| devices);
+        hosts.attend(home, removed.wait()).await;
         reported.await.unwrap_or(Ok(()))
     }
 
@@ -178,7 +193,7 @@ impl Resident {
         let mut life = self.life.lock();
         let removed = match &*life {
             Life::Closed(removed) => return (None, removed.clone()),
-            Life::Open(_) => Arc::new(SetOnce::new()),
+            Life::Open { .. } => Arc::new(SetOnce::new()),
         };
         let arguments = mem::replace(&mut *life, Life::Closed(removed.clone()));
         let Core { hosts, registry, .. } = &**self.cluster();

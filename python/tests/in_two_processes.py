@@ -245,6 +245,14 @@ def test_a_snapshot_of_this_processs_devices_waits_for_no_other(cluster, counter
         assert counters.restore(saved).on(cluster.addressable_devices).add(1) == [6, 6]
 
 
+def test_a_snapshot_that_leaves_out_another_processs_state_is_refused_in_all(cluster, counters):
+    counter = counters(5).on(cluster.devices)
+    counter.add(1)
+    for devices in (cluster.addressable_devices, cluster.devices[:3]):
+        with pytest.raises(InvalidArgumentError, match="would leave out the object's state"):
+            counter.on(devices).snapshot()
+
+
 def test_large_and_unequal_states_are_exchanged_in_pieces(cluster, monkeypatch):
     monkeypatch.setattr("alongside._exchange.PIECE_BYTES", 1024)
     walkers = cluster.load(FIXTURES / "walker.wasm").Walker
