@@ -1,4 +1,4 @@
-//! What happens to objects when their process forks or exits.
+//! What happens to objects when their process forks, stands still or exits.
 //!
 //! Each test runs this executable again for a scene that needs a process of its own.
 
@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, mem, panic, process, thread};
 
-use alongside::{Cluster, ErrorKind, Object, Tensor};
+use alongside::{Cluster, ErrorKind, Object, Options, Tensor};
 use testkit::{cache_directory, fixture};
 
 const IN_SCENE: &str = "ALONGSIDE_TEST_IN_SCENE";
@@ -54,6 +54,23 @@ fn a_normal_exit_waits_for_the_calls_and_destructor_of_a_dropped_object() {
         object.call::<()>("say", ("last words",)).submit().unwrap();
     });
     assert_eq!(lines, ["construct dropped", "last words", "destruct dropped"]);
+}
+
+#[test]
+fn a_timeout_does_not_count_the_time_in_which_a_running_guest_has_no_core() {
+    let lines = lines_of(|| {
+        let cluster = cluster();
+        let class = cluster.load(fixture("probe")).unwrap().class("probe").unwrap();
+        let class = class.with_options(Options::new().timeout(Duration::from_secs(1)));
+        let object = class.create(("a",)).unwrap().on(cluster.devices()[0]);
+        object.call::<u64>("push", (0,)).wait().unwrap();
+        // It watches the clock for longer than its timeout, but stands still for nearly all of that.
+        let spinning = object.call::<()>("spin", (1500,)).submit().unwrap();
+        let script = "sleep 0.05; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID";
+        assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
+        spinning.wait().unwrap();
+    });
+    assert_eq!(lines, ["construct a", "destruct a"]);
 }
 
 #[test]

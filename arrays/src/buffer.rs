@@ -3,7 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::{fmt, mem};
 
-use bytes::{Buf, Bytes};
+use bytes::buf::Limit;
+use bytes::{Buf, BufMut, Bytes};
 
 use crate::{Error, Result, pool};
 
@@ -49,6 +50,13 @@ impl Buffer {
         }
         self.block.extend_from_slice(bytes);
         Ok(())
+    }
+
+    /// Room to append `most` bytes to, or fewer if there would otherwise be no room.
+    #[doc(hidden)]
+    pub fn room(&mut self, most: usize) -> Limit<&mut Vec<u8>> {
+        let spare = self.block.capacity() - self.block.len();
+        (&mut self.block).limit(most.min(spare))
     }
 
     /// Truncates the contents to `len` bytes, or extends them with zeros.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::call::Route;
 use crate::placement::Named;
 use crate::resident::Resident;
-use crate::{Call, Component, Placement, Result, Specialization};
+use crate::{Call, Component, Placement, Result, Specialization, Value};
 
 /// A function from [`Component::function`], or a method from [`Object::method`](crate::Object::method).
 #[derive(Clone)]
@@ -63,14 +63,18 @@ impl Callable {
     /// Prepares a call. See [`Value`](crate::Value) for how to write `arguments`, and for what `T`
     /// can be.
     pub fn call<T>(&self, arguments: impl Serialize) -> Call<T> {
+        Call::new(self.route().prepare(&arguments))
+    }
+
+    /// As [`call`](Self::call), without the copy that serde makes.
+    #[doc(hidden)]
+    pub fn call_value(&self, arguments: Value) -> Call<Value> {
+        Call::new(self.route().prepare_value(arguments))
+    }
+
+    fn route(&self) -> Route<'_> {
         let Self { resident, signature, devices, specialization, .. } = self;
-        let route = Route {
-            resident,
-            signature,
-            on: devices.as_ref(),
-            specialization: Some(specialization),
-        };
-        Call::new(route.prepare(&arguments))
+        Route { resident, signature, on: devices.as_ref(), specialization: Some(specialization) }
     }
 }
 

@@ -1,11 +1,14 @@
 //! A cluster's hosts: which serves which device, and one message to each.
 
 use std::collections::BTreeSet;
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::task::Poll;
 
 use alongside_arrays::{Device, DeviceList};
-use alongside_protocol::{ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Request, Response};
+use alongside_protocol::{ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Request, Response, spin};
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
@@ -169,7 +172,7 @@ impl Hosts {
         self.check_open()?;
         let (answer, answered) = oneshot::channel();
         self.scatter(devices, request, unpack, |results| _ = answer.send(results));
-        answered.await.map_err(|_| unanswered().into())
+        self.attend(devices, answered).await.map_err(|_| unanswered().into())
     }
 
     /// Sends the same request to every host.
@@ -177,7 +180,29 @@ impl Hosts {
         self.check_open()?;
         let (answer, answered) = oneshot::channel();
         self.fan_out(self.to_all(&request), |responses| _ = answer.send(responses));
-        answered.await.map_err(|_| unanswered().into())
+        self.attend(&self.devices, answered).await.map_err(|_| unanswered().into())
+    }
+
+    /// Waits for what the hosts of `devices` will answer. A thread that spins for it reads their
+    /// connections itself, which saves waking the threads that keep them.
+    pub(crate) async fn attend<T>(&self, devices: &[Device], answer: impl Future<Output = T>) -> T {
+        let (mut answer, mut hosts, mut reliances) = (pin!(answer), None, None);
+        poll_fn(|context| {
+            let polled = answer.as_mut().poll(context);
+            if polled.is_ready() || !self.process.is_current() {
+                return polled;
+            }
+            let hosts = hosts.get_or_insert_with(|| self.share_out(devices));
+            let links = hosts.iter().map(|(host, _)| &self.peers[*host].link);
+            if !spin::is_glance(context) {
+                reliances
+                    .get_or_insert_with(|| links.filter_map(|it| it.rely()).collect::<Vec<_>>());
+                return Poll::Pending;
+            }
+            links.for_each(|link| link.glance());
+            answer.as_mut().poll(context)
+        })
+        .await
     }
 
     /// Sends a notice to each host that serves any of `devices`. It never fails or blocks.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use alongside_protocol::spin;
 use tokio::task::coop::unconstrained;
 
 /// Blocks this thread until `future` is ready.
@@ -22,7 +23,11 @@ pub fn block_for<T>(patience: Duration, future: impl Future<Output = T>) -> Opti
     // Inside a caller's Tokio task, a spent budget would leave the wake-up to the thread that is
     // blocked here.
     let mut future = pin!(unconstrained(future));
-    if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+    let mut glance = || match future.as_mut().poll(&mut spin::glance()) {
+        Poll::Ready(value) => Some(value),
+        Poll::Pending => None,
+    };
+    if let Some(value) = glance().or_else(|| spin::briefly(patience, glance)) {
         return Some(value);
     }
     let started = Instant::now();

@@ -1,6 +1,7 @@
 //! One controller's objects and shards on one device.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
 use alongside_protocol::{
@@ -15,9 +16,11 @@ use crate::host::Shared;
 use crate::instance::{Instance, Recipe};
 use crate::job::{CallJob, PendingCall};
 use crate::lane::Lane;
+use crate::pace::Pace;
 use crate::shards::ShardTable;
 use crate::store::KeyedStore;
-use crate::worker::{Turn, Worker};
+use crate::turn::Work;
+use crate::worker::Worker;
 
 pub(crate) struct DeviceState {
     pub(crate) id: Device,
@@ -34,6 +37,7 @@ pub(crate) struct DeviceState {
 pub(crate) struct Entry {
     recipe: Recipe,
     lane: Lane<Box<Instance>, Job>,
+    pace: Pace,
 }
 
 enum Job {
@@ -68,7 +72,7 @@ impl DeviceState {
         target: Target,
         part: Part,
         component: &impl Fn(ComponentId) -> Option<Arc<Compiled>>,
-    ) -> Option<Turn> {
+    ) -> Option<Work> {
         let mut job = CallJob::new(self, pending, target, part);
         // The entry comes first: the controller sends its blueprint only once, whatever else fails.
         let entry = self.entry(&pending.call, target, component);
@@ -82,7 +86,7 @@ impl DeviceState {
     }
 
     /// Queues an object's removal, behind its calls.
-    pub(crate) fn remove(self: &Arc<Self>, entry: Arc<Entry>, part: Part) -> Option<Turn> {
+    pub(crate) fn remove(self: &Arc<Self>, entry: Arc<Entry>, part: Part) -> Option<Work> {
         self.enqueue(entry, Job::Remove(part))
     }
 
@@ -109,20 +113,24 @@ impl DeviceState {
                 .ok_or_else(|| lost("the instance"))?;
             let component = component(blueprint.component).ok_or_else(|| lost("the component"))?;
             let recipe = Recipe::new(&self.host, call.uid, blueprint.clone(), component, facts)?;
-            Ok::<_, Fault>(Entry { recipe, lane: Lane::new(Box::default()) })
+            Ok::<_, Fault>(Entry { recipe, lane: Lane::new(Box::default()), pace: Pace::unknown() })
         };
         let entry = self.store.get_or_create(call.uid, create)?;
         entry.ok_or_else(|| Fault::new(ErrorKind::Deleted, "the cluster is closed"))
     }
 
-    fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Turn> {
+    fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Work> {
         let first = entry.lane.enqueue(job)?;
-        Some(Turn::new(&self.worker, self.clone().drain(entry, first)))
+        let expected = match &first {
+            (_, Job::Call(job)) => entry.pace.expected(job.call().function),
+            (_, Job::Remove(_)) => Duration::MAX,
+        };
+        Some(Work::new(&self.worker, expected, self.clone().drain(entry, first)))
     }
 
     /// Runs an entry's jobs until there are none.
     async fn drain(self: Arc<Self>, entry: Arc<Entry>, mut next: (Box<Instance>, Job)) {
-        let Entry { recipe, lane } = &*entry;
+        let Entry { recipe, lane, pace } = &*entry;
         let mut slice = None;
         loop {
             let (mut instance, job) = next;
@@ -132,7 +140,9 @@ impl DeviceState {
                         // If the call is cancelled meanwhile, the instance finds that for itself.
                         _ = Box::pin(job.pending.cancel.guard(self.gate.opened())).await;
                     }
+                    let began = Instant::now();
                     let result = instance.call(&self, recipe, &mut job).await;
+                    pace.record(job.call().function, began.elapsed());
                     job.finish(&self, Some(&recipe.component), result);
                 }
                 Job::Remove(part) => {

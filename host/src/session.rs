@@ -20,7 +20,7 @@ use crate::device::DeviceState;
 use crate::gather::gather;
 use crate::host::Shared;
 use crate::job::PendingCall;
-use crate::worker::Turn;
+use crate::turn::Turn;
 
 /// How long pending calls may go on once their controller has left.
 const GRACE: Duration = Duration::from_secs(5);
@@ -44,7 +44,7 @@ impl Session {
 
     /// Gives a request its place in the order, and returns without waiting for any guest.
     ///
-    /// A call or removal on one idle instance comes back as a [`Turn`], which the caller may run.
+    /// A call or removal on idle instances comes back as a [`Turn`], which the caller may run.
     pub fn submit(&self, request: Request, respond: Responder) -> Option<Turn> {
         let state = &self.0;
         if let Err(fault) = state.check(&request) {
@@ -146,7 +146,7 @@ impl State {
             respond(Response::Outcomes(outcomes));
         });
         let component = |id| self.components.get(id);
-        only_turn(parts.zip(targets).map(|(part, target): (_, &Target)| {
+        Turn::of(parts.zip(targets).map(|(part, target): (_, &Target)| {
             match self.device(target.device) {
                 Ok(device) => device.call(&pending, *target, part, &component),
                 Err(fault) => {
@@ -174,7 +174,7 @@ impl State {
 
     fn remove(&self, uid: Uid, devices: &[Device], respond: Responder) -> Option<Turn> {
         let parts = gather(devices.len(), |outcomes| respond(Response::Outcomes(outcomes)));
-        only_turn(parts.zip(devices).map(|(part, device)| {
+        Turn::of(parts.zip(devices).map(|(part, device)| {
             let device = self.device(*device).ok();
             match device.and_then(|device| Some((device, device.store.get(uid)?))) {
                 Some((device, entry)) => device.remove(entry, part),
@@ -251,15 +251,6 @@ impl State {
             census.instances.extend(entries.iter().filter_map(|entry| entry.describe(id)));
         }
     }
-}
-
-/// Keeps the turn of a request with one device. With more, each goes to its worker as it is dropped.
-fn only_turn(mut turns: impl Iterator<Item = Option<Turn>>) -> Option<Turn> {
-    if turns.size_hint().0 == 1 {
-        return turns.next().flatten();
-    }
-    turns.for_each(drop);
-    None
 }
 
 impl Drop for Session {

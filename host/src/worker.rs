@@ -1,8 +1,6 @@
-//! A device's thread, and work that may start on another.
+//! A device's thread.
 
-use std::pin::Pin;
-use std::task::{Context, Waker};
-use std::{fmt, io, thread};
+use std::{io, thread};
 
 use alongside_protocol::Gpu;
 use tokio::runtime::{Builder, Handle};
@@ -38,39 +36,5 @@ impl Worker {
             }
         })?;
         Ok(Self { handle: handle.recv().map_err(io::Error::other)??, gpu, _stop: stop })
-    }
-}
-
-/// An idle instance's turn to run. Dropping it sends the work to the device's worker.
-pub struct Turn {
-    work: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
-    worker: Handle,
-}
-
-impl Turn {
-    pub(crate) fn new(worker: &Handle, work: impl Future<Output = ()> + Send + 'static) -> Self {
-        Self { work: Some(Box::pin(work)), worker: worker.clone() }
-    }
-
-    /// Starts the work on this thread, which is far cheaper than waking another. Whatever is left
-    /// when the guest first waits or uses up its time slice goes to the worker.
-    pub fn run_here(mut self) {
-        let _runtime = self.worker.enter();
-        let mut context = Context::from_waker(Waker::noop());
-        self.work.take_if(|work| work.as_mut().poll(&mut context).is_ready());
-    }
-}
-
-impl Drop for Turn {
-    fn drop(&mut self) {
-        if let Some(work) = self.work.take() {
-            self.worker.spawn(work);
-        }
-    }
-}
-
-impl fmt::Debug for Turn {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Turn").finish_non_exhaustive()
     }
 }

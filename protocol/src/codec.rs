@@ -5,6 +5,9 @@ use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+/// Room for most calls and answers.
+const USUAL_BYTES: usize = 128;
+
 /// An encoded message.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Encoded {
@@ -34,7 +37,8 @@ impl Encoded {
 
 /// Encodes one message.
 pub fn encode(value: &(impl Serialize + ?Sized)) -> Result<Encoded, String> {
-    let (body, bulk) = message::try_write(|| postcard::to_stdvec(value))?;
+    let (body, bulk) =
+        message::try_write(|| postcard::to_extend(value, Vec::with_capacity(USUAL_BYTES)))?;
     Ok(Encoded { body: body.into(), bulk })
 }
 

@@ -27,7 +27,7 @@ impl Gate {
     }
 
     pub(crate) fn set_open(&self, open: bool) {
-        if self.0.0.swap(!open, SeqCst) && open {
+        if self.is_open() != open && self.0.0.swap(!open, SeqCst) && open {
             self.0.1.notify_waiters();
         }
     }

@@ -20,6 +20,7 @@ mod message;
 mod options;
 mod output;
 mod signature;
+pub mod spin;
 mod summary;
 mod ty;
 mod value;

@@ -137,14 +137,18 @@ impl Signature {
         self.params.iter().map(|param| &param.ty).chain([&self.result])
     }
 
-    /// Whether it takes and returns nothing but `list<u8>`. Such bytes are copied in one piece, so
+    /// Whether it takes and returns nothing but `list<u8>`, or fails with a string. Such bytes are copied in one piece, so
     /// they count towards the size of a message, but not as the items of a list.
     #[doc(hidden)]
     pub fn is_bytes_only(&self) -> bool {
         let bytes = |ty: &Type| matches!(ty, Type::List(item) if **item == Type::U8);
+        let result = match &self.result {
+            Type::Result(ok, err) if **err == Type::String && self.role != Role::Constructor => ok,
+            result => result,
+        };
         self.params.len() <= Self::MAX_BYTES_ONLY_PARAMS
             && self.params.iter().all(|param| bytes(&param.ty))
-            && (bytes(&self.result) || self.result == Type::Unit)
+            && (bytes(result) || *result == Type::Unit)
     }
 
     /// Whether it gives an instance's state, for a snapshot.

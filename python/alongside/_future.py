@@ -31,8 +31,7 @@ class Future:
         Raises:
             TimeoutError: If it has not ended after `timeout` seconds. It goes on all the same.
         """
-        self._wait(timeout)
-        return self._native.result(self._context)
+        return self._native.result(self._context, timeout)
 
     def exception(self, timeout: float | None = None) -> Error | None:
         """As `result`, but gives the call's error, or None."""
@@ -47,8 +46,7 @@ class Future:
 
         This works even where the results cannot form one: a tensor is an array on its device alone.
         """
-        self._wait(timeout)
-        return self._native.per_device(self._context)
+        return self._native.per_device(self._context, timeout)
 
     def gather(self, timeout: float | None = None) -> list[Any]:
         """As `per_device`, but with the devices of other processes too, and raising any's error.
@@ -102,11 +100,6 @@ class Future:
             self.add_done_callback(wake)
             yield from ended.wait().__await__()
         return self.result()
-
-    def _wait(self, timeout: float | None) -> None:
-        if not self._native.wait(timeout):
-            raise TimeoutError(f"the call has not ended after {timeout} seconds")
-        self._context.log_output()
 
     def _as_argument(self) -> Any:
         """Its one array if that was promised, and else its result."""

@@ -43,6 +43,14 @@ struct Waiting {
 }
 
 impl Queue {
+    /// Has the package's `Context` log what has been printed, if there is anything.
+    pub(crate) fn log(&self, context: &Bound<'_, PyAny>) -> PyResult<()> {
+        if self.has_unlogged() {
+            context.call_method0(pyo3::intern!(context.py(), "log_output"))?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn print(&self, line: OutputLine) {
         let OutputLine { device, uid, stream, text, .. } = line;
         self.add_text(text, |waiting, text| {
@@ -55,7 +63,7 @@ impl Queue {
         self.changed.notify_one();
     }
 
-    pub(crate) fn has_unlogged(&self) -> bool {
+    fn has_unlogged(&self) -> bool {
         self.unlogged.load(Relaxed)
     }
 

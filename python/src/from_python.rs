@@ -8,7 +8,7 @@ use alongside::wit::{Member, Type};
 use alongside::{Buffer, Value};
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PySequence, PyString, PyTuple};
 
 use crate::array::Array;
 use crate::error::OrRaise;
@@ -49,7 +49,7 @@ impl<'py> Converter<'_, 'py> {
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Value> {
-        let values = self.items(args, |nth| params.get(nth).map(|param| &param.ty))?;
+        let values = self.items(args.iter(), |nth| params.get(nth).map(|param| &param.ty))?;
         let Some(kwargs) = kwargs.filter(|it| !it.is_empty() && values.len() <= params.len())
         else {
             return Ok(Value::Tuple(values));
@@ -67,7 +67,7 @@ impl<'py> Converter<'_, 'py> {
             let devices = PyBool::new(object.py(), false).to_owned().into_any();
             let values = each.get().values.bind(object.py());
             return Self { context: self.context, devices }
-                .items(values, |_| Some(ty))
+                .items(values.iter(), |_| Some(ty))
                 .map(Value::PerDevice);
         }
         let py = object.py();
@@ -133,10 +133,12 @@ impl<'py> Converter<'_, 'py> {
         } else if object.is_exact_instance_of::<PyList>()
             || object.is_exact_instance_of::<PyTuple>()
         {
+            // A copy of a list, since converting an item runs Python code, which could change it.
+            let items = object.cast::<PySequence>()?.to_tuple()?.into_iter();
             match ty {
-                Type::List(item) => Value::List(self.items(object, |_| Some(item))?),
-                Type::Flags(_) => Value::List(self.items(object, |_| Some(&Type::String))?),
-                Type::Tuple(types) => Value::Tuple(self.items(object, |nth| types.get(nth))?),
+                Type::List(item) => Value::List(self.items(items, |_| Some(item))?),
+                Type::Flags(_) => Value::List(self.items(items, |_| Some(&Type::String))?),
+                Type::Tuple(types) => Value::Tuple(self.items(items, |nth| types.get(nth))?),
                 _ => return Ok(None),
             }
         } else {
@@ -183,14 +185,14 @@ impl<'py> Converter<'_, 'py> {
 
     fn items<'t>(
         &self,
-        sequence: &Bound<'py, PyAny>,
+        items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
         type_of: impl Fn(usize) -> Option<&'t Type>,
     ) -> PyResult<Vec<Value>> {
-        sequence
-            .try_iter()?
-            .enumerate()
-            .map(|(nth, item)| self.maybe(&item?, type_of(nth)))
-            .collect()
+        let mut values = Vec::with_capacity(items.len());
+        for (nth, item) in items.enumerate() {
+            values.push(self.maybe(&item, type_of(nth))?);
+        }
+        Ok(values)
     }
 
     fn fields(

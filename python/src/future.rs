@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use alongside::{Pending, Value};
 use parking_lot::Mutex;
+use pyo3::exceptions::PyTimeoutError;
 use pyo3::prelude::*;
 
 use crate::array::Array;
@@ -34,6 +35,19 @@ impl Future {
     pub(crate) fn of_snapshot(pending: Pending<Value>, events: Arc<Queue>) -> Self {
         Self { is_snapshot: true, ..Self::new(pending, events) }
     }
+
+    /// Waits until the call has ended and what it printed is logged.
+    fn wait(&self, context: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
+        let py = context.py();
+        let patience = timeout.map(|it| seconds(py, "timeout", it)).transpose()?;
+        if !settle(py, &self.pending, patience)? {
+            let seconds = timeout.unwrap_or_default();
+            return Err(PyTimeoutError::new_err(format!(
+                "the call has not ended after {seconds} seconds"
+            )));
+        }
+        self.events.log(context)
+    }
 }
 
 /// Waits for a call to end, or for `patience`, and says whether it has. Ctrl-C cancels the call.
@@ -51,10 +65,6 @@ pub(crate) fn settle(
 
 #[pymethods]
 impl Future {
-    fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<bool> {
-        settle(py, &self.pending, timeout.map(|it| seconds(py, "timeout", it)).transpose()?)
-    }
-
     fn done(&self) -> bool {
         self.pending.is_done()
     }
@@ -67,8 +77,12 @@ impl Future {
         self.pending.cancel();
     }
 
-    /// Only once it has ended.
-    fn result<'py>(&self, context: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    fn result<'py>(
+        &self,
+        context: &Bound<'py, PyAny>,
+        timeout: Option<f64>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.wait(context, timeout)?;
         let result = self.pending.result().map_err(|error| raise_in(context, &error))?;
         match self.is_snapshot {
             true => crate::snapshot::to_bytes(context.py(), result),
@@ -76,8 +90,12 @@ impl Future {
         }
     }
 
-    /// Only once it has ended.
-    fn per_device<'py>(&self, context: &Bound<'py, PyAny>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    fn per_device<'py>(
+        &self,
+        context: &Bound<'py, PyAny>,
+        timeout: Option<f64>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        self.wait(context, timeout)?;
         let py = context.py();
         let own = |result| match result {
             Ok(value) => to_python(context, value),

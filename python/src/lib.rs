@@ -22,6 +22,10 @@ use std::ffi::OsString;
 
 use pyo3::prelude::*;
 
+/// A call makes some twenty small allocations, and another thread often frees them.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs the `alongside` command, and gives its exit status.
 #[pyfunction]
 fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use alongside::{Call, Error, ErrorKind, Specialization, Value};
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -93,9 +92,7 @@ impl Method {
         let (py, context) = (args.py(), self.context.bind(args.py()));
         let pending = wait(py, self.prepare(args, kwargs)?.start())?.or_raise(py)?;
         settle(py, &pending, None)?;
-        if self.events.has_unlogged() {
-            context.call_method0(intern!(py, "log_output"))?;
-        }
+        self.events.log(context)?;
         crate::to_python::to_python(
             context,
             pending.wait().map_err(|error| raise_in(context, &error))?,
@@ -118,8 +115,11 @@ impl Method {
         let py = args.py();
         let converter =
             Converter { context: self.context.bind(py), devices: self.devices.bind(py).clone() };
-        let call =
-            self.inner.call(converter.arguments(&self.inner.signature().params, args, kwargs)?);
+        let call = self.inner.call_value(converter.arguments(
+            &self.inner.signature().params,
+            args,
+            kwargs,
+        )?);
         RAISED.take().map_or(Ok(call), Err)
     }
 }

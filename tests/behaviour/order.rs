@@ -56,6 +56,19 @@ fn a_blocking_call_does_not_overtake_submitted_ones() {
 }
 
 #[test]
+fn a_call_that_nobody_waits_for_ends_even_after_a_run_of_blocking_ones() {
+    let rig = Rig::new(1);
+    let object = probe(&rig, "a").on(D0);
+    for _ in 0..10 {
+        for entry in 0..50 {
+            object.call::<u64>("push", (entry,)).wait().unwrap();
+        }
+        let pending = object.call::<u64>("push", (0,)).submit().unwrap();
+        eventually("the call ended", || pending.is_done());
+    }
+}
+
+#[test]
 fn devices_run_in_parallel() {
     for method in ["sleep", "spin"] {
         let rig = Rig::new(2);

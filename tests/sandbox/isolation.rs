@@ -8,7 +8,7 @@ use testkit::Rig;
 
 use crate::deed::Deed;
 use crate::expect::fails;
-use crate::guests::{FIRST, act, attempt, busy, ping, probe, unruly};
+use crate::guests::{FIRST, FOREVER, act, attempt, busy, ping, probe, unruly};
 
 #[test]
 fn a_failure_touches_one_instance_of_one_object() {
@@ -40,6 +40,21 @@ fn a_neighbour_answers_while_others_on_its_device_spin_and_sleep() {
     for (_, pending) in hogs {
         assert!(!pending.is_done());
         pending.cancel();
+    }
+}
+
+#[test]
+fn a_method_that_has_always_been_brief_holds_up_nothing_when_it_is_long() {
+    let rig = Rig::new(2);
+    for method in ["spin", "sleep"] {
+        let object = probe(&rig, Options::new(), method).on(rig.devices());
+        for _ in 0..20 {
+            object.call::<Value>(method, (0,)).wait().unwrap();
+        }
+        let long = object.call::<Value>(method, (FOREVER,)).submit().unwrap();
+        assert_eq!(ping(&unruly(&rig, Options::new())).unwrap(), 1);
+        long.cancel();
+        assert_eq!(long.wait().unwrap_err().kind(), Cancelled);
     }
 }
 

@@ -22,10 +22,11 @@ fn assert_unharmed(witness: Object) {
     fails(witness.close(), Trap, "asked to panic");
 }
 
-/// A function whose memory starts with `words`. Each call returns the next two of them as the
-/// address and length of a `list`.
-fn replaying(rig: &Rig, list: &str, words: &[u32]) -> Callable {
-    let bytes = words.iter().flat_map(|word| word.to_le_bytes());
+/// A function whose memory starts with `answers`. Each call returns the next as its `result`: a list,
+/// for one, is an address and a length.
+fn replaying<const WORDS: usize>(rig: &Rig, result: &str, answers: &[[u32; WORDS]]) -> Callable {
+    let bytes = answers.as_flattened().iter().flat_map(|word| word.to_le_bytes());
+    let stride = 4 * WORDS;
     let data: String = bytes.map(|byte| format!("\\{byte:02x}")).collect();
     let text = format!(
         r#"(component
@@ -34,10 +35,10 @@ fn replaying(rig: &Rig, list: &str, words: &[u32]) -> Callable {
                 (global $next (mut i32) (i32.const 0))
                 (func (export "run") (result i32)
                     (global.get $next)
-                    (global.set $next (i32.add (global.get $next) (i32.const 8)))))
+                    (global.set $next (i32.add (global.get $next) (i32.const {stride})))))
             (core instance $i (instantiate $m))
             (alias core export $i "memory" (core memory $memory))
-            (func (export "run") (result {list})
+            (func (export "run") (result {result})
                 (canon lift (core func $i "run") (memory $memory))))"#
     );
     let component = rig.load_bytes(wat::parse_str(text).expect("the text is well formed"));
@@ -122,10 +123,25 @@ fn the_size_of_a_result_is_limited() {
 #[test]
 fn the_size_of_a_result_of_bytes_alone_is_limited() {
     let rig = Rig::configured(1, |config| config.limits.message_bytes = 1000);
-    let run = replaying(&rig, "(list u8)", &[0, 1001, 0, 40 * MIB, 0, 1000]);
+    let run = replaying(&rig, "(list u8)", &[[0, 1001], [0, 40 * MIB], [0, 1000]]);
     let next = || run.call::<Bytes>(()).wait();
     fails(next(), Limit, "the message is 1001 bytes");
     fails(next(), Limit, "the result is over the host's limit of 1000 B");
+    assert_eq!(next().unwrap().len(), 1000, "it is the same instance");
+}
+
+#[test]
+fn bytes_that_may_be_an_error_instead_are_limited_by_their_size_and_not_as_items() {
+    let rig = Rig::configured(1, |config| {
+        (config.limits.message_bytes, config.limits.list_items) = (1000, 10);
+    });
+    let (ok, err, oops) = (0, 1, u32::from_le_bytes(*b"oops"));
+    let answers = [[ok, 0, 1001], [err, 0, 40 * MIB], [err, 48, 4], [ok, 0, 1000], [oops; 3]];
+    let run = replaying(&rig, "(result (list u8) (error string))", &answers);
+    let next = || run.call::<Bytes>(()).wait();
+    fails(next(), Limit, "the message is 1001 bytes");
+    fails(next(), Limit, "the result is over the host's limit of 1000 B");
+    fails(next(), GuestError, "oops");
     assert_eq!(next().unwrap().len(), 1000, "it is the same instance");
 }
 
@@ -143,7 +159,7 @@ fn the_items_of_a_result_are_limited() {
 #[test]
 fn strings_in_a_list_may_fill_a_message_however_few_items_are_allowed() {
     let rig = Rig::configured(1, |config| config.limits.list_items = 1);
-    let run = replaying(&rig, "(list string)", &[8, 1, 16, 40 * MIB]);
+    let run = replaying(&rig, "(list string)", &[[8, 1], [16, 40 * MIB]]);
     assert_eq!(run.call::<Vec<String>>(()).wait().unwrap()[0].len(), 40 << 20);
 }
 

@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use alongside::{Result, Specialization, Value};
+use alongside::{Result, Specialization};
 
 use crate::data::{Data, Payload};
 use crate::float_mode::Ieee;
@@ -77,8 +77,8 @@ fn perform(
     let method = view.methods.get(site.method).ok_or_else(|| malformed("attributes"))?;
     let arguments = arguments::build(site, &view, method.signature(), operands)?;
     let call = match promises(site, &view)? {
-        Some(promises) => method.specialize(promises)?.call::<Value>(arguments),
-        None => method.call(arguments),
+        Some(promises) => method.specialize(promises)?.call_value(arguments),
+        None => method.call_value(arguments),
     };
     results::unpack(site, &view, method.signature(), &call.wait()?, results)
 }

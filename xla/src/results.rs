@@ -3,7 +3,7 @@
 use std::slice;
 
 use alongside::wit::{Signature, Type};
-use alongside::{Array, Error, ErrorKind, Result, Value};
+use alongside::{Array, DType, Error, ErrorKind, Result, Value};
 use smallvec::SmallVec;
 
 use crate::data::{Data, Packed, Payload};
@@ -55,11 +55,20 @@ impl<'a> Unpacker<'a> {
         }
         let port = self.port()?;
         for (nth, share) in each.chunks(each.len() / self.payloads.len()).enumerate() {
-            let mut bytes = Packed::new();
-            share.iter().try_for_each(|value| self.pack(port, value, &mut bytes))?;
-            self.payloads[nth].push(Data::Packed(bytes));
+            let data = self.stack(port, share)?;
+            self.payloads[nth].push(data);
         }
         Ok(())
+    }
+
+    fn stack(&self, port: &Port, values: &[&Value]) -> Result<Data> {
+        if let ([Value::Bytes(whole)], DType::UInt8) = (values, port.dtype) {
+            self.check_length(port, whole.len())?;
+            return Ok(Data::Shared(whole.clone()));
+        }
+        let mut bytes = Packed::new();
+        values.iter().try_for_each(|value| self.pack(port, value, &mut bytes))?;
+        Ok(Data::Packed(bytes))
     }
 
     fn pack(&self, port: &Port, value: &Value, bytes: &mut Packed) -> Result<()> {
@@ -70,6 +79,9 @@ impl<'a> Unpacker<'a> {
             Value::List(items) => {
                 self.check_length(port, items.len())?;
                 items.iter().try_for_each(number)
+            }
+            Value::Bytes(items) if port.dtype == DType::UInt8 => {
+                self.check_length(port, items.len()).map(|()| bytes.extend_from_slice(items))
             }
             Value::Bytes(items) => {
                 self.check_length(port, items.len())?;

@@ -119,7 +119,7 @@ impl Flight {
     /// Waits until the call [has ended](Self::has_ended).
     pub(super) async fn ended(&self) {
         if !self.has_ended() {
-            self.ended.wait().await;
+            self.cluster.hosts.attend(&self.on.devices, self.ended.wait()).await;
         }
     }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::error::counted;
 use crate::placement::Named;
 use crate::resident::Resident;
-use crate::value::{Checked, check_arguments};
+use crate::value::{Checked, Value, check_arguments, check_value};
 use crate::{Error, Result, Specialization};
 
 /// All that a handle says about a call, but for its arguments.
@@ -34,6 +34,11 @@ pub(crate) struct Prepared {
 impl Route<'_> {
     pub(crate) fn prepare(&self, arguments: &impl Serialize) -> Result<Prepared> {
         let checked = check_arguments(self.resident.cluster(), self.signature, arguments);
+        checked.and_then(|it| self.route(it)).map_err(|error| error.calling(self.signature))
+    }
+
+    pub(crate) fn prepare_value(&self, arguments: Value) -> Result<Prepared> {
+        let checked = check_value(self.resident.cluster(), self.signature, arguments);
         checked.and_then(|it| self.route(it)).map_err(|error| error.calling(self.signature))
     }
 

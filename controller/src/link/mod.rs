@@ -8,6 +8,8 @@ pub(crate) mod remote;
 pub(crate) use alongside_host::Turn;
 use alongside_protocol::{Notice, Request, Responder};
 
+pub(crate) use self::remote::Reliance;
+
 /// Delivers messages to a host in the order that they are sent, without blocking.
 pub(crate) trait Link: Send + Sync {
     /// Sends a request. `respond` is called exactly once, perhaps before this returns.
@@ -16,6 +18,14 @@ pub(crate) trait Link: Send + Sync {
     fn request(&self, request: Request, respond: Responder) -> Option<Turn>;
 
     fn notify(&self, notice: Notice);
+
+    /// Takes the answers that have come, on this thread, which is about to look for its own.
+    fn glance(&self) {}
+
+    /// Has answers taken as they come, for as long as what it returns is kept.
+    fn rely(&self) -> Option<Reliance> {
+        None
+    }
 }
 
 /// Only an embedded host can lend its work to the caller's thread.

@@ -29,10 +29,14 @@ pub(crate) fn check_arguments(
     signature: &Signature,
     arguments: &impl Serialize,
 ) -> Result<Checked> {
-    check(cluster, signature, arguments.serialize(ToValue::new(&cluster.hosts.limits))?)
+    check_value(cluster, signature, arguments.serialize(ToValue::new(&cluster.hosts.limits))?)
 }
 
-fn check(cluster: &Arc<Core>, signature: &Signature, arguments: Value) -> Result<Checked> {
+pub(crate) fn check_value(
+    cluster: &Arc<Core>,
+    signature: &Signature,
+    arguments: Value,
+) -> Result<Checked> {
     let limits = &cluster.hosts.limits;
     if let Some(obstacle) = signature.obstacle() {
         return Err(Error::invalid(format!("this cannot be called: {obstacle}")));

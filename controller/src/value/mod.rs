@@ -17,7 +17,7 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub(crate) use self::check::check_arguments;
+pub(crate) use self::check::{check_arguments, check_value};
 pub(crate) use self::checked::Checked;
 pub(crate) use self::de::convert;
 pub(crate) use self::decode::{case, decode, misfit};

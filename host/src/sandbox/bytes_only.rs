@@ -1,4 +1,4 @@
-//! Calls that take and return nothing but `list<u8>`.
+//! Calls that take and return nothing but `list<u8>`, or fail with a string.
 //!
 //! Wasmtime's dynamic values cost 40 bytes for each item of a list. Its typed functions copy a list
 //! in one piece, but need their signature at compile time, so each such signature is spelt out here.
@@ -6,6 +6,7 @@
 use std::pin::Pin;
 
 use alongside_protocol::{Fault, Role, Signature, Type, Value};
+use bytes::Bytes;
 use smallvec::SmallVec;
 use wasmtime::component::{ComponentNamedList, Func, Lift, Lower, ResourceAny};
 use wasmtime::{Result, Store};
@@ -14,7 +15,10 @@ use super::guest::Guest;
 use super::lower::own;
 use super::{Answer, malformed};
 
-type Calling<'a> = Pin<Box<dyn Future<Output = Result<Answer>> + Send + 'a>>;
+/// What the guest returned, or its `err`.
+type Returned = Result<Answer, String>;
+
+type Calling<'a> = Pin<Box<dyn Future<Output = Result<Returned>> + Send + 'a>>;
 
 pub(super) fn call<'a>(
     store: &'a mut Store<Guest>,
@@ -56,10 +60,20 @@ fn by_result<'a, P>(
 where
     P: ComponentNamedList + Lower + 'static,
 {
+    fn nothing((): ()) -> Answer {
+        Answer::Value(Value::Unit, Vec::new())
+    }
+    fn bytes(bytes: Bytes) -> Answer {
+        Answer::Value(Value::Packed(bytes), Vec::new())
+    }
     match (signature.role, &signature.result) {
-        (Role::Constructor, _) => typed(store, func, params, |(it,)| Answer::Constructed(it)),
-        (_, Type::Unit) => typed(store, func, params, |()| Answer::Value(Value::Unit, Vec::new())),
-        _ => typed(store, func, params, |(it,)| Answer::Value(Value::Packed(it), Vec::new())),
+        (Role::Constructor, _) => typed(store, func, params, |(it,)| Ok(Answer::Constructed(it))),
+        (_, Type::Unit) => typed(store, func, params, |()| Ok(nothing(()))),
+        (_, Type::Result(ok, _)) if **ok == Type::Unit => {
+            typed(store, func, params, |(it,): (Result<_, _>,)| it.map(nothing))
+        }
+        (_, Type::Result(..)) => typed(store, func, params, |(it,): (Result<_, _>,)| it.map(bytes)),
+        _ => typed(store, func, params, |(it,)| Ok(bytes(it))),
     }
 }
 
@@ -67,7 +81,7 @@ fn typed<P, R>(
     store: &mut Store<Guest>,
     func: Func,
     params: P,
-    answer: fn(R) -> Answer,
+    answer: fn(R) -> Returned,
 ) -> Calling<'_>
 where
     P: ComponentNamedList + Lower + 'static,

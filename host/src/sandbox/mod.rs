@@ -18,6 +18,7 @@ mod tensor;
 mod transcript;
 mod wasi;
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -161,9 +162,9 @@ impl Sandbox {
         // The next tick may be a moment away, and a short call should not be interrupted by it.
         self.store.set_epoch_deadline(2);
         let printer = self.printer.clone();
-        let result =
-            supervise(work(self), stopwatch, cancel, &host.engine.ticker, || printer.pass_on())
-                .await;
+        let (ticker, pass_on) = (&host.engine.ticker, || printer.pass_on());
+        // Pinned here, since each future that took it by value would hold a copy.
+        let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
         let last_words = printer.finish();
         let refusal = self.store.data_mut().meter.refusal.take();
         result.map_err(Fault::poisoning)?.map_err(|failure| failure.explain(refusal, &last_words))
@@ -196,7 +197,13 @@ impl Sandbox {
         if export.bytes_only {
             let called =
                 bytes_only::call(store, func, signature, receiver, arguments, facts.index)?;
-            let answer = called.await.map_err(blame)?;
+            let answer = match called.await.map_err(blame)? {
+                Ok(answer) => answer,
+                Err(why) => {
+                    let refusal = Val::Result(Err(Some(Val::String(why).into())));
+                    return lift::answer(store, limits, signature, Some(refusal));
+                }
+            };
             if let Answer::Value(Value::Packed(bytes), _) = &answer {
                 limits.check_message(bytes.len() as u64).map_err(Fault::started)?;
             }

@@ -2,13 +2,14 @@
 
 use std::future::poll_fn;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use alongside_protocol::{ErrorKind, Fault};
 use parking_lot::Mutex;
+use rustix::time::{ClockId, clock_gettime};
 use tokio::time::{Sleep, sleep};
 
 use super::wasi::Due;
@@ -18,13 +19,12 @@ use crate::ticker::Ticker;
 /// Runs `work` until it ends, times out or is cancelled. `between` runs whenever the guest has
 /// stopped for a moment, off its stack and off its clock.
 pub(super) async fn supervise<T>(
-    work: impl Future<Output = T>,
+    mut work: Pin<&mut impl Future<Output = T>>,
     mut stopwatch: Option<Stopwatch>,
     cancel: &Cancel,
     ticker: &Ticker,
     between: impl Fn(),
 ) -> Result<T, Fault> {
-    let mut work = pin!(work);
     let supervised = poll_fn(|context| {
         let running = ticker.enter();
         let polled = catch_unwind(AssertUnwindSafe(|| match &mut stopwatch {
@@ -45,7 +45,7 @@ pub(super) async fn supervise<T>(
 
 /// Counts the time in which a future runs or waits for something of its own. From the moment that
 /// it is woken, or its timer is due, until it is polled, it waits for the worker, and that is not
-/// counted.
+/// counted. Nor is the time in which the worker waits for a core.
 pub(super) struct Stopwatch {
     timeout: Duration,
     due: Due,
@@ -76,12 +76,12 @@ impl Stopwatch {
                 woken_at.into_iter().chain(self.due.get()).fold(resumed_at, Instant::min);
             self.spend(ready_at.saturating_duration_since(suspended_at))?;
         }
-        let waker = Waker::from(self.wakes.clone());
+        let (waker, ran_before) = (Waker::from(self.wakes.clone()), thread_time());
         if let Poll::Ready(output) = work.poll(&mut Context::from_waker(&waker)) {
             return Poll::Ready(Ok(output));
         }
         self.suspended_at = Some(Instant::now());
-        let left = self.spend(resumed_at.elapsed())?;
+        let left = self.spend(thread_time().saturating_sub(ran_before))?;
         let asleep = self.wakes.0.lock().1.is_none();
         self.alarm = asleep.then(|| Box::pin(sleep(left)));
         if self.alarm.as_mut().is_some_and(|alarm| alarm.as_mut().poll(context).is_ready()) {
@@ -100,6 +100,11 @@ impl Stopwatch {
             )
         })
     }
+}
+
+/// How long this thread has run.
+fn thread_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 impl Wake for WakeRecorder {

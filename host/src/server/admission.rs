@@ -31,6 +31,7 @@ pub(super) struct Stranger {
 }
 
 pub(super) struct Admitted {
+    pub(super) socket: Socket,
     pub(super) inbox: Inbox,
     pub(super) writer: Writer,
     pub(super) lease: Lease,
@@ -72,11 +73,11 @@ impl Door {
     }
 }
 
-async fn admit(socket: Box<dyn Socket>, shared: &Shared) -> io::Result<Admitted> {
+async fn admit(socket: Socket, shared: &Shared) -> io::Result<Admitted> {
     let Shared { host, door, seats, .. } = shared;
     let (mut inbox, mut writer) = match &door.certificate {
-        Some(Certificate(tls)) => wire::split(tls.accept(socket).await.map_err(explain)?),
-        None => wire::split(socket),
+        Some(Certificate(tls)) => wire::split(tls.accept(socket.stream()).await.map_err(explain)?),
+        None => wire::split(socket.stream()),
     };
     handshake::greet(&mut inbox, &mut writer, ["host", "controller"]).await?;
     let seated = door.check(&handshake::receive(&mut inbox).await?).and_then(|lease| {
@@ -103,7 +104,7 @@ async fn admit(socket: Box<dyn Socket>, shared: &Shared) -> io::Result<Admitted>
     handshake::send(&mut writer, &admission).await?;
     let (lease, seat) = seated.map_err(io::Error::other)?;
     inbox.trust(Bounds::to_host(&host.limits()), Some(lease));
-    Ok(Admitted { inbox, writer, lease, seat })
+    Ok(Admitted { socket, inbox, writer, lease, seat })
 }
 
 /// A TLS handshake's error, in an operator's words.
@@ -123,7 +124,7 @@ impl Stranger {
     }
 
     /// Has the controller served, if it gets in.
-    pub(super) async fn interview(mut self, socket: Box<dyn Socket>) {
+    pub(super) async fn interview(mut self, socket: Socket) {
         let serve = |admitted| connection::serve(admitted, self.peer.clone(), self.shared.clone());
         let admitted = admit(socket, &self.shared).await;
         self.refusal = admitted.map(|it| tokio::spawn(serve(it))).err();

@@ -1,63 +1,62 @@
-//! An admitted controller's messages, to its session and back.
+//! An admitted controller's connection, from its first message until all that it owned is freed.
 
 use std::convert::Infallible;
-use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{io, thread};
 
-use alongside_protocol::wire::{
-    self, Bounds, Inbox, MAX_CALL_BYTES, MAX_CALLS, Order, Outbox, Outgoing, ToController, ToHost,
-};
-use alongside_protocol::{ErrorKind, Fault, Request, Responder, Response};
+use alongside_protocol::wire::{self, Bounds, Inbox, Socket, ToController, ToHost};
+use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::Shared;
 use super::admission::Admitted;
-use crate::Session;
-use crate::budget::{Budget, Scope};
-
-/// Far more than a correct controller has unanswered, even with its removals and reads.
-const MAX_UNANSWERED: u64 = 4 * MAX_CALLS as u64;
+use super::replies::Replies;
+use super::requests::Requests;
+use crate::Turn;
 
 /// How long the last messages get to reach a controller.
 const FAREWELL: Duration = Duration::from_secs(2);
 
+/// The longest work that the reading thread does itself, if no other message is waiting.
+const SHORT: Duration = Duration::from_micros(100);
+
+/// How many requests that came together are answered with one write.
+const REPLIES_TOGETHER: usize = 64;
+
 pub(super) const STOPPING: &str = "the host is shutting down";
 
-/// The way back to one controller.
-struct Replies {
+struct Connection {
     shared: Arc<Shared>,
-    outbox: Outbox,
-    bounds: Bounds,
+    socket: Socket,
+    replies: Arc<Replies>,
+    /// There once the controller has opened its session.
+    requests: OnceLock<Requests>,
 }
 
-struct Connection {
-    replies: Arc<Replies>,
-    session: Arc<Session>,
-    unanswered: Arc<Budget>,
-    unanswered_bytes: Arc<Budget>,
-    /// Even small answers pile up, if the controller asks and asks but never reads.
-    requests_while_shut: AtomicU64,
-}
+/// Ends the reading thread, even if the server's tasks are dropped where they stand.
+struct HangUp(Socket);
 
 pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>) {
-    let Admitted { mut inbox, writer, lease, seat } = admitted;
+    let Admitted { socket, inbox, writer, lease, seat } = admitted;
     tracing::info!(peer, lease = ?lease.length(), "a controller connected");
     shared.metrics.controllers.inc();
-    let bounds = Bounds::from_host(&shared.host.limits(), shared.host.device_count() as usize);
-    let replies = Arc::new(Replies { shared: shared.clone(), outbox: Outbox::default(), bounds });
+    let hang_up = HangUp(socket.clone());
+    let replies = Arc::new(Replies::new(writer, &shared));
     let sender = replies.clone();
-    // A task of its own, so that heartbeats go out whatever the reading side is doing.
-    let mut sending = tokio::spawn(async move {
-        let count = |bytes| _ = sender.shared.metrics.sent_bytes.inc_by(bytes as u64);
-        wire::send_all(&sender.outbox, writer, lease, count).await
-    });
+    let mut sending = tokio::spawn(async move { sender.courier.run(lease).await });
+    let connection = Arc::new(Connection { shared, socket, replies, requests: OnceLock::new() });
+    let Connection { shared, replies, .. } = &*connection;
 
-    let mut connection = None;
+    let (failed, drained) = connection.start_reading(inbox);
+    let stopping = async {
+        shared.stopped().await;
+        connection.close().await;
+    };
     let ended = tokio::select! {
-        Err(error) = receive_all(&mut inbox, &replies, &mut connection) => error,
+        error = failed => error,
+        () = stopping => io::Error::other(STOPPING),
         sent = &mut sending => match sent {
             Ok(Err(error)) => error,
             _ => io::ErrorKind::BrokenPipe.into(),
@@ -71,155 +70,99 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>)
         _ => tracing::info!(peer, reason, "a controller left"),
     }
     replies.send(&ToController::Goodbye(reason));
-    replies.outbox.close();
-    let freed = connection.as_ref().map(Connection::close);
+    replies.courier.close();
+    let freed = connection.close();
     // A controller hangs up once it has read the goodbye.
     let sent = async {
         if !sending.is_finished() {
             _ = (&mut sending).await;
         }
     };
-    _ = timeout(FAREWELL, async { tokio::join!(sent, inbox.discard_rest()) }).await;
+    _ = timeout(FAREWELL, async { tokio::join!(sent, drained) }).await;
     sending.abort();
-    if let Some(freed) = freed {
-        _ = freed.await;
-    }
+    drop(hang_up);
+    freed.await;
     shared.metrics.controllers.dec();
     drop(seat);
 }
 
-/// Serves messages until the connection fails, or the host stops and the session has closed.
-async fn receive_all(
-    inbox: &mut Inbox,
-    replies: &Arc<Replies>,
-    opened: &mut Option<Connection>,
-) -> io::Result<Infallible> {
-    let shared = &*replies.shared;
-    let connection = tokio::select! {
-        first = next(inbox, shared) => &*opened.insert(Connection::open(replies, first?.0)?),
-        () = shared.stopped() => return Err(io::Error::other(STOPPING)),
-    };
-    let serving = async {
-        loop {
-            let (message, size_bytes) = next(inbox, shared).await?;
-            connection.handle(message, size_bytes)?;
-        }
-    };
-    let stopping = async {
-        shared.stopped().await;
-        _ = connection.close().await;
-    };
-    tokio::select! {
-        failed = serving => failed,
-        () = stopping => Err(io::Error::other(STOPPING)),
-    }
-}
-
 impl Connection {
-    fn open(replies: &Arc<Replies>, first: ToHost) -> io::Result<Self> {
-        let ToHost::Open(first_device) = first else {
-            return Err(violation("the first message must open a session"));
-        };
-        let (host, output) = (&replies.shared.host, replies.clone());
-        let print = move |line| {
-            // A controller that is far behind loses output, and not the results.
-            if output.outbox.gate().is_open() {
-                output.send(&ToController::Output(line));
-            }
-        };
-        let session = host.open(first_device, Arc::new(print), replies.outbox.gate().clone());
-        let most_bytes = MAX_CALL_BYTES
-            .saturating_add(Bounds::to_host(&host.limits()).total_bytes.saturating_mul(2));
-        Ok(Self {
-            replies: replies.clone(),
-            session: Arc::new(session),
-            requests_while_shut: AtomicU64::new(0),
-            unanswered: Budget::new(Scope::Arrays, MAX_UNANSWERED),
-            unanswered_bytes: Budget::new(Scope::Arrays, most_bytes),
-        })
-    }
-
-    fn handle(&self, message: ToHost, size_bytes: usize) -> io::Result<()> {
-        let (number, request) = match message {
-            ToHost::Open(_) => return Err(violation("the session is already open")),
-            ToHost::Request(number, request) => (number, request),
-            ToHost::Notice(notice) => {
-                self.session.notify(notice);
-                return Ok(());
-            }
-        };
-        let gate = self.replies.outbox.read_gate();
-        let owed = self
-            .unanswered
-            .charge(1)
-            .and_then(|one| Ok((one, self.unanswered_bytes.charge(size_bytes)?)));
-        let (backlog, reading) =
-            (self.requests_while_shut.load(Relaxed), self.replies.outbox.gate().is_open());
-        self.requests_while_shut.store(if reading { 0 } else { backlog + 1 }, Relaxed);
-        let Some(owed) = owed.ok().filter(|_| backlog < MAX_UNANSWERED) else {
-            return Err(violation("the controller keeps asking, and does not read the answers"));
-        };
-        let (replies, call_began) =
-            (self.replies.clone(), matches!(request, Request::Call(_)).then(Instant::now));
-        let respond: Responder = Box::new(move |response| {
-            call_began
-                .inspect(|began| replies.shared.metrics.record_call(began.elapsed(), &response));
-            replies.answer(number, response);
-            drop(owed);
+    /// Reads on a thread of its own, which can spin and run guests without keeping heartbeats waiting.
+    /// Gives why it stopped serving, and a signal for when the controller has hung up.
+    fn start_reading(
+        self: &Arc<Self>,
+        mut inbox: Inbox,
+    ) -> (impl Future<Output = io::Error> + use<>, oneshot::Receiver<()>) {
+        let ((fail, failed), (drain, drained)) = (oneshot::channel(), oneshot::channel());
+        let (this, runtime) = (self.clone(), Handle::current());
+        let spawned = thread::Builder::new().name("alongside-reader".into()).spawn(move || {
+            let _runtime = runtime.enter();
+            let Err(error) = this.receive_all(&mut inbox);
+            this.replies.release();
+            _ = fail.send(error);
+            inbox.discard_rest(&this.socket);
+            _ = drain.send(());
         });
-        match request {
-            Request::Call(_) | Request::Load(..) | Request::Put(..)
-                if *self.replies.shared.stopping.borrow() =>
-            {
-                respond(Response::Failed(Fault::new(ErrorKind::HostLost, STOPPING)));
+        let failed = async {
+            match spawned {
+                Ok(_) => failed.await.unwrap_or_else(io::Error::other),
+                Err(error) => io::Error::other(format!("the host cannot start a thread: {error}")),
             }
-            // Their answers may be large. Calls take their place now, and wait at the gate on their devices.
-            Request::Read(..) | Request::Census if !gate.is_open() => {
-                let (session, gate) = (self.session.clone(), gate.clone());
-                tokio::spawn(async move {
-                    gate.opened().await;
-                    session.submit(request, respond);
-                });
+        };
+        (failed, drained)
+    }
+
+    fn receive_all(&self, inbox: &mut Inbox) -> io::Result<Infallible> {
+        let opened = Requests::open(&self.shared, &self.replies, self.next(inbox)?.0)?;
+        let requests = self.requests.get_or_init(|| opened);
+        loop {
+            for _ in 0..REPLIES_TOGETHER {
+                let (message, size_bytes) = self.next(inbox)?;
+                let crowded = inbox.has_more();
+                if crowded {
+                    self.replies.hold();
+                }
+                let longest = if crowded { Turn::BRIEF } else { SHORT };
+                if let Some(turn) = requests.handle(message, size_bytes)?
+                    && turn.expected() <= longest
+                {
+                    turn.run_here();
+                }
             }
-            _ => drop(self.session.submit(request, respond)),
-        }
-        Ok(())
-    }
-
-    /// Starts closing the session, and gives a signal for when all that it held is freed.
-    fn close(&self) -> oneshot::Receiver<()> {
-        let (done, freed) = oneshot::channel();
-        self.session.submit(Request::Close, Box::new(|_| _ = done.send(())));
-        freed
-    }
-}
-
-impl Replies {
-    fn send(&self, message: &ToController) {
-        _ = self.try_send(message);
-    }
-
-    fn answer(&self, number: u64, response: Response) {
-        if let Err(fault) = self.try_send(&ToController::Response(number, response)) {
-            self.send(&ToController::Response(number, Response::Failed(fault.started())));
+            self.replies.release();
         }
     }
 
-    fn try_send(&self, message: &ToController) -> Result<(), Fault> {
-        if !self.outbox.is_closed() {
-            self.outbox.push(Outgoing::new(message, Order::from(message), &self.bounds)?);
+    fn next(&self, inbox: &mut Inbox) -> io::Result<(ToHost, usize)> {
+        let encoded = match inbox.take_read()? {
+            Some(encoded) => encoded,
+            None => {
+                self.replies.release();
+                inbox.wait_next(&self.socket, true)?
+            }
+        };
+        if self.replies.courier.outbox().is_closed() {
+            return Err(io::ErrorKind::BrokenPipe.into());
         }
-        Ok(())
+        let Shared { metrics, host, .. } = &*self.shared;
+        let size_bytes = encoded.size_bytes();
+        metrics.received_bytes.inc_by(size_bytes as u64);
+        Ok((wire::open(encoded, Bounds::items_to_host(&host.limits()))?, size_bytes))
+    }
+
+    /// Starts closing the session, if there is one. The future ends when all that it held is freed.
+    fn close(&self) -> impl Future<Output = ()> + use<> {
+        let freed = self.requests.get().map(Requests::close);
+        async {
+            if let Some(freed) = freed {
+                _ = freed.await;
+            }
+        }
     }
 }
 
-async fn next(inbox: &mut Inbox, shared: &Shared) -> io::Result<(ToHost, usize)> {
-    let encoded = inbox.next().await?;
-    let size_bytes = encoded.size_bytes();
-    shared.metrics.received_bytes.inc_by(size_bytes as u64);
-    Ok((wire::open(encoded, Bounds::items_to_host(&shared.host.limits()))?, size_bytes))
-}
-
-fn violation(why: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, why)
+impl Drop for HangUp {
+    fn drop(&mut self) {
+        self.0.hang_up();
+    }
 }

@@ -67,20 +67,19 @@ impl Listener {
     }
 
     /// The next connection, and a name for its peer.
-    pub(super) async fn accept(&self) -> io::Result<(Box<dyn Socket>, String)> {
+    pub(super) async fn accept(&self) -> io::Result<(Socket, String)> {
         match self {
             Self::Unix { listener, .. } => {
                 let (socket, _) = listener.accept().await?;
                 let process = socket.peer_cred().ok().and_then(|peer| peer.pid());
                 Ok((
-                    Box::new(socket),
+                    Socket::new(socket.into_std()?),
                     process.map_or_else(|| "local".into(), |id| format!("process {id}")),
                 ))
             }
             Self::Tcp(listener) => {
                 let (socket, peer) = listener.accept().await?;
-                _ = socket.set_nodelay(true);
-                Ok((Box::new(socket), peer.to_string()))
+                Ok((Socket::new(socket.into_std()?), peer.to_string()))
             }
         }
     }

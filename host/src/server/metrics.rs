@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use alongside_protocol::{Census, Limits, Response};
+use alongside_protocol::{Census, Fault, Limits, Response};
 use prometheus_client::encoding::text::{encode_eof, encode_registry};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -18,18 +18,23 @@ pub(super) struct Metrics {
     pub(super) received_bytes: Counter,
     pub(super) sent_bytes: Counter,
     calls: Family<[(&'static str, &'static str); 1], Counter>,
+    /// The most common of those, at hand.
+    good_calls: Counter,
     call_seconds: Histogram,
     registry: Registry,
 }
 
 impl Metrics {
     pub(super) fn new() -> Self {
+        let calls = Family::<_, Counter>::default();
+        let good_calls = calls.get_or_create(&[("outcome", "ok")]).clone();
         let mut it = Self {
             controllers: Gauge::default(),
             refused: Counter::default(),
             received_bytes: Counter::default(),
             sent_bytes: Counter::default(),
-            calls: Family::default(),
+            calls,
+            good_calls,
             call_seconds: Histogram::new(exponential_buckets(1e-5, 4.0, 12)),
             registry: Registry::with_prefix(PREFIX),
         };
@@ -60,13 +65,14 @@ impl Metrics {
     }
 
     pub(super) fn record_call(&self, took: Duration, response: &Response) {
-        let count = |outcome| _ = self.calls.get_or_create(&[("outcome", outcome)]).inc();
+        let failed = |it: &Fault| self.calls.get_or_create(&[("outcome", it.kind.as_str())]).inc();
         self.call_seconds.observe(took.as_secs_f64());
         match response {
-            Response::Outcomes(all) => all
-                .iter()
-                .for_each(|it| count(it.as_ref().map_or_else(|it| it.kind.as_str(), |_| "ok"))),
-            Response::Failed(fault) => count(fault.kind.as_str()),
+            Response::Outcomes(all) => {
+                all.iter()
+                    .for_each(|it| _ = it.as_ref().map_or_else(failed, |_| self.good_calls.inc()));
+            }
+            Response::Failed(fault) => _ = failed(fault),
             _ => {}
         }
     }

@@ -1,7 +1,8 @@
 //! Serving a [`Host`] to controllers in other processes.
 //!
 //! `listener` takes connections, `lobby` bounds those that have not shown a token, `admission`
-//! checks it, and `connection` joins an admitted controller to a session.
+//! checks it, and `connection` sees an admitted controller through to its end: `requests` go to its
+//! session, and `replies` back.
 
 mod admission;
 mod connection;
@@ -9,6 +10,8 @@ mod listener;
 mod lobby;
 mod metrics;
 mod monitor;
+mod replies;
+mod requests;
 mod tls;
 
 use std::fmt;
@@ -165,7 +168,7 @@ fn misconfigured(message: impl Into<String>) -> Fault {
 
 impl Threads {
     fn start() -> Result<Self, Fault> {
-        // Two, so that one's long decode leaves the other for heartbeats.
+        // Two, so that one's long write leaves the other for heartbeats.
         let built = Builder::new_multi_thread()
             .worker_threads(2)
             .thread_name("alongside-server")

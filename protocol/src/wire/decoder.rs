@@ -5,6 +5,7 @@ use std::{fmt, mem};
 
 use alongside_arrays::Buffer;
 use bytes::Bytes;
+use bytes::buf::Limit;
 
 use super::frame::{self, FrameError, HEADER_BYTES, Kind, Lane, MAX_PAYLOAD_BYTES};
 use crate::{Encoded, Limits};
@@ -120,6 +121,26 @@ impl Decoder {
                 return Ok(Some(message));
             }
         }
+    }
+
+    /// If the next bytes belong in a message's buffer, lets `read` put them straight there. Then the
+    /// decoder must be fed, if only with nothing.
+    pub(super) fn fill_chunk<T>(
+        &mut self,
+        read: impl FnOnce(Limit<&mut Vec<u8>>) -> T,
+    ) -> Option<T> {
+        let (kind @ Kind::Chunk(lane), missing @ 1..) = self.frame? else { return None };
+        let buffer = self.lane(lane).current.as_mut()?;
+        let before = buffer.len();
+        let outcome = read(buffer.room(missing));
+        self.frame = Some((kind, missing - (buffer.len() - before)));
+        Some(outcome)
+    }
+
+    /// Whether a message has begun, and not yet ended.
+    pub(super) fn is_amid_message(&self) -> bool {
+        self.frame.is_some()
+            || [&self.express, &self.background].iter().any(|it| !it.lengths.is_empty())
     }
 
     fn lane(&mut self, lane: Lane) -> &mut Assembly {

@@ -6,7 +6,7 @@ use std::mem;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde::Serialize;
-use tokio::sync::Notify;
+use smallvec::SmallVec;
 
 use super::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
 use super::order::Claims;
@@ -25,7 +25,8 @@ const FULL_BYTES: u64 = 64 << 20;
 pub struct Outgoing {
     /// The head's payload, until it has been sent. A message with only a small body needs none.
     head: Option<Vec<u8>>,
-    parts: VecDeque<Bytes>,
+    /// The body and the buffers, last first.
+    parts: SmallVec<[Bytes; 1]>,
     size_bytes: u64,
     order: Order,
 }
@@ -34,7 +35,6 @@ pub struct Outgoing {
 #[derive(Debug, Default)]
 pub struct Outbox {
     queue: Mutex<Queue>,
-    pub(super) changed: Notify,
     gate: Gate,
     read_gate: Gate,
 }
@@ -66,8 +66,8 @@ impl Outgoing {
             Fault::new(ErrorKind::Limit, format!("the message cannot be sent: {why}"))
         };
         let Encoded { body, bulk } = encode(message).map_err(refuse)?;
-        let parts: VecDeque<_> = [body].into_iter().chain(bulk).collect();
-        let lengths: Vec<_> = parts.iter().map(|part| part.len() as u64).collect();
+        let parts: SmallVec<[_; 1]> = bulk.into_iter().rev().chain([body]).collect();
+        let lengths: SmallVec<[_; 8]> = parts.iter().rev().map(|part| part.len() as u64).collect();
         bounds.check(&lengths).map_err(|error| refuse(error.to_string()))?;
         let size_bytes = lengths.iter().sum();
         let head =
@@ -88,7 +88,7 @@ impl Outgoing {
             }
             None => Kind::Whole,
         };
-        for chunk in self.parts.iter().flat_map(|part| part.chunks(MAX_PAYLOAD_BYTES)) {
+        for chunk in self.parts.iter().rev().flat_map(|part| part.chunks(MAX_PAYLOAD_BYTES)) {
             frame::append(frames, kind, chunk);
         }
     }
@@ -119,16 +119,12 @@ impl Outbox {
             queue.background.push_back(message);
         }
         self.set_gates(&queue);
-        drop(queue);
-        self.changed.notify_one();
     }
 
-    /// Takes no more messages. Those that it has are still sent.
-    pub fn close(&self) {
+    pub(super) fn close(&self) {
         let mut queue = self.queue.lock();
         queue.closed = true;
         self.set_gates(&queue);
-        self.changed.notify_one();
     }
 
     /// Whether it has been closed.
@@ -153,15 +149,18 @@ impl Outbox {
         self.read_gate.set_open(queue.closed || all < FULL_BYTES);
     }
 
-    /// Fills `batch`, which stays empty if there is nothing to send. Says whether more may come.
-    pub(super) fn next(&self, batch: &mut Batch) -> bool {
+    pub(super) fn has_background(&self) -> bool {
+        !self.queue.lock().background.is_empty()
+    }
+
+    /// Fills `batch`, which stays empty if there is nothing to send.
+    pub(super) fn next(&self, batch: &mut Batch) {
         let mut queue = self.queue.lock();
         batch.frames.clear();
         batch.frames.shrink_to(MAX_PAYLOAD_BYTES);
         mem::swap(&mut batch.frames, &mut queue.express);
         batch.tail = queue.advance_background(&mut batch.frames);
         self.set_gates(&queue);
-        !queue.closed
     }
 }
 
@@ -189,11 +188,13 @@ impl Queue {
         }
         let chunk = large
             .parts
-            .front_mut()
+            .last_mut()
             .map(|part| part.split_to(part.len().min(CHUNK_BYTES)))
             .unwrap_or_default();
         frames.extend(frame::header(Kind::Chunk(Lane::Background), chunk.len()));
-        large.parts.pop_front_if(|part| part.is_empty());
+        if large.parts.last().is_some_and(Bytes::is_empty) {
+            large.parts.pop();
+        }
         if let Some(sent) = self.background.pop_front_if(|message| message.parts.is_empty()) {
             self.release(&sent);
         }

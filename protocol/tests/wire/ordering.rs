@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alongside_protocol::wire::{self, Lease, Outbox, ToController, ToHost};
+use alongside_protocol::wire::{self, Lease, ToController, ToHost};
 use alongside_protocol::{
     Arguments, ArrayId, Blueprint, Call, CallId, ComponentId, Notice, Operand, Request, Response,
     Uid, decode,
@@ -10,7 +10,7 @@ use alongside_protocol::{
 use tokio::io::AsyncReadExt;
 
 use crate::samples::{self, array, bytes};
-use crate::streams::{BOUNDS, assembled, outgoing, read, run, written};
+use crate::streams::{BOUNDS, assembled, courier, outgoing, read, run, written};
 
 const LARGE: usize = 600 << 10;
 const KEPT: ArrayId = ArrayId::Put(1);
@@ -134,9 +134,8 @@ fn a_hosts_last_words_pass_no_answer() {
 
 #[test]
 fn neither_lane_starves_the_other() {
-    let (outbox, (near, far)) = (Outbox::default(), tokio::io::duplex(1024));
-    let sending =
-        wire::send_all(&outbox, wire::split(near).1, Lease::new(Lease::MAX).unwrap(), drop);
+    let (courier, far) = courier(1024);
+    let (outbox, sending) = (courier.outbox(), courier.run(Lease::new(Lease::MAX).unwrap()));
     // A new small call is always waiting, until the large message has arrived.
     let receiving = async {
         let (mut inbox, _writer) = wire::split(far);
@@ -144,6 +143,7 @@ fn neither_lane_starves_the_other() {
         outbox.push(outgoing(&ask(samples::put(KEPT, [bytes(4 << 20)]))));
         for passed in 0..100 {
             outbox.push(outgoing(&call(passed, 2, &[])));
+            courier.flush();
             if decode::<ToHost>(inbox.next().await.unwrap(), None).unwrap() != call(passed, 2, &[])
             {
                 return passed;
@@ -162,9 +162,8 @@ fn neither_lane_starves_the_other() {
 
 #[test]
 fn an_idle_connection_carries_heartbeats_which_are_no_messages() {
-    let (outbox, (near, mut far)) = (Outbox::default(), tokio::io::duplex(1024));
-    let sending =
-        wire::send_all(&outbox, wire::split(near).1, Lease::new(Lease::MIN).unwrap(), drop);
+    let (courier, mut far) = courier(1024);
+    let sending = courier.run(Lease::new(Lease::MIN).unwrap());
     let mut heard = [1; 15];
     run(async {
         tokio::select! {
@@ -177,18 +176,18 @@ fn an_idle_connection_carries_heartbeats_which_are_no_messages() {
 
 #[test]
 fn the_gate_is_shut_while_too_much_is_waiting() {
-    let (outbox, large) = (Outbox::default(), ask(samples::put(KEPT, [bytes(4 << 20)])));
+    let (courier, mut far) = courier(1 << 20);
+    let (outbox, large) = (courier.outbox(), ask(samples::put(KEPT, [bytes(4 << 20)])));
     // The first is being written, and does not count.
     for _ in 0..17 {
         assert!(outbox.gate().is_open());
         outbox.push(outgoing(&large));
     }
     assert!(!outbox.gate().is_open());
-    let (near, mut far) = tokio::io::duplex(1 << 20);
     let (lease, mut sink) = (Lease::new(Lease::MAX).unwrap(), tokio::io::sink());
     run(async {
         tokio::select! {
-            ended = wire::send_all(&outbox, wire::split(near).1, lease, drop) => panic!("{ended:?}"),
+            ended = courier.run(lease) => panic!("{ended:?}"),
             ended = tokio::io::copy(&mut far, &mut sink) => panic!("{ended:?}"),
             () = outbox.gate().opened() => {}
         }
@@ -197,10 +196,11 @@ fn the_gate_is_shut_while_too_much_is_waiting() {
 
 #[test]
 fn large_answers_to_reads_hold_up_more_reads_and_no_calls() {
-    let outbox = Outbox::default();
+    let (courier, _far) = courier(1);
+    let outbox = courier.outbox();
     let answer = ToController::Response(1, Response::Shards(vec![bytes(4 << 20)]));
     (0..20).for_each(|_| outbox.push(outgoing(&answer)));
     assert!(outbox.gate().is_open() && !outbox.read_gate().is_open());
-    outbox.close();
+    courier.close();
     assert!(outbox.read_gate().is_open());
 }

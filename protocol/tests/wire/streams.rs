@@ -2,11 +2,13 @@
 
 use std::fmt::Debug;
 
-use alongside_protocol::wire::{self, Bounds, Decoder, FrameError, Lease, Order, Outbox, Outgoing};
+use alongside_protocol::wire::{
+    self, Bounds, Courier, Decoder, FrameError, Lease, Order, Outgoing,
+};
 use alongside_protocol::{Encoded, decode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, DuplexStream};
 
 pub(crate) const BOUNDS: Bounds = Bounds { body_bytes: 2 << 20, total_bytes: 8 << 20 };
 
@@ -22,14 +24,18 @@ pub(crate) fn run<T>(test: impl Future<Output = T>) -> T {
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(test)
 }
 
+/// A courier, and the far end of its connection, which holds `room` bytes.
+pub(crate) fn courier(room: usize) -> (Courier, DuplexStream) {
+    let (near, far) = tokio::io::duplex(room);
+    (Courier::new(wire::split(near).1, drop), far)
+}
+
 /// What is written for messages that were all waiting before the first could be sent.
 pub(crate) fn written(messages: impl IntoIterator<Item = Outgoing>) -> Vec<u8> {
-    let outbox = Outbox::default();
-    messages.into_iter().for_each(|message| outbox.push(message));
-    outbox.close();
-    let ((near, mut far), mut bytes) = (tokio::io::duplex(1 << 20), Vec::new());
-    let sending =
-        wire::send_all(&outbox, wire::split(near).1, Lease::new(Lease::MAX).unwrap(), drop);
+    let ((courier, mut far), mut bytes) = (courier(1 << 20), Vec::new());
+    messages.into_iter().for_each(|message| courier.outbox().push(message));
+    courier.close();
+    let sending = courier.run(Lease::new(Lease::MAX).unwrap());
     run(async { tokio::try_join!(sending, far.read_to_end(&mut bytes)) }).unwrap();
     bytes
 }

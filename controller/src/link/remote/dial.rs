@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alongside_protocol::wire::handshake::{self, Admission, Hello, WELCOME_BOUNDS, Welcome};
-use alongside_protocol::wire::{self, Address, Bounds, Inbox, Lease, Outbox, Token, Writer};
+use alongside_protocol::wire::{
+    self, Address, Bounds, Courier, Inbox, Lease, Socket, Token, Writer,
+};
 use alongside_protocol::{ErrorKind, Fault, printable};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::task::JoinHandle;
@@ -13,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsConnector;
 
 use super::inherited::NotInherited;
+use super::reception::Reception;
 use super::tls;
 
 /// How long one attempt gets, so that an address that swallows packets holds nobody for long.
@@ -28,8 +31,8 @@ pub(super) struct Dialer {
 /// A connection to a host that has admitted this controller. It sends heartbeats until it is dropped.
 pub(super) struct Connection {
     pub(super) welcome: Welcome,
-    pub(super) inbox: Inbox,
-    pub(super) outbox: Arc<Outbox>,
+    pub(super) reception: Arc<Reception>,
+    pub(super) courier: Arc<Courier>,
     pub(super) sending: JoinHandle<io::Result<()>>,
 }
 
@@ -91,7 +94,7 @@ impl Dialer {
     }
 
     async fn dial(&self) -> Result<Connection, Failure> {
-        let (mut inbox, mut writer) = self.socket().await?;
+        let (socket, (mut inbox, mut writer)) = self.socket().await?;
         handshake::greet(&mut inbox, &mut writer, ["controller", "host"]).await?;
         handshake::send(
             &mut writer,
@@ -103,33 +106,38 @@ impl Dialer {
         let lease = Lease::new(welcome.lease)
             .map_err(|why| Failure::Final(Fault::new(ErrorKind::HostLost, why)))?;
         inbox.trust(Bounds::from_host(&welcome.limits, welcome.devices.len()), Some(lease));
-        let outbox = Arc::<Outbox>::default();
-        let queued = outbox.clone();
-        let sending =
-            tokio::spawn(async move { wire::send_all(&queued, writer, lease, drop).await });
-        Ok(Connection { welcome, inbox, outbox, sending })
+        let courier = Arc::new(Courier::new(writer, drop));
+        let running = courier.clone();
+        let sending = tokio::spawn(async move { running.run(lease).await });
+        Ok(Connection { welcome, reception: Reception::new(socket, inbox), courier, sending })
     }
 
-    async fn socket(&self) -> io::Result<(Inbox, Writer)> {
-        let (host, port, tls) = match &self.address {
+    async fn socket(&self) -> io::Result<(Socket, (Inbox, Writer))> {
+        let (socket, tls) = match &self.address {
             Address::Unix(path) => {
-                return Ok(wire::split(NotInherited::new(UnixStream::connect(path).await?)));
+                let socket = UnixStream::connect(path).await?.into_std()?;
+                (Socket::new(NotInherited::new(socket)), None)
             }
-            Address::Tcp { host, port, tls } => (host, *port, self.tls.as_ref().filter(|_| *tls)),
+            Address::Tcp { host, port, tls } => {
+                let socket = TcpStream::connect((host.as_str(), *port)).await?.into_std()?;
+                let tls = self.tls.as_ref().filter(|_| *tls).map(|connector| (connector, host));
+                (Socket::new(NotInherited::new(socket)), tls)
+            }
         };
-        let socket = TcpStream::connect((host.as_str(), port)).await?;
-        socket.set_nodelay(true)?;
-        let socket = NotInherited::new(socket);
-        Ok(match tls {
-            Some(connector) => wire::split(tls::secure(connector, host, socket).await?),
-            None => wire::split(socket),
-        })
+        let halves = match tls {
+            Some((connector, host)) => {
+                wire::split(tls::secure(connector, host, socket.stream()).await?)
+            }
+            None => wire::split(socket.stream()),
+        };
+        Ok((socket, halves))
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.outbox.close();
+        self.courier.close();
         self.sending.abort();
+        self.reception.hang_up();
     }
 }

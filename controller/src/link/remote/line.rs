@@ -4,25 +4,31 @@
 //! and the next request that could use a new connection makes one. The host then knows nothing of
 //! the old objects and arrays, and says so.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 use std::{io, mem};
 
 use alongside_arrays::Device;
-use alongside_protocol::wire::{self, Bounds, Order, Outbox, Outgoing, ToController, ToHost};
+use alongside_protocol::wire::{self, Bounds, Courier, Order, Outgoing, ToController, ToHost};
 use alongside_protocol::{
-    ComponentId, ErrorKind, Fault, Gpu, Notice, OutputSink, Request, Responder, Response, printable,
+    ComponentId, Encoded, ErrorKind, Fault, Gpu, Notice, OutputSink, Request, Responder, Response,
+    printable,
 };
 use bytes::Bytes;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
-use tokio::task::block_in_place;
 
 use super::dial::{Connection, Dialer};
+use super::reception::{Reception, Reliance};
 use crate::link::{Link, Turn};
+
+/// After this many messages in a row that nobody waited for, more are likely to follow.
+const BURST: usize = 8;
 
 pub(super) struct Line {
     dialer: Dialer,
@@ -46,14 +52,23 @@ struct State {
     components: FxHashMap<ComponentId, Bytes>,
     /// Set by a `Close`. A request that raced with it must not open a session that none would end.
     closed: bool,
+    /// How many messages have been sent since a caller last waited.
+    unattended: usize,
 }
 
 enum Phase {
-    Up(Arc<Outbox>),
+    Up(Ends),
     /// With the cause.
     Down(String),
     /// With what is to be sent once the host has loaded the components again.
     Connecting(Vec<Queued>),
+}
+
+/// The two ends of a connection that is up.
+#[derive(Clone)]
+struct Ends {
+    courier: Arc<Courier>,
+    reception: Arc<Reception>,
 }
 
 /// A request's number, and what to do with its answer. A notice has none.
@@ -75,6 +90,7 @@ impl Line {
             unanswered: FxHashMap::default(),
             components: FxHashMap::default(),
             closed: false,
+            unattended: 0,
         };
         let line = Arc::new(Self {
             dialer,
@@ -87,7 +103,7 @@ impl Line {
             state: Mutex::new(state),
             hang_up: Notify::new(),
         });
-        line.introduce(&connection.outbox);
+        line.introduce(&connection);
         runtime.spawn(line.clone().serve(connection));
         line
     }
@@ -102,9 +118,11 @@ impl Line {
     }
 
     /// Opens a session on a new connection and loads the components. Then the line is up.
-    fn introduce(self: &Arc<Self>, outbox: &Arc<Outbox>) {
-        let send = |message| self.encode(&message).map(|it| outbox.push(it));
-        let loading = Arc::new(Loading { line: self.clone(), outbox: outbox.clone() });
+    fn introduce(self: &Arc<Self>, connection: &Connection) {
+        let Connection { courier, reception, .. } = connection;
+        let send = |message| self.encode(&message).map(|it| courier.outbox().push(it));
+        let ends = Ends { courier: courier.clone(), reception: reception.clone() };
+        let loading = Arc::new(Loading { line: self.clone(), ends });
         let mut state = self.state.lock();
         let State { unanswered, components, .. } = &mut *state;
         _ = send(ToHost::Open(self.first_device));
@@ -122,6 +140,7 @@ impl Line {
                 Err(fault) => self.warn_of_refusal(&fault),
             }
         }
+        courier.flush();
     }
 
     fn warn_of_refusal(&self, fault: &Fault) {
@@ -134,7 +153,7 @@ impl Line {
             Ok(connection) if connection.welcome.devices == self.devices => {
                 tracing::info!(host = %self.dialer.address, "connected to a host again");
                 *self.bounds.lock() = Bounds::to_host(&connection.welcome.limits);
-                self.introduce(&connection.outbox);
+                self.introduce(&connection);
                 self.serve(connection).await;
             }
             Ok(connection) => {
@@ -153,13 +172,9 @@ impl Line {
     }
 
     async fn serve(self: Arc<Self>, mut connection: Connection) {
-        let Connection { inbox, sending, .. } = &mut connection;
-        let receiving = async {
-            loop {
-                // The host has held each device's result to its limits, and the inbox their sum.
-                self.receive(wire::open(inbox.next().await?, u64::MAX)?)?;
-            }
-        };
+        let Connection { reception, sending, .. } = &mut connection;
+        let line = self.clone();
+        let mut receiving = pin!(reception.keep(move |message| line.receive(message)));
         // A host that leaves closes both ways, and what it sent before that is still to be read.
         let stalled = async {
             match sending.await {
@@ -167,12 +182,16 @@ impl Line {
                 _ => std::future::pending().await,
             }
         };
-        let ended: io::Result<()> = tokio::select! {
-            failed = receiving => failed,
-            error = stalled => Err(error),
-            () = self.hang_up.notified() => Ok(()),
+        let (ended, still_receiving) = tokio::select! {
+            error = &mut receiving => (Err(error), false),
+            error = stalled => (Err(error), true),
+            () = self.hang_up.notified() => (Ok(()), true),
         };
         drop(connection);
+        // An answer that is in hand must not be taken for one on the next connection.
+        if still_receiving {
+            receiving.await;
+        }
         self.fail_all(match ended {
             Ok(()) => "the cluster is closed".into(),
             Err(error) => {
@@ -183,14 +202,13 @@ impl Line {
         });
     }
 
-    fn receive(&self, message: ToController) -> io::Result<()> {
-        match message {
+    fn receive(&self, message: Encoded) -> io::Result<()> {
+        // The host has held each device's result to its limits, and the inbox their sum.
+        match wire::open(message, u64::MAX)? {
             ToController::Goodbye(why) => return Err(io::Error::other(why)),
             // The sink is the user's code, so it may be slow, or panic.
             ToController::Output(line) => {
-                _ = block_in_place(|| {
-                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| (self.output)(line)))
-                });
+                _ = catch_unwind(AssertUnwindSafe(|| (self.output)(line)));
             }
             ToController::Response(number, response) => {
                 let respond = self.state.lock().unanswered.remove(&number);
@@ -201,6 +219,17 @@ impl Line {
             }
         }
         Ok(())
+    }
+
+    /// Where to wait for answers, once nothing is held back that they might be for.
+    fn reception(&self) -> Option<Arc<Reception>> {
+        let mut state = self.state.lock();
+        let Phase::Up(Ends { reception, .. }) = &state.phase else { return None };
+        let reception = reception.clone();
+        if mem::take(&mut state.unattended) > BURST {
+            State::flush(state);
+        }
+        Some(reception)
     }
 
     fn fail_all(&self, cause: String) {
@@ -226,30 +255,41 @@ impl State {
     /// Sends a message or queues it. If the line is down, gives it back with the cause.
     fn send(&mut self, encoded: Outgoing, (message, awaited): Queued) -> Option<(Queued, String)> {
         match &mut self.phase {
-            Phase::Up(outbox) => {
+            Phase::Up(ends) => {
                 self.unanswered.extend(awaited);
-                outbox.push(encoded);
+                self.unattended += 1;
+                ends.courier.outbox().push(encoded);
             }
             Phase::Connecting(queued) => queued.push((message, awaited)),
             Phase::Down(cause) => return Some(((message, awaited), cause.clone())),
         }
         None
     }
+
+    /// Lets go of the state, and then writes what has been sent. A write costs more than a call, so a
+    /// burst is written a batch at a time.
+    fn flush(state: MutexGuard<'_, Self>) {
+        if let Phase::Up(Ends { courier, .. }) = &state.phase {
+            let (courier, in_burst) = (courier.clone(), state.unattended > BURST);
+            drop(state);
+            if in_burst { courier.flush_later() } else { courier.flush() }
+        }
+    }
 }
 
 /// Brings the line up when the last component has been loaded, if its connection is still there.
 struct Loading {
     line: Arc<Line>,
-    outbox: Arc<Outbox>,
+    ends: Ends,
 }
 
 impl Drop for Loading {
     fn drop(&mut self) {
         let mut state = self.line.state.lock();
         let mut refused = Vec::new();
-        if !self.outbox.is_closed()
+        if !self.ends.courier.outbox().is_closed()
             && let Phase::Connecting(queued) =
-                mem::replace(&mut state.phase, Phase::Up(self.outbox.clone()))
+                mem::replace(&mut state.phase, Phase::Up(self.ends.clone()))
         {
             for (message, awaited) in queued {
                 match self.line.encode(&message) {
@@ -258,7 +298,7 @@ impl Drop for Loading {
                 }
             }
         }
-        drop(state);
+        State::flush(state);
         refused.into_iter().for_each(|(respond, fault)| respond(Response::Failed(fault)));
     }
 }
@@ -289,7 +329,10 @@ impl Link for Arc<Line> {
         let mut state = self.state.lock();
         state.components.extend(component);
         state.closed |= closes;
-        let (unsent, cause) = state.send(encoded, (message, Some((number, respond))))?;
+        let Some((unsent, cause)) = state.send(encoded, (message, Some((number, respond)))) else {
+            State::flush(state);
+            return None;
+        };
         if needs_host && !state.closed {
             state.phase = Phase::Connecting(vec![unsent]);
             self.runtime.spawn(self.clone().reconnect());
@@ -307,5 +350,16 @@ impl Link for Arc<Line> {
         let mut state = self.state.lock();
         unloaded.inspect(|id| _ = state.components.remove(id));
         state.send(encoded, (message, None));
+        State::flush(state);
+    }
+
+    fn glance(&self) {
+        if let Some(reception) = self.reception() {
+            reception.glance(|message| self.receive(message));
+        }
+    }
+
+    fn rely(&self) -> Option<Reliance> {
+        self.reception().map(Reception::rely)
     }
 }

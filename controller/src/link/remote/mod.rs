@@ -1,11 +1,12 @@
 //! Hosts in other processes.
 //!
-//! `dial` makes a connection, `line` carries messages over one after another, and this module
-//! connects a cluster's hosts side by side.
+//! `dial` makes a connection, `reception` reads it, `line` carries messages over one after another,
+//! and this module connects a cluster's hosts side by side.
 
 mod dial;
 mod inherited;
 mod line;
+mod reception;
 mod tls;
 
 use std::process;
@@ -20,6 +21,7 @@ use tokio::task::JoinSet;
 
 use self::dial::{Connection, Dialer};
 use self::line::Line;
+pub(crate) use self::reception::Reliance;
 pub(crate) use self::tls::Trust;
 use crate::hosts::Peer;
 use crate::{Error, Result};
