@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import alongside
 
@@ -36,7 +37,8 @@ def held_mib() -> float:
 
 def main() -> int:
     with alongside.Cluster.local() as cluster:
-        loaded, (device,) = cluster.load(Counter), cluster.devices
+        loaded: Any = cluster.load(Counter)
+        (device,) = cluster.devices
         # The first also prepares the image that the others share.
         objects = [loaded(0).on(device)]
         objects[0].add(0)

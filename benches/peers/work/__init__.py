@@ -1,0 +1,12 @@
+"""The rows of the table, with a module for each kind of work.
+
+A contender imports its peer itself, so that no process holds the threads of another's library.
+"""
+
+from peers.work import bulk, cartpole, cartpole_kernel, embedded, growth, idle, moments, remote
+
+ROWS = [
+    row
+    for kind in (embedded, remote, bulk, cartpole, cartpole_kernel, moments, growth, idle)
+    for row in kind.ROWS
+]
