@@ -49,13 +49,12 @@ class Future:
         return self._native.per_device(self._context, timeout)
 
     def gather(self, timeout: float | None = None) -> list[Any]:
-        """As `per_device`, but with the devices of other processes too, and raising any's error.
+        """As `per_device`, but with the devices of other processes too. It raises if any failed.
 
         Under `jax.distributed` this is a collective: all of the call's processes must ask, and
         then all get the same list, or all raise. Tensors stay where they are, and are None here.
         """
-        self._wait(timeout)
-        own = self._native.per_device(self._context)
+        own = self._native.per_device(self._context, timeout)
         return _sharing.gather(own, self._context, self._native.devices())
 
     def arrays(self) -> list[Array]:

@@ -24,19 +24,20 @@ class JointSnapshot(Future):
         self._outcome: bytes | Error | None = None
 
     def result(self, timeout: float | None = None) -> bytes:
-        self._wait(timeout)
-        with self._joining:
-            if self._outcome is None:
-                self._outcome = self._join()
+        if self._outcome is None:
+            # The wait is outside the lock, so that each thread keeps its own timeout.
+            try:
+                own = self._native.result(self._context, timeout)
+            except Error as error:
+                own = error
+            with self._joining:
+                if self._outcome is None:
+                    self._outcome = self._join(own)
         if isinstance(self._outcome, Error):
             raise self._outcome
         return self._outcome
 
-    def _join(self) -> bytes | Error:
-        try:
-            own = self._native.result(self._context)
-        except Error as error:
-            own = error
+    def _join(self, own: bytes | Error) -> bytes | Error:
         try:
             parts, takers = share(own, self._context, self._native.devices())
             if not all(isinstance(it, bytes) for it in parts):
