@@ -7,7 +7,7 @@
 [6, 6, 6, 6]
 """
 
-import importlib
+from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from alongside import _native
@@ -50,7 +50,7 @@ else:
     def __getattr__(name: str) -> object:
         # These need packages that are optional, and slow to import.
         if name in ("gym", "ray"):
-            return importlib.import_module(f"{__name__}.{name}")
+            return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -105,3 +105,5 @@ __all__ = [
 # Tracebacks and pickles then name these by where they will stay.
 for _name in __all__:
     globals()[_name].__module__ = __name__
+
+del TYPE_CHECKING

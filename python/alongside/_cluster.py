@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypedDict, overload
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
 from alongside import _events, _native, _tensors
 from alongside._array import Array
@@ -38,7 +39,8 @@ class HostSettings(TypedDict, total=False):
     max_nesting: int
 
 
-class Instance(NamedTuple):
+@dataclass(frozen=True)
+class Instance:
     """A live instance. One that serves a component's functions has no class."""
 
     device: Device
@@ -47,7 +49,8 @@ class Instance(NamedTuple):
     memory_bytes: int
 
 
-class Gpu(NamedTuple):
+@dataclass(frozen=True)
+class Gpu:
     """An NVIDIA GPU, as its host's driver describes it."""
 
     ordinal: int
@@ -57,8 +60,19 @@ class Gpu(NamedTuple):
     numa_node: int | None
 
 
-class Usage(NamedTuple):
-    """What a cluster holds now. The hosts' figures cover all of their controllers."""
+@dataclass(frozen=True)
+class Usage:
+    """What a cluster holds now. The hosts' figures cover all of their controllers.
+
+    Attributes:
+        objects: This controller's objects that have been called on any device.
+        store_entries: Live instances, and those that failed or have yet to start.
+        shards: Shards on all devices, replicas included.
+        calls: Calls that hosts have not answered yet.
+        components: Loaded components, counted once for each host.
+        guest_memory_bytes: What counts towards `max_guest_memory`.
+        array_memory_bytes: What counts towards `max_array_memory`.
+    """
 
     objects: int
     store_entries: int
@@ -69,7 +83,8 @@ class Usage(NamedTuple):
     array_memory_bytes: int
 
 
-class Traffic(NamedTuple):
+@dataclass(frozen=True)
+class Traffic:
     """What has passed between a cluster's controller and its hosts."""
 
     messages_sent: int

@@ -17,7 +17,7 @@ class Error(Exception):
         method: The method or function that was called, by its name in WIT.
         guest_backtrace: The guest's stack when it trapped.
         value: For a `GuestError`, the `err` that the guest returned.
-        progress: For each of a call's devices, "finished", "failed" or "never started".
+        progress: For each of a call's devices, "finished", "failed" or "never-started".
     """
 
     kind: ClassVar[str]
@@ -129,5 +129,5 @@ def make(
     device, error.class_name, error.method = place
     error.guest_backtrace, error.value, progress = details
     error.device = None if device is None else Device(device)
-    error.progress = {Device(device): reached for device, reached in progress}
+    error.progress = {Device(device): state.replace(" ", "-") for device, state in progress}
     return error

@@ -92,7 +92,7 @@ class Method(_native.Method):
     def submit(self, /, *args: Any, **kwargs: Any) -> Future:
         """Gives the call its place in the object's order, and returns without waiting for it.
 
-        It waits only while the object has 4,096 calls, or 256 MiB of arguments, outstanding.
+        It waits only while the object, or its cluster, has too many calls or bytes outstanding.
         """
         return Future(self._submit(args, kwargs), self._origin.context)
 

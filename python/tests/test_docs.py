@@ -1,4 +1,5 @@
 import doctest
+import importlib
 import re
 from pathlib import Path
 
@@ -28,3 +29,10 @@ def test_a_pages_code_runs_from_top_to_bottom(page, monkeypatch):
 
 def test_the_packages_own_example_runs():
     assert doctest.testmod(alongside) == (0, 2)
+
+
+@pytest.mark.parametrize("name", ["alongside", "alongside.gym", "alongside.ray"])
+def test_a_module_shows_no_name_but_those_that_it_exports(name):
+    module = importlib.import_module(name)
+    shown = {it for it in dir(module) if not it.startswith("_")}
+    assert shown - {"gym", "ray"} == set(module.__all__)

@@ -122,7 +122,8 @@ def test_alongsides_arrays_move_to_another_count_of_devices_unseen_by_the_contro
         assert cluster.traffic().array_bytes_received == 0
     with alongside.Cluster.local(3) as cluster, job.Checkpoints(cluster, tmp_path) as saved:
         loaded = saved.load("a", jax.tree.map(lambda it: spec(it, cluster.devices), tree))
-        assert cluster.traffic()[2:] == (0, 0)
+        traffic = cluster.traffic()
+        assert (traffic.array_bytes_sent, traffic.array_bytes_received) == (0, 0)
         assert [len(it.data) for it in loaded["rows"].shards] == [3, 2, 2]
         assert_same(loaded, tree)
 

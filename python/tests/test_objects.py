@@ -100,7 +100,7 @@ def test_the_last_reference_removes_an_object_with_no_collection(cluster, probe,
         del obj
         assert alive() is None
         assert label() == ["kept", "kept"]
-        assert [it[:3] for it in cluster.instances()] == expected
+        assert [(it.device, it.uid, it.class_) for it in cluster.instances()] == expected
         del label
         eventually(lambda: not cluster.instances())
     finally:
@@ -143,8 +143,9 @@ def test_errors_have_a_kind_a_device_and_each_devices_progress(cluster, probe):
     with pytest.raises(alongside.TrapError, match="panicked at") as trapped:
         obj.panic_on([0])
     assert "panic-on" in trapped.value.guest_backtrace
-    with pytest.raises(alongside.PoisonedError):
+    with pytest.raises(alongside.PoisonedError) as poisoned:
         obj.label()
+    assert list(poisoned.value.progress.values()) == ["never-started", "finished"]
     with pytest.raises(alongside.InvalidComponentError):
         cluster.load(b"not a component")
 

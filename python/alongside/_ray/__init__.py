@@ -1,5 +1,5 @@
 """How `alongside.ray` runs hosts.
 
-The driver chooses `nodes`, and has a `fleet` with one `keeper` on each. A keeper makes its
-`credentials` and starts its host as `launch` says, `tethered` so that it cannot outlive the keeper.
+To `start`, the driver chooses `nodes`, and has a `fleet` with one `keeper` on each. A keeper makes
+its `credentials` and starts its host as `launch` says, `tethered` so that the host ends with it.
 """

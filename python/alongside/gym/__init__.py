@@ -1,8 +1,8 @@
 """Batches of reinforcement-learning environments, for Gymnasium and for JAX."""
 
-import importlib.util
+from importlib.util import find_spec as _find_spec
 
-if importlib.util.find_spec("gymnasium") is None:
+if _find_spec("gymnasium") is None:
     raise ModuleNotFoundError(
         "`alongside.gym` needs Gymnasium\n  help: install the extra `alongside[gymnasium]`",
         name="gymnasium",
