@@ -58,7 +58,12 @@ class Dispatcher:
             callback()
             return
         token = next(self._tokens)
-        self._callbacks[token] = callback
+
+        def ended() -> None:
+            future.unwatch(token)
+            callback()
+
+        self._callbacks[token] = ended
         future.announce(token)
 
     def stop(self) -> None:

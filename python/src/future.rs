@@ -23,8 +23,8 @@ pub(crate) struct Future {
     pending: Arc<Pending<Value>>,
     events: Arc<Queue>,
     is_snapshot: bool,
-    /// Each keeps one waker registered.
-    watches: Mutex<Vec<Watch>>,
+    /// Each keeps the waker for one token registered.
+    watches: Mutex<Vec<(u64, Watch)>>,
 }
 
 impl Future {
@@ -113,10 +113,17 @@ impl Future {
         let waker = Waker::from(Arc::new(Announcer(self.events.clone(), token)));
         let pending = self.pending.clone();
         let mut watch: Watch = Box::pin(async move { pending.done().await });
+        // Held until the watch is there to be removed.
+        let mut watches = self.watches.lock();
         match watch.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
             true => waker.wake(),
-            false => self.watches.lock().push(watch),
+            false => watches.push((token, watch)),
         }
+    }
+
+    /// Stops waiting for the sake of a `token` that has been announced.
+    fn unwatch(&self, token: u64) {
+        self.watches.lock().retain(|(own, _)| *own != token);
     }
 }
 

@@ -1,21 +1,22 @@
 //! Sockets that a forked child closes. If it kept them, a host could not tell that their owner had
 //! died until its lease ran out.
 
+use std::mem::ManuallyDrop;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+use crate::fork::Process;
 
 /// Each open socket's descriptor plus one, or 0. It is a fixed table because the child can take no
 /// lock. Sockets that find no room in it are inherited.
 static OPEN: [AtomicI32; 8192] = [const { AtomicI32::new(0) }; 8192];
 
 pub(super) struct NotInherited<S> {
-    // Dropped first, so that the table never lists a descriptor that has been closed.
-    _listed: Listed,
-    socket: S,
+    socket: ManuallyDrop<S>,
+    slot: Option<&'static AtomicI32>,
+    process: Process,
 }
-
-struct Listed(Option<&'static AtomicI32>);
 
 impl<S: AsRawFd> NotInherited<S> {
     pub(super) fn new(socket: S) -> Self {
@@ -24,21 +25,26 @@ impl<S: AsRawFd> NotInherited<S> {
         REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(close_all)) });
         let entry = socket.as_raw_fd() + 1;
         let slot = OPEN.iter().find(|slot| slot.compare_exchange(0, entry, SeqCst, SeqCst).is_ok());
-        Self { _listed: Listed(slot), socket }
+        Self { socket: ManuallyDrop::new(socket), slot, process: Process::current() }
     }
 }
 
 extern "C" fn close_all() {
     for slot in OPEN.iter().filter(|slot| slot.load(SeqCst) != 0) {
-        // SAFETY: the socket is kept by one of the parent's threads, which the child does not
-        // have, and a cluster sends nothing from a child. So nothing in the child will use or close this descriptor again.
+        // SAFETY: a cluster uses no connection in a child, and dropping one there closes nothing.
         unsafe { libc::close(slot.swap(0, SeqCst) - 1) };
     }
 }
 
-impl Drop for Listed {
+impl<S> Drop for NotInherited<S> {
     fn drop(&mut self) {
-        self.0.inspect(|slot| slot.store(0, SeqCst));
+        // In a child, the slot and the descriptor's number may belong to others by now.
+        if self.process.is_current() {
+            // First, so that the table never lists a descriptor that has been closed.
+            self.slot.inspect(|slot| slot.store(0, SeqCst));
+            // SAFETY: it is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.socket) };
+        }
     }
 }
 

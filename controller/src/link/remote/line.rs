@@ -360,6 +360,6 @@ impl Link for Arc<Line> {
     }
 
     fn rely(&self) -> Option<Reliance> {
-        self.reception().map(Reception::rely)
+        self.reception().map(|reception| reception.rely())
     }
 }

@@ -29,7 +29,7 @@ pub(super) struct Reception {
     /// Whether a caller has looked since the keeper last asked.
     glanced: AtomicBool,
     /// How many are waiting without looking.
-    sleepers: AtomicUsize,
+    sleepers: Arc<AtomicUsize>,
 }
 
 enum Desk {
@@ -39,7 +39,7 @@ enum Desk {
 }
 
 /// Keeps a connection's keeper reading.
-pub(crate) struct Reliance(Arc<Reception>);
+pub(crate) struct Reliance(Arc<AtomicUsize>);
 
 impl Reception {
     pub(super) fn new(socket: Socket, inbox: Inbox) -> Arc<Self> {
@@ -48,7 +48,7 @@ impl Reception {
             desk: Mutex::new(Desk::Open(inbox.into())),
             keeper: OnceLock::new(),
             glanced: AtomicBool::new(false),
-            sleepers: AtomicUsize::new(0),
+            sleepers: Arc::default(),
         })
     }
 
@@ -90,10 +90,10 @@ impl Reception {
         }
     }
 
-    pub(super) fn rely(self: Arc<Self>) -> Reliance {
+    pub(super) fn rely(&self) -> Reliance {
         self.sleepers.fetch_add(1, SeqCst);
         self.recall();
-        Reliance(self)
+        Reliance(self.sleepers.clone())
     }
 
     pub(super) fn hang_up(&self) {
@@ -126,6 +126,6 @@ impl Reception {
 
 impl Drop for Reliance {
     fn drop(&mut self) {
-        self.0.sleepers.fetch_sub(1, SeqCst);
+        self.0.fetch_sub(1, SeqCst);
     }
 }
