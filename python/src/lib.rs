@@ -2,6 +2,7 @@
 //!
 //! It is private, and holds no rule of its own. `python/alongside/_native.pyi` is its interface.
 
+mod allocator;
 mod array;
 mod cluster;
 mod component;
@@ -21,10 +22,6 @@ mod xla;
 use std::ffi::OsString;
 
 use pyo3::prelude::*;
-
-/// A call makes some twenty small allocations, and another thread often frees them.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs the `alongside` command, and gives its exit status.
 #[pyfunction]

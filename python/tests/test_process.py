@@ -120,6 +120,44 @@ def test_a_forked_child_gets_a_clear_error_and_leaves_the_parents_objects(python
     ]
 
 
+def test_a_future_keeps_no_socket_open_and_closes_no_file_of_a_forked_child(python, start_host):
+    script = """
+    import gc
+    def sockets():
+        links = [f"/proc/self/fd/{it}" for it in range(3, 99)]
+        return sum("socket:" in os.path.realpath(it) for it in links)
+    future, ended = obj.sleep.submit(50), threading.Event()
+    future.add_done_callback(lambda _: ended.set())
+    ended.wait()
+    before = sockets()
+    cluster.close()
+    while sockets() >= before:
+        time.sleep(0.01)
+    if os.fork() == 0:
+        files = [os.open(os.devnull, os.O_WRONLY) for _ in range(20)]
+        del future
+        gc.collect()
+        print("written:", sum(os.write(it, b"x") for it in files), flush=True)
+        os._exit(0)
+    assert os.wait()[1] == 0
+    """
+    assert finish(python(SETUP + script, start_host().address))[-1] == "written: 20"
+
+
+def test_the_memory_of_a_large_array_goes_back_to_the_system(python):
+    script = """
+    import numpy as np
+    def resident_mib():
+        return int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
+    values, before = np.ones(300 << 20, np.uint8), resident_mib()
+    array = cluster.put(values, cluster.devices[0])
+    held = resident_mib() - before
+    del array
+    print(held > 250, resident_mib() - before < 50)
+    """
+    assert finish(python(SETUP + script)) == ["True True"]
+
+
 def test_heartbeats_need_no_gil(python, start_host):
     script = """
     import ctypes
