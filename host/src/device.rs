@@ -19,7 +19,7 @@ use crate::lane::Lane;
 use crate::pace::Pace;
 use crate::shards::ShardTable;
 use crate::store::KeyedStore;
-use crate::turn::Work;
+use crate::turn::{Turn, Work};
 use crate::worker::Worker;
 
 pub(crate) struct DeviceState {
@@ -122,8 +122,10 @@ impl DeviceState {
     fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Work> {
         let first = entry.lane.enqueue(job)?;
         let expected = match &first {
-            (_, Job::Call(job)) => entry.pace.expected(job.call().function),
-            (_, Job::Remove(_)) => Duration::MAX,
+            (_, Job::Call(job)) if job.inputs.size_bytes() <= Turn::BRIEF_BYTES => {
+                entry.pace.expected(job.call().function)
+            }
+            _ => Duration::MAX,
         };
         Some(Work::new(&self.worker, expected, self.clone().drain(entry, first)))
     }

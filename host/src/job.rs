@@ -58,6 +58,15 @@ impl Inputs {
         arguments.operands.iter().map(bind).collect::<Result<_, Fault>>().map(Self)
     }
 
+    /// The size of those that are there already.
+    pub(crate) fn size_bytes(&self) -> usize {
+        let shards = self.0.iter().filter_map(|input| match input {
+            Input::Ready(given) => given.as_ref().map(|it| &it.shard),
+            Input::Awaited(slot, _) => slot.get()?.as_ref().ok(),
+        });
+        shards.map(|shard| shard.tensor().bytes().len()).sum()
+    }
+
     /// Waits for the shards that earlier calls have promised.
     pub(crate) async fn ready(self, cancel: &Cancel) -> Result<Vec<Option<Given>>, Fault> {
         let mut given = Vec::with_capacity(self.0.len());

@@ -22,6 +22,9 @@ impl Turn {
     /// Work that is shorter than this is done sooner than a worker could be woken for it.
     pub(crate) const BRIEF: Duration = Duration::from_micros(15);
 
+    /// A call with more data than this is not taken for brief, whatever the earlier ones were.
+    pub(crate) const BRIEF_BYTES: usize = 256 << 10;
+
     pub(crate) fn of(work: impl Iterator<Item = Option<Work>>) -> Option<Self> {
         Some(Self(work.flatten().collect())).filter(|turn| !turn.0.is_empty())
     }

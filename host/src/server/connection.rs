@@ -125,6 +125,7 @@ impl Connection {
                 let longest = if crowded { Turn::BRIEF } else { SHORT };
                 if let Some(turn) = requests.handle(message, size_bytes)?
                     && turn.expected() <= longest
+                    && size_bytes <= Turn::BRIEF_BYTES
                 {
                     turn.run_here();
                 }
