@@ -34,6 +34,8 @@ def connected(link: Link, devices: int) -> Iterator[tuple[alongside.Cluster, int
         listen = "tcp://127.0.0.1:0" if link == "tcp" else f"unix:{folder}/host.sock"
         command = [sys.executable, "-m", "alongside", "host", "--log-level", "warn"]
         command += ["--devices", str(devices), "--listen", listen]
+        # The host and its controller stand still while the peers start.
+        command += ["--lease", "1h"]
         environment = os.environ | {"ALONGSIDE_TOKEN": token}
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as host:
             try:

@@ -82,7 +82,7 @@ ROWS = [
         partial(guest_trip, "unix"),
         (
             Peer("Ray's actors", Faster(4), {"": actor_trip}),
-            Peer("Ray's compiled graph", None, {"": graph_trip}),
+            Peer("Ray's compiled graph", Faster(4), {"": graph_trip}),
         ),
     ),
 ]

@@ -67,8 +67,8 @@ ROWS = [
     Row(
         "kernel-cartpole",
         "the CartPole kernel",
-        f"The guest's own `step` of {COUNT:,} CartPoles, from bytes to bytes. Only Alongside's time "
-        "includes handing the result to Python.",
+        f"The guest's own `step` of {COUNT:,} CartPoles, from bytes to bytes. Only Alongside's "
+        "time includes handing the result to Python.",
         sandboxed,
         (Peer("the same Rust, native", AtMost(1.5), {"": unsandboxed}),),
     ),

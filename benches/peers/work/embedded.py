@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from peers.rows import Faster, Measure, Peer, Row
+from peers.rows import Contender, Faster, Measure, Peer, Row
 from peers.services import cluster_over
 from peers.timing import Timed
 from peers.work.counter import Counter, counts, guest_call, guest_counter
@@ -71,12 +71,13 @@ def guest_life() -> Iterator[Measure]:
 
 
 @contextmanager
-def colocated_life(jitted: bool) -> Iterator[Measure]:
+def colocated_life(jitted: bool, specialized: bool) -> Iterator[Measure]:
     counter_class, one = colocated_counter(jitted)
 
     def live() -> Any:
         counter = counter_class()
-        return specialized_add(counter, one)(one).block_until_ready()
+        add = specialized_add(counter, one) if specialized else counter.add
+        return add(one).block_until_ready()
 
     yield Timed(live, lambda total, _: total == 1)
 
@@ -116,13 +117,13 @@ def timed_scan(step: Any, carry: Any) -> Measure:
     return Timed(lambda: scan(carry, ones)[1].block_until_ready(), is_right, STEPS)
 
 
-def colocated(target: Faster, contender: Any) -> Peer:
-    settings = {
-        "total in Python": partial(contender, False),
-        "total in JAX": partial(contender, True),
-    }
-    return Peer("JAX's colocated Python", target, settings)
-
+TOTALS = {"total in Python": False, "total in JAX": True}
+CALLS: dict[str, Contender] = {name: partial(colocated_call, it) for name, it in TOTALS.items()}
+LIVES: dict[str, Contender] = {
+    name + ", specialized" * specialized: partial(colocated_life, jitted, specialized)
+    for name, jitted in TOTALS.items()
+    for specialized in (False, True)
+}
 
 ROWS = [
     Row(
@@ -131,7 +132,7 @@ ROWS = [
         "A blocking call on one device. JAX's method is specialized with its specs and devices, "
         "its argument is on the device already, and its dispatch is synchronous.",
         partial(guest_call, "embedded"),
-        (colocated(Faster(10), colocated_call),),
+        (Peer("JAX's colocated Python", Faster(10), CALLS),),
     ),
     Row(
         "scan",
@@ -155,6 +156,6 @@ ROWS = [
         "A new counter of a class that is loaded already, and one `add`. Alongside waits for the "
         "removal, and JAX's object is only dropped.",
         guest_life,
-        (colocated(Faster(25), colocated_life),),
+        (Peer("JAX's colocated Python", Faster(25), LIVES),),
     ),
 ]

@@ -117,7 +117,7 @@ ROWS = [
         guest_pipeline,
         (
             Peer("Ray's actors", Faster(50), {"": actor_pipeline}),
-            Peer("Ray's compiled graph", None, {"": graph_pipeline}),
+            Peer("Ray's compiled graph", Faster(50), {"": graph_pipeline}),
         ),
     ),
 ]
