@@ -80,6 +80,7 @@ impl DeviceList {
     }
 
     /// Whether both lists have the same devices, in any order.
+    #[doc(hidden)]
     pub fn same_set(&self, other: &DeviceList) -> bool {
         Arc::ptr_eq(&self.0, &other.0) || self.by_id().eq(other.by_id())
     }

@@ -111,6 +111,7 @@ impl DType {
 
     /// The size of a tensor of this dtype, or an error if no allocation could be so large. For
     /// strings and bytes it is the size of the offsets alone.
+    #[doc(hidden)]
     pub fn tensor_bytes(self, shape: &Shape) -> Result<usize> {
         let element_bytes = self.size_bytes().unwrap_or(OFFSET_BYTES);
         shape

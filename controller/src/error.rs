@@ -148,7 +148,7 @@ impl fmt::Display for Error {
         }?;
         if progress.len() > 1 {
             let groups =
-                [Progress::Failed, Progress::NotStarted, Progress::Finished].map(|wanted| {
+                [Progress::Failed, Progress::NeverStarted, Progress::Finished].map(|wanted| {
                     let ids: Vec<_> =
                         progress.iter().filter(|it| it.1 == wanted).map(|it| it.0.id()).collect();
                     (!ids.is_empty()).then(|| format!("{wanted} on {ids:?}"))

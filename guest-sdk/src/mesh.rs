@@ -58,7 +58,7 @@ impl Axis {
     }
 
     /// How JAX treats the axis.
-    pub fn kind(&self) -> AxisType {
+    pub fn axis_type(&self) -> AxisType {
         self.kind
     }
 }

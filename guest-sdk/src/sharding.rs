@@ -52,7 +52,7 @@ impl Sharding {
     }
 
     /// Which of the devices that hold this device's shard this one is, from 0.
-    pub fn replica(&self) -> Option<u32> {
+    pub fn replica_id(&self) -> Option<u32> {
         self.0.replica()
     }
 

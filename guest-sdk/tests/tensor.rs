@@ -132,7 +132,7 @@ fn a_tensor_is_its_own_whole_until_a_test_places_it() {
     assert_eq!((x.place().whole_shape(), x.place().offset()), (&[2][..], &[0][..]));
     assert!(x.sharding().is_none());
     let place = testing::shard(&x, &[8], &[6], 1).place();
-    assert_eq!((place.whole_shape(), place.offset(), place.replica()), (&[8][..], &[6][..], 1));
+    assert_eq!((place.whole_shape(), place.offset(), place.replica_id()), (&[8][..], &[6][..], 1));
 }
 
 #[test]

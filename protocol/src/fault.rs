@@ -71,7 +71,7 @@ impl fmt::Display for ErrorKind {
 #[non_exhaustive]
 pub enum Progress {
     /// No guest code ran for it.
-    NotStarted,
+    NeverStarted,
     /// It started, or may have, and failed.
     Failed,
     /// It ran to its end and gave a result.
@@ -81,7 +81,7 @@ pub enum Progress {
 impl fmt::Display for Progress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::NotStarted => "never started",
+            Self::NeverStarted => "never started",
             Self::Failed => "failed",
             Self::Finished => "finished",
         })
@@ -113,7 +113,7 @@ impl Fault {
         Self {
             kind,
             message: message.into(),
-            progress: Progress::NotStarted,
+            progress: Progress::NeverStarted,
             poisoned: false,
             in_constructor: false,
             backtrace: None,

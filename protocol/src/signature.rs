@@ -133,6 +133,7 @@ impl Signature {
     }
 
     /// The types of its parameters, and then of its result.
+    #[doc(hidden)]
     pub fn types(&self) -> impl Iterator<Item = &Type> {
         self.params.iter().map(|param| &param.ty).chain([&self.result])
     }

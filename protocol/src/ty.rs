@@ -113,6 +113,7 @@ impl Member {
 
 impl Type {
     /// The types directly inside this one.
+    #[doc(hidden)]
     pub fn children(&self) -> impl Iterator<Item = &Type> {
         let (boxed, listed, members): ([Option<&Type>; 2], &[Type], &[Member]) = match self {
             Self::List(inner) | Self::Option(inner) => ([Some(inner), None], &[], &[]),
@@ -126,6 +127,7 @@ impl Type {
     }
 
     /// The first type for which `wanted` holds, among this one and all inside it.
+    #[doc(hidden)]
     pub fn find(&self, wanted: &impl Fn(&Type) -> bool) -> Option<&Type> {
         if wanted(self) { Some(self) } else { self.children().find_map(|child| child.find(wanted)) }
     }
@@ -137,11 +139,13 @@ impl Type {
     }
 
     /// Whether a value of this type can hold a tensor.
+    #[doc(hidden)]
     pub fn holds_tensor(&self) -> bool {
         self.find(&|ty| matches!(ty, Self::Tensor)).is_some()
     }
 
     /// The dtype of the same numbers, if this is a type of number.
+    #[doc(hidden)]
     pub fn dtype(&self) -> Option<DType> {
         Some(match self {
             Self::S8 => DType::Int8,

@@ -65,7 +65,7 @@ fn a_failure_reaches_its_dependants_on_its_own_device_with_its_first_cause() {
         assert_eq!(floats(own[0].as_ref().unwrap()), [0.0]);
         let cause = ["`probe.relay` failed on device 1", "asked to panic on device 1"];
         let failed = error(third.wait(), Trap, &cause);
-        assert_eq!(failed.progress(), [(D0, Progress::Finished), (D1, Progress::NotStarted)]);
+        assert_eq!(failed.progress(), [(D0, Progress::Finished), (D1, Progress::NeverStarted)]);
         assert!(!failed.to_string().contains("unlike"), "only the first cause matters");
         error(middle.read(), Trap, &cause);
         let lengths: Vec<u64> = sink.on(rig.devices()).call("push", (0,)).wait().unwrap();

@@ -1,7 +1,7 @@
 //! What a guest's own failures look like to its caller.
 
 use alongside::ErrorKind::{GuestError, Poisoned, Trap};
-use alongside::Progress::{Failed, Finished, NotStarted};
+use alongside::Progress::{Failed, Finished, NeverStarted};
 use serde::Deserialize;
 use testkit::Rig;
 
@@ -54,5 +54,5 @@ fn an_error_says_for_each_device_how_far_the_call_got() {
     failure(object.on(D2).call("panic-on", ([2],)), Trap, &[]);
     let summary = "failed on [1]; never started on [2]; finished on [0]";
     let error = failure(object.call("check", ([1],)), GuestError, &[summary]);
-    assert_eq!(error.progress(), [(D0, Finished), (D1, Failed), (D2, NotStarted)]);
+    assert_eq!(error.progress(), [(D0, Finished), (D1, Failed), (D2, NeverStarted)]);
 }

@@ -107,7 +107,7 @@ fn a_call_cancelled_while_it_waits_never_starts_and_poisons_nothing() {
     gate.hold(&object);
     let [one, two, three] = [1, 2, 3].map(|it| object.call::<u64>("push", (it,)).submit().unwrap());
     two.cancel();
-    assert_eq!(error(two.wait(), Cancelled, &[]).progress(), [(D0, Progress::NotStarted)]);
+    assert_eq!(error(two.wait(), Cancelled, &[]).progress(), [(D0, Progress::NeverStarted)]);
     drop(gate);
     assert_eq!((one.wait().unwrap(), three.wait().unwrap()), (1, 2));
 }

@@ -29,7 +29,7 @@ fn a_queued_call_that_is_cancelled_ends_without_waiting_for_those_ahead() {
     let queued = object.call::<()>("say", ("ran",)).submit().unwrap();
     queued.cancel();
     let error = fails(queued.wait(), Cancelled, "cancelled");
-    assert_eq!(error.progress(), [(FIRST, Progress::NotStarted)]);
+    assert_eq!(error.progress(), [(FIRST, Progress::NeverStarted)]);
     assert!(!ahead.is_done());
     ahead.cancel();
 }
@@ -49,7 +49,7 @@ fn calls_that_are_cancelled_before_they_start_leave_the_instance_sound() {
     queued.cancel();
     awaiting.cancel();
     let error = fails(awaiting.wait(), Cancelled, "cancelled");
-    assert_eq!(error.progress(), [(FIRST, Progress::NotStarted)]);
+    assert_eq!(error.progress(), [(FIRST, Progress::NeverStarted)]);
     assert_eq!(object.call::<Vec<u64>>("log", ()).wait().unwrap(), [1, 3]);
 
     let starved = relay().submit().unwrap();
@@ -81,7 +81,7 @@ fn closing_a_cluster_lets_short_calls_finish_cancels_the_rest_and_destructs_soun
     short.wait().unwrap();
     fails(endless.wait(), Cancelled, "cancelled");
     let error = fails(queued.wait(), Cancelled, "cancelled");
-    assert_eq!(error.progress(), [(FIRST, Progress::NotStarted)]);
+    assert_eq!(error.progress(), [(FIRST, Progress::NeverStarted)]);
     assert_eq!([rig.printed("destruct sound"), rig.printed("destruct stuck")], [vec![0], vec![]]);
     fails(sound.call::<u64>("push", (0,)).wait(), Deleted, "the cluster is closed");
 }

@@ -72,7 +72,7 @@ fn an_error_says_how_far_the_call_got_on_each_device() {
     let progress: Vec<_> = error.progress().iter().map(|(device, it)| (device.id(), *it)).collect();
     assert_eq!(
         progress,
-        [(0, Progress::Finished), (1, Progress::Failed), (2, Progress::NotStarted)]
+        [(0, Progress::Finished), (1, Progress::Failed), (2, Progress::NeverStarted)]
     );
     assert_eq!(error.device(), rig.device(1).ok());
     assert_eq!((error.class(), error.method()), (Some("probe"), Some("panic-on")));

@@ -15,6 +15,7 @@ impl Sharding {
     /// - On a list of devices they are joined along the first axis, where they may differ in
     ///   length, and scalars are stacked. New lengths that [`split`](Self::split) would choose give
     ///   that sharding.
+    #[doc(hidden)]
     pub fn fit(&self, shard_shapes: &[Shape]) -> Result<(Sharding, Shape)> {
         let (expected, found) = (self.devices().len(), shard_shapes.len());
         if found != expected {

@@ -112,6 +112,7 @@ impl Sharding {
     ///
     /// It differs from [`replica_id`](Self::replica_id) only where a mesh splits an axis of length
     /// zero: the parts of that axis are all `0:0`, so JAX counts them as replicas of each other.
+    #[doc(hidden)]
     pub fn replica_id_in(&self, shape: &Shape, device: Device) -> Option<usize> {
         let position = self.devices().position(device)?;
         let has_length = |axis| shape.get(axis) != Some(&0);
@@ -135,6 +136,7 @@ impl Sharding {
 
     /// Whether joining the shards of `devices` along the first axis, in that order, gives the
     /// array: no other axis is split, nothing is replicated, and device `i` holds block `i`.
+    #[doc(hidden)]
     pub fn joins_in_order(&self, devices: &DeviceList) -> bool {
         let row_blocks = self.layout.block_counts().first().copied().unwrap_or(1);
         row_blocks == self.devices().len()

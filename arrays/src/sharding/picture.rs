@@ -25,13 +25,14 @@ impl Sharding {
     /// 4:8 │  2  │  3  │
     ///     └─────┴─────┘
     /// ```
+    #[doc(hidden)]
     pub fn picture(&self, shape: &Shape) -> Result<String> {
         self.check(shape)?;
         Ok(format!("{shape} as {self:?}\n{}", Picture::new(self, Some(shape)).draw()))
     }
 }
 
-/// As [`Sharding::picture`], without the indices.
+/// A picture of which devices hold what.
 impl fmt::Display for Sharding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self:?}\n{}", Picture::new(self, None).draw())

@@ -13,6 +13,7 @@ type Piece = (Region, Tensor);
 impl Tensor {
     /// The tensor made of `pieces`, in any order, which must cover each element of `shape` exactly
     /// once. A piece that is the whole tensor is not copied.
+    #[doc(hidden)]
     pub fn assemble(dtype: DType, shape: &Shape, pieces: &[(Region, Tensor)]) -> Result<Tensor> {
         let mut pieces = tiling(dtype, shape, pieces)?;
         let bytes = match (&pieces[..], dtype.size_bytes()) {

@@ -93,6 +93,7 @@ impl<T: DeserializeOwned> Pending<T> {
 
     /// As [`wait`](Self::wait), but the result is cloned, so it can be asked for again. Its arrays
     /// then live at least as long as this does.
+    #[doc(hidden)]
     pub fn result(&self) -> Result<T> {
         self.flight.cluster.hosts.check_process()?;
         block_on(self.flight.ended());

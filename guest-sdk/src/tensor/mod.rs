@@ -174,7 +174,7 @@ impl Place {
     }
 
     /// Which of the devices that hold this same part this one is, from 0.
-    pub fn replica(&self) -> u32 {
+    pub fn replica_id(&self) -> u32 {
         self.replica
     }
 }

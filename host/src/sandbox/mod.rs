@@ -112,7 +112,11 @@ impl Sandbox {
             Err(fault) => {
                 sandbox.discard().await;
                 // However it failed, a constructor that has started must not run again.
-                Err(if fault.progress == Progress::NotStarted { fault } else { fault.poisoning() })
+                Err(if fault.progress == Progress::NeverStarted {
+                    fault
+                } else {
+                    fault.poisoning()
+                })
             }
         }
     }

@@ -39,7 +39,7 @@ pub(crate) const KINDS: [ErrorKind; 13] = {
     ]
 };
 pub(crate) const PROGRESS: [Progress; 3] =
-    [Progress::NotStarted, Progress::Failed, Progress::Finished];
+    [Progress::NeverStarted, Progress::Failed, Progress::Finished];
 pub(crate) const ROLES: [Role; 4] = [Role::Function, Role::Constructor, Role::Method, Role::Static];
 pub(crate) const STREAMS: [Stream; 2] = [Stream::Stdout, Stream::Stderr];
 pub(crate) const ARRAYS: [ArrayId; 2] = [ArrayId::Put(7), ArrayId::Result(CallId(8), 1)];

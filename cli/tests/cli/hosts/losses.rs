@@ -28,7 +28,7 @@ fn a_killed_host_fails_its_pending_calls_and_the_others_carry_on() {
     assert_eq!(progress(error), [Progress::Finished, Progress::Failed, Progress::Failed]);
 
     let later = progress(fails(HostLost, push(&probe)));
-    assert_eq!(later, [Progress::Finished, Progress::NotStarted, Progress::NotStarted]);
+    assert_eq!(later, [Progress::Finished, Progress::NeverStarted, Progress::NeverStarted]);
     assert_eq!(push(&probe.on([devices[0]])).unwrap(), [3]);
 }
 

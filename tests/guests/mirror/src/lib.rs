@@ -59,7 +59,7 @@ mod mirror {
         /// The whole array's shape, the shard's offset in it, and which replica the shard is.
         pub fn place(&self, x: &Tensor) -> (Vec<u64>, Vec<u64>, u32) {
             let place = x.place();
-            (place.whole_shape().to_vec(), place.offset().to_vec(), place.replica())
+            (place.whole_shape().to_vec(), place.offset().to_vec(), place.replica_id())
         }
 
         /// The device's id, in a float32 tensor like `x`.

@@ -284,7 +284,7 @@ mod probe {
             whole_shape: place.whole_shape().to_vec(),
             offset: place.offset().to_vec(),
             shape: x.shape().iter().map(|&length| length as u64).collect(),
-            replica: place.replica(),
+            replica: place.replica_id(),
         }
     }
 
@@ -310,7 +310,7 @@ mod probe {
         let describe = |axis: &sdk::Axis| AxisFacts {
             name: axis.name().to_owned(),
             size: axis.size(),
-            kind: match axis.kind() {
+            kind: match axis.axis_type() {
                 sdk::AxisType::Auto => AxisType::Auto,
                 sdk::AxisType::Explicit => AxisType::Explicit,
                 sdk::AxisType::Manual => AxisType::Manual,
@@ -357,7 +357,7 @@ mod probe {
             },
             shard_count: sharding.shard_count(),
             shard_number: sharding.shard_number(),
-            replica: sharding.replica(),
+            replica: sharding.replica_id(),
             region: match sharding.region(shape) {
                 Ok(spans) => Ok(spans.iter().map(|span| (span.start, span.end)).collect()),
                 Err(error) => Err(error.into()),
