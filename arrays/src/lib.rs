@@ -19,7 +19,7 @@
 //! # Ok::<(), alongside_arrays::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 #[cfg(target_endian = "big")]
 compile_error!("tensors are little-endian and are viewed in place");

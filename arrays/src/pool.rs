@@ -23,7 +23,25 @@ pub(crate) fn allocate(capacity: usize) -> Result<Vec<u8>> {
     }
     let mut block = Vec::new();
     block.try_reserve_exact(capacity).map_err(|_| Error::OutOfMemory { size_bytes: capacity })?;
+    #[cfg(target_os = "linux")]
+    prefer_huge_pages(&mut block);
     Ok(block)
+}
+
+/// Where the kernel agrees, a new block then takes one page fault in place of 512.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "the standard library has no way to advise the kernel")]
+fn prefer_huge_pages(block: &mut Vec<u8>) {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let room = block.spare_capacity_mut();
+    let before = room.as_ptr().addr().wrapping_neg() % HUGE_PAGE_BYTES;
+    let pages = room.get_mut(before..).unwrap_or_default().as_chunks_mut::<HUGE_PAGE_BYTES>().0;
+    if !pages.is_empty() {
+        // SAFETY: the pages lie within the block, and this advice changes none of their contents.
+        unsafe {
+            libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE)
+        };
+    }
 }
 
 /// Keeps `block` for reuse if it is worth keeping, and frees it otherwise.
