@@ -19,7 +19,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         prog="scripts/bench",
         description="Times Alongside and its peers. A whole run rewrites docs/performance.md.",
-        epilog="rows:\n" + "\n".join(f"  {row.name:<20}{row.work}" for row in ROWS),
+        epilog="rows:\n" + "\n".join(f"  {row.name:<21}{row.work}" for row in ROWS),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )

@@ -40,7 +40,7 @@ def brief(line: Line) -> str:
     """A line for the terminal."""
     _, ours, against, theirs, ratio, target, _ = _cells(line)
     verdict = {True: "holds", False: "SHORT", None: ""}[line.holds]
-    head = f"{line.row.name:<18}{verdict:<7}{ours:<29}{ratio:<22}target: {target:<19}"
+    head = f"{line.row.name:<21}{verdict:<7}{ours:<29}{ratio:<22}target: {target:<19}"
     return f"{head}{against}: {theirs}" if against else head.rstrip()
 
 

@@ -101,7 +101,8 @@ def speed_up(side: Side) -> Iterator[Measure]:
         def measure(seconds: float) -> float:
             nonlocal calls
             alone = together = 0.0
-            deadline = time.perf_counter() + 2 * seconds
+            # An ordinary turn would hold just two calls.
+            deadline = time.perf_counter() + 15 * seconds
             while time.perf_counter() < deadline:
                 alone += timeit.timeit(one.update, number=1)
                 together += timeit.timeit(two.update, number=1)
