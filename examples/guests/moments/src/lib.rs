@@ -12,7 +12,7 @@ mod tests;
 
 /// Running statistics of each column of a table.
 #[alongside_guest::component]
-pub mod moments {
+mod moments {
     use alongside_guest::{DType, Element, Reshard, Tensor, device};
     use serde::{Deserialize, Serialize};
 
