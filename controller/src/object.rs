@@ -75,12 +75,19 @@ impl Object {
     ///
     /// It can be repeated. Only the first `close` reports a destructor's failure.
     pub fn close(&self) -> Result<()> {
-        block_on(self.resident.close(true))
+        block_on(self.close_here())
     }
 
     /// As [`close`](Self::close).
     pub async fn close_async(&self) -> Result<()> {
         self.resident.close(false).await
+    }
+
+    /// As [`close_async`](Self::close_async), for a caller that will block for it: a destructor may
+    /// start on the thread that polls this.
+    #[doc(hidden)]
+    pub async fn close_here(&self) -> Result<()> {
+        self.resident.close(true).await
     }
 
     /// The cluster that it lives in.

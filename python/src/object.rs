@@ -35,7 +35,7 @@ impl Object {
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
-        let closed = wait(py, self.inner.close_async());
+        let closed = wait(py, self.inner.close_here());
         py.detach(|| alongside_xla::forget(&self.inner));
         closed?.or_raise(py)
     }
