@@ -1,4 +1,4 @@
-//! What happens to objects when their process forks, stands still or exits.
+//! What happens to objects when their process has other clusters, forks, stands still or exits.
 //!
 //! Each test runs this executable again for a scene that needs a process of its own.
 
@@ -8,7 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, mem, panic, process, thread};
 
-use alongside::{Cluster, ErrorKind, Object, Options, Tensor};
+use alongside::{Builder, Cluster, ErrorKind, Object, Options, Tensor};
 use testkit::{cache_directory, fixture};
 
 const IN_SCENE: &str = "ALONGSIDE_TEST_IN_SCENE";
@@ -28,9 +28,13 @@ fn lines_of(scene: fn()) -> Vec<String> {
     text.lines().filter_map(|line| line.strip_prefix("> ")).map(str::to_owned).collect()
 }
 
-fn cluster() -> Cluster {
+fn builder() -> Builder {
     let builder = Cluster::builder().cache_directory(Some(cache_directory()));
-    builder.on_output(|line| eprintln!("> {}", line.text)).local(1).unwrap()
+    builder.on_output(|line| eprintln!("> {}", line.text))
+}
+
+fn cluster() -> Cluster {
+    builder().local(1).unwrap()
 }
 
 fn constructed(cluster: &Cluster, label: &str) -> Object {
@@ -38,6 +42,16 @@ fn constructed(cluster: &Cluster, label: &str) -> Object {
     let object = class.create((label,)).unwrap().on(cluster.devices()[0]);
     object.call::<u64>("push", (0,)).wait().unwrap();
     object
+}
+
+#[test]
+fn clusters_with_low_limits_do_not_take_each_others_places() {
+    let lines = lines_of(|| {
+        let clusters = [(); 2].map(|()| builder().max_instances(1).local(1).unwrap());
+        let objects = clusters.each_ref().map(|cluster| constructed(cluster, "one"));
+        objects.iter().for_each(|object| object.close().unwrap());
+    });
+    assert_eq!(lines, ["construct one", "construct one", "destruct one", "destruct one"]);
 }
 
 #[test]

@@ -22,6 +22,9 @@ const GUEST_STACK_BYTES: usize = 1 << 20;
 /// A panic in Rust takes ten of them before the guest's own begin.
 const BACKTRACE_FRAMES: usize = 50;
 
+/// Hosts share a pool, so that of a host with a low limit must have room for others like it.
+const FEWEST_SLOTS: u32 = 256;
+
 const TABLE_ELEMENTS: usize = 1 << 18;
 
 /// What Wasmtime may spend on an instance's globals and function references, which no limiter sees.
@@ -48,7 +51,7 @@ impl Engine {
         if let Some(engine) = engines.iter().find(usable) {
             return Ok(engine.clone());
         }
-        let engine = Arc::new(Self::new(slots).map_err(|error| {
+        let engine = Arc::new(Self::new(slots.max(FEWEST_SLOTS)).map_err(|error| {
             Fault::new(ErrorKind::Limit, format!("cannot start the WebAssembly engine: {error:#}"))
         })?);
         engines.push(engine.clone());
