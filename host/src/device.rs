@@ -1,22 +1,25 @@
 //! One controller's objects and shards on one device.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
 use alongside_protocol::{
-    Call, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, OutputSink, Target,
+    Call, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, OutputSink, Target, Value,
 };
 use tokio::runtime::Handle;
 
 use crate::cancel::Cancel;
 use crate::component::Compiled;
+use crate::departures::{Departure, Departures};
 use crate::gather::Part;
 use crate::host::Shared;
 use crate::instance::{Instance, Recipe};
 use crate::job::{CallJob, PendingCall};
 use crate::lane::Lane;
 use crate::pace::Pace;
+use crate::sandbox::Output;
 use crate::shards::ShardTable;
 use crate::store::KeyedStore;
 use crate::turn::{Turn, Work};
@@ -29,6 +32,7 @@ pub(crate) struct DeviceState {
     pub(crate) gpu: Option<Gpu>,
     pub(crate) output: OutputSink,
     gate: Gate,
+    pub(crate) departures: Arc<Departures>,
     pub(crate) store: KeyedStore<Entry>,
     pub(crate) shards: ShardTable,
 }
@@ -38,11 +42,13 @@ pub(crate) struct Entry {
     recipe: Recipe,
     lane: Lane<Box<Instance>, Job>,
     pace: Pace,
+    /// Calls that have yet to end. The lane cannot tell, as it is still busy while the last is answered.
+    unended: AtomicUsize,
 }
 
 enum Job {
     Call(CallJob),
-    Remove(Part),
+    Remove(Part, Option<Departure>),
 }
 
 impl DeviceState {
@@ -52,6 +58,7 @@ impl DeviceState {
         id: Device,
         output: OutputSink,
         gate: Gate,
+        departures: Arc<Departures>,
     ) -> Arc<Self> {
         Arc::new(Self {
             id,
@@ -60,6 +67,7 @@ impl DeviceState {
             gpu: worker.gpu.clone(),
             output,
             gate,
+            departures,
             store: KeyedStore::new(),
             shards: ShardTable::new(id),
         })
@@ -77,7 +85,10 @@ impl DeviceState {
         // The entry comes first: the controller sends its blueprint only once, whatever else fails.
         let entry = self.entry(&pending.call, target, component);
         match entry.and_then(|entry| job.bind(self).map(|()| entry)) {
-            Ok(entry) => self.enqueue(entry, Job::Call(job)),
+            Ok(entry) => {
+                entry.unended.fetch_add(1, Relaxed);
+                self.enqueue(entry, Job::Call(job))
+            }
             Err(fault) => {
                 job.finish(self, None, Err(fault));
                 None
@@ -87,7 +98,8 @@ impl DeviceState {
 
     /// Queues an object's removal, behind its calls.
     pub(crate) fn remove(self: &Arc<Self>, entry: Arc<Entry>, part: Part) -> Option<Work> {
-        self.enqueue(entry, Job::Remove(part))
+        let departure = (entry.unended.load(Relaxed) == 0).then(|| self.departures.begin());
+        self.enqueue(entry, Job::Remove(part, departure))
     }
 
     /// Fails a cancelled call now, if it is still waiting behind others.
@@ -95,7 +107,7 @@ impl DeviceState {
         let Some(entry) = self.store.get(call.uid) else { return };
         let wanted = |job: &Job| matches!(job, Job::Call(job) if job.call().id == call.id);
         if let Some(Job::Call(job)) = entry.lane.withdraw(wanted) {
-            job.finish(self, Some(&entry.recipe.component), Err(Cancel::fault()));
+            self.end(&entry, job, Err(Cancel::fault()));
         }
     }
 
@@ -113,7 +125,7 @@ impl DeviceState {
                 .ok_or_else(|| lost("the instance"))?;
             let component = component(blueprint.component).ok_or_else(|| lost("the component"))?;
             let recipe = Recipe::new(&self.host, call.uid, blueprint.clone(), component, facts)?;
-            Ok::<_, Fault>(Entry { recipe, lane: Lane::new(Box::default()), pace: Pace::unknown() })
+            Ok::<_, Fault>(Entry::new(recipe))
         };
         let entry = self.store.get_or_create(call.uid, create)?;
         entry.ok_or_else(|| Fault::new(ErrorKind::Deleted, "the cluster is closed"))
@@ -130,9 +142,14 @@ impl DeviceState {
         Some(Work::new(&self.worker, expected, self.clone().drain(entry, first)))
     }
 
+    fn end(&self, entry: &Entry, job: CallJob, result: Result<(Value, Vec<Output>), Fault>) {
+        entry.unended.fetch_sub(1, Relaxed);
+        job.finish(self, Some(&entry.recipe.component), result);
+    }
+
     /// Runs an entry's jobs until there are none.
     async fn drain(self: Arc<Self>, entry: Arc<Entry>, mut next: (Box<Instance>, Job)) {
-        let Entry { recipe, lane, pace } = &*entry;
+        let Entry { recipe, lane, pace, .. } = &*entry;
         let mut slice = None;
         loop {
             let (mut instance, job) = next;
@@ -145,15 +162,16 @@ impl DeviceState {
                     let began = Instant::now();
                     let result = instance.call(&self, recipe, &mut job).await;
                     pace.record(job.call().function, began.elapsed());
-                    job.finish(&self, Some(&recipe.component), result);
+                    self.end(&entry, job, result);
                 }
-                Job::Remove(part) => {
+                Job::Remove(part, departure) => {
                     let repeated = matches!(*instance, Instance::Removed);
                     let outcome = Box::pin(instance.remove(&self, recipe)).await;
                     // A repeated removal must not take an entry that was made after the first.
                     if !repeated {
                         self.store.remove(recipe.uid);
                     }
+                    drop(departure);
                     part.finish(outcome);
                 }
             }
@@ -171,6 +189,10 @@ impl DeviceState {
 }
 
 impl Entry {
+    fn new(recipe: Recipe) -> Self {
+        Self { recipe, lane: Lane::new(Box::default()), pace: Pace::unknown(), unended: 0.into() }
+    }
+
     /// What `ps` shows, if there is a live instance.
     pub(crate) fn describe(&self, device: Device) -> Option<InstanceInfo> {
         let Recipe { uid, memory, .. } = &self.recipe;

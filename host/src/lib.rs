@@ -18,6 +18,7 @@ mod budget;
 mod cancel;
 mod component;
 mod config;
+mod departures;
 mod device;
 mod directories;
 mod engine;

@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::components::Components;
+use crate::departures::Departures;
 use crate::device::DeviceState;
 use crate::gather::gather;
 use crate::host::Shared;
@@ -86,8 +87,10 @@ impl State {
         output: OutputSink,
         gate: Gate,
     ) -> Arc<Self> {
-        let device =
-            |(worker, id)| DeviceState::new(host, worker, id, output.clone(), gate.clone());
+        let departures = Arc::<Departures>::default();
+        let device = |(worker, id)| {
+            DeviceState::new(host, worker, id, output.clone(), gate.clone(), departures.clone())
+        };
         Arc::new(Self {
             host: host.clone(),
             devices: host.workers.iter().zip(ids.iter().copied()).map(device).collect(),

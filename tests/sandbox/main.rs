@@ -4,6 +4,7 @@ mod cache;
 mod cancelling;
 mod components;
 mod deed;
+mod departures;
 mod descriptors;
 mod directories;
 mod expect;

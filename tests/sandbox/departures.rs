@@ -1,0 +1,89 @@
+//! What a dropped object held, and the calls that come before its destructor has ended.
+
+use std::thread;
+use std::time::Duration;
+
+use alongside::ErrorKind::*;
+use alongside::{Device, Object, Options};
+use testkit::{Rig, eventually};
+
+use crate::deed::Deed;
+use crate::expect::fails;
+use crate::guests::{MIB, busy, ping, scripted, unruly};
+
+/// A live object whose destructor does `last`.
+fn lingering(rig: &Rig, last: Deed) -> Object {
+    let object = scripted(rig, Options::new(), &Deed::Nothing, &last);
+    assert_eq!(ping(&object).expect("a new object answers"), 1);
+    object
+}
+
+fn instances(rig: &Rig) -> usize {
+    rig.instances().expect("the host answers").len()
+}
+
+#[test]
+fn a_dropped_objects_place_goes_to_the_next_on_any_device() {
+    let rig = Rig::configured(2, |config| config.limits.instances = 1);
+    for device in [0, 1].map(Device::new) {
+        drop(lingering(&rig, Deed::Nap(100)));
+        assert_eq!(ping(&unruly(&rig, Options::new()).on(device)).unwrap(), 1);
+    }
+}
+
+#[test]
+fn objects_that_are_dropped_as_soon_as_they_answer_never_meet_the_limit() {
+    let rig = Rig::configured(2, |config| config.limits.instances = 1);
+    let class = rig.guest("counter").class("counter").unwrap();
+    for nth in 0..500_u32 {
+        let counter = class.create((nth,)).unwrap().on(Device::new(nth % 2));
+        let total = counter.call::<u32>("add", (1,)).submit().unwrap();
+        assert_eq!(total.wait().unwrap(), nth + 1);
+    }
+}
+
+#[test]
+fn a_dropped_objects_memory_goes_to_a_new_instance_and_to_an_old_one() {
+    let reserve = |object: &Object| object.call::<bool>("try-reserve", (20 * MIB,)).wait().unwrap();
+    for old in [false, true] {
+        let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 32 << 20);
+        let (holder, heir) = (lingering(&rig, Deed::Nap(100)), unruly(&rig, Options::new()));
+        assert!(reserve(&holder));
+        assert!(!old || !reserve(&heir));
+        drop(holder);
+        assert!(reserve(&heir));
+    }
+}
+
+#[test]
+fn a_destructor_holds_up_no_call_while_there_is_room() {
+    let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 4 << 30);
+    drop(lingering(&rig, Deed::Sleep));
+    let next = lingering(&rig, Deed::Nothing);
+    assert_eq!((ping(&next).unwrap(), instances(&rig)), (2, 2));
+}
+
+#[test]
+fn a_call_that_waits_for_a_place_can_be_cancelled_and_poisons_nothing() {
+    let rig = Rig::configured(1, |config| config.limits.instances = 1);
+    drop(lingering(&rig, Deed::Sleep));
+    let next = unruly(&rig, Options::new());
+    let waiting = next.call::<u32>("ping", ()).submit().unwrap();
+    assert!(!waiting.wait_for(Duration::from_millis(50)));
+    waiting.cancel();
+    fails(waiting.wait(), Cancelled, "cancelled");
+    assert_eq!(ping(&next).unwrap(), 1);
+}
+
+#[test]
+fn no_call_waits_for_an_object_that_is_closing_behind_a_call_of_its_own() {
+    let rig = Rig::configured(1, |config| config.limits.instances = 1);
+    let (closing, endless) = busy(&rig, "sleep", "a");
+    thread::scope(|scope| {
+        scope.spawn(|| closing.close());
+        eventually("it was closed", || closing.is_closed());
+        let refused = ping(&unruly(&rig, Options::new()));
+        endless.cancel();
+        fails(refused, Limit, "limit of 1 live instances");
+    });
+}
