@@ -101,6 +101,9 @@ async fn admit(socket: Socket, shared: &Shared) -> io::Result<Admitted> {
         lease: lease.length(),
     };
     let admission: Admission = seated.as_ref().map(welcome).map_err(Fault::clone);
+    if admission.is_ok() {
+        handshake::offer_memory(&socket, &mut inbox, &mut writer);
+    }
     handshake::send(&mut writer, &admission).await?;
     let (lease, seat) = seated.map_err(io::Error::other)?;
     inbox.trust(Bounds::to_host(&host.limits()), Some(lease));

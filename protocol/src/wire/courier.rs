@@ -4,7 +4,7 @@ use std::future::poll_fn;
 use std::io::IoSlice;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use bytes::Buf;
 use parking_lot::Mutex;
@@ -12,13 +12,17 @@ use tokio::io::{AsyncWrite, WriteHalf};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use super::frame::{self, Kind};
+use super::frame::{self, Kind, Lane};
 use super::outbox::Batch;
+use super::ring::RingWriter;
 use super::{Lease, Outbox, Stream};
 use crate::spin;
 
 /// The sending half of a connection.
-pub type Writer = WriteHalf<Box<dyn Stream>>;
+pub struct Writer {
+    pub(super) stream: WriteHalf<Box<dyn Stream>>,
+    pub(super) ring: Option<RingWriter>,
+}
 
 /// Takes an outbox's messages to a connection.
 pub struct Courier {
@@ -38,7 +42,7 @@ struct Desk {
 }
 
 impl Courier {
-    /// `count` is told the size of each write.
+    /// `count` is told the size of each write, to the stream or to its ring.
     pub fn new(writer: Writer, count: impl Fn(usize) + Send + 'static) -> Self {
         let count = Box::new(count);
         let desk = Desk { writer, batch: Batch::default(), written: 0, busy: false, count };
@@ -84,8 +88,7 @@ impl Courier {
                 // A peer that keeps up would otherwise keep the runtime's other tasks waiting.
                 tokio::task::yield_now().await;
             } else if !open {
-                return bound(|desk, context| Pin::new(&mut desk.writer).poll_shutdown(context))
-                    .await;
+                return bound(Desk::poll_shutdown).await;
             } else if timeout(lease.heartbeat_interval(), self.stirred.notified()).await.is_err() {
                 self.desk.lock().add_heartbeat();
             }
@@ -98,9 +101,25 @@ impl Desk {
     fn refill(&mut self, outbox: &Outbox) -> bool {
         if !self.busy {
             outbox.next(&mut self.batch);
+            self.frame_chunk();
             (self.written, self.busy) = (0, !self.batch.frames.is_empty());
         }
         self.busy
+    }
+
+    /// Moves the batch's chunk to the ring if that has room, and else leaves it to follow its header.
+    fn frame_chunk(&mut self) {
+        let Batch { frames, chunk } = &mut self.batch;
+        if chunk.is_empty() {
+            return;
+        }
+        if self.writer.ring.as_mut().is_some_and(|ring| ring.put(chunk)) {
+            let length = mem::take(chunk).len();
+            (self.count)(length);
+            frame::append(frames, Kind::Slot, &frame::length(length));
+        } else {
+            frames.extend(frame::header(Kind::Chunk(Lane::Background), chunk.len()));
+        }
     }
 
     fn add_heartbeat(&mut self) {
@@ -120,23 +139,34 @@ impl Desk {
 
     /// Writes once, and flushes if that was the end of the batch.
     fn poll_step(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Self { writer, batch: Batch { frames, tail }, written, .. } = self;
-        if *written < frames.len() || !tail.is_empty() {
-            let slices = [IoSlice::new(&frames[*written..]), IoSlice::new(tail)];
-            let count = ready!(Pin::new(&mut *writer).poll_write_vectored(context, &slices))?;
+        let Self { writer, batch: Batch { frames, chunk }, written, .. } = self;
+        let mut stream = Pin::new(&mut writer.stream);
+        if *written < frames.len() || !chunk.is_empty() {
+            let slices = [IoSlice::new(&frames[*written..]), IoSlice::new(chunk)];
+            let count = ready!(stream.as_mut().poll_write_vectored(context, &slices))?;
             if count == 0 {
                 return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
             }
             (self.count)(count);
             let of_frames = count.min(frames.len() - *written);
             *written += of_frames;
-            tail.advance(count - of_frames);
+            chunk.advance(count - of_frames);
         }
-        if *written == frames.len() && tail.is_empty() {
-            ready!(Pin::new(writer).poll_flush(context))?;
+        if *written == frames.len() && chunk.is_empty() {
+            ready!(stream.poll_flush(context))?;
             self.busy = false;
         }
         Poll::Ready(Ok(()))
+    }
+
+    fn poll_shutdown(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.writer.stream).poll_shutdown(context)
+    }
+}
+
+impl fmt::Debug for Writer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Writer").field("ring", &self.ring).finish_non_exhaustive()
     }
 }
 

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use bytes::buf::Limit;
 
 use super::frame::{self, FrameError, HEADER_BYTES, Kind, Lane, MAX_PAYLOAD_BYTES};
+use super::ring::{RingReader, SLOT_BYTES};
 use crate::{Encoded, Limits};
 
 /// How large a message may be. Each size is checked before anything is allocated for it.
@@ -71,6 +72,7 @@ pub struct Decoder {
     payload: Vec<u8>,
     express: Assembly,
     background: Assembly,
+    pub(super) ring: Option<RingReader>,
 }
 
 /// The message that is arriving on one lane.
@@ -93,6 +95,7 @@ impl Decoder {
             payload: Vec::new(),
             express,
             background,
+            ring: None,
         }
     }
 
@@ -162,6 +165,7 @@ impl Decoder {
         Some(frame::parse(header).and_then(|(kind, length)| {
             let most = match kind {
                 Kind::Heartbeat => 0,
+                Kind::Slot => size_of::<u32>(),
                 Kind::Whole | Kind::Head(_) => {
                     usize::try_from(self.bounds.body_bytes).unwrap_or(usize::MAX)
                 }
@@ -182,6 +186,7 @@ impl Decoder {
             Kind::Heartbeat => Ok(None),
             Kind::Whole => Ok(Some(Encoded { body: payload.into(), bulk: Vec::new() })),
             Kind::Chunk(lane) => Ok(self.lane(lane).finish_part()),
+            Kind::Slot => self.take_slot(&payload),
             Kind::Head(lane) => {
                 let lengths = match postcard::take_from_bytes::<Vec<u64>>(&payload) {
                     Ok((lengths, [])) if !lengths.is_empty() && !lengths.contains(&0) => lengths,
@@ -197,6 +202,21 @@ impl Decoder {
             }
         }
     }
+
+    fn take_slot(&mut self, payload: &[u8]) -> Result<Option<Encoded>, FrameError> {
+        let Some(ring) = &mut self.ring else {
+            return Err(FrameError(
+                "a chunk is said to be in shared memory, but there is none".into(),
+            ));
+        };
+        let fitting = 1..=self.background.missing()?.min(SLOT_BYTES);
+        let length = payload.try_into().ok().map(|it| u32::from_le_bytes(it) as usize);
+        let length = length.filter(|it| fitting.contains(it)).ok_or_else(|| {
+            FrameError(format!("a chunk in shared memory must have 1 to {} bytes", fitting.end()))
+        })?;
+        ring.take(self.background.buffer()?.room(length));
+        Ok(self.background.finish_part())
+    }
 }
 
 impl Assembly {
@@ -209,13 +229,16 @@ impl Assembly {
         Ok(length - self.current.as_ref().map_or(0, |buffer| buffer.len()))
     }
 
-    fn extend(&mut self, bytes: &[u8]) -> Result<(), FrameError> {
+    /// The part in hand, with room for all of it.
+    fn buffer(&mut self) -> Result<&mut Buffer, FrameError> {
         // Reserving costs only addresses. Pages are used as the bytes arrive.
         let length = self.lengths.front().copied().unwrap_or(0);
         let buffer = self.current.take().map_or_else(|| Buffer::with_capacity(length), Ok);
-        let extended =
-            buffer.and_then(|buffer| self.current.insert(buffer).extend_from_slice(bytes));
-        extended.map_err(|error| FrameError(error.to_string()))
+        Ok(self.current.insert(buffer.map_err(unallocated)?))
+    }
+
+    fn extend(&mut self, bytes: &[u8]) -> Result<(), FrameError> {
+        self.buffer()?.extend_from_slice(bytes).map_err(unallocated)
     }
 
     fn finish_part(&mut self) -> Option<Encoded> {
@@ -228,6 +251,10 @@ impl Assembly {
         let mut parts = mem::take(&mut self.parts).into_iter();
         Some(Encoded { body: parts.next()?, bulk: parts.collect() })
     }
+}
+
+fn unallocated(error: alongside_arrays::Error) -> FrameError {
+    FrameError(error.to_string())
 }
 
 fn take<'a>(input: &mut &'a [u8], most: usize) -> &'a [u8] {

@@ -24,23 +24,31 @@ pub(super) enum Kind {
     Head(Lane),
     /// The next bytes of one of those.
     Chunk(Lane),
+    /// The length of a chunk of the background lane, which lies in the next slot of the ring.
+    Slot,
 }
 
 /// Each kind, at the position of its byte.
-const KINDS: [Kind; 6] = [
+const KINDS: [Kind; 7] = [
     Kind::Heartbeat,
     Kind::Whole,
     Kind::Head(Lane::Express),
     Kind::Chunk(Lane::Express),
     Kind::Head(Lane::Background),
     Kind::Chunk(Lane::Background),
+    Kind::Slot,
 ];
 
 /// The header of a payload of at most [`MAX_PAYLOAD_BYTES`].
-pub(super) fn header(kind: Kind, length: usize) -> [u8; HEADER_BYTES] {
-    let [a, b, c, d, ..] = (length as u64).to_le_bytes();
+pub(super) fn header(kind: Kind, payload_bytes: usize) -> [u8; HEADER_BYTES] {
+    let [a, b, c, d] = length(payload_bytes);
     let byte = (0..).zip(KINDS).find_map(|(byte, known)| (known == kind).then_some(byte));
     [a, b, c, d, byte.unwrap_or(u8::MAX)]
+}
+
+/// A length of at most [`MAX_PAYLOAD_BYTES`], as it is written.
+pub(super) fn length(count: usize) -> [u8; 4] {
+    u32::try_from(count).unwrap_or(u32::MAX).to_le_bytes()
 }
 
 pub(super) fn append(frames: &mut Vec<u8>, kind: Kind, payload: &[u8]) {

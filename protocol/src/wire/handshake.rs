@@ -1,5 +1,6 @@
 //! How a connection begins: each side's [`Greeting`], the controller's [`Hello`], the host's [`Welcome`].
 
+use std::os::fd::AsFd;
 use std::time::Duration;
 use std::{fmt, io};
 
@@ -7,7 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{Bounds, Inbox, Order, Outgoing, Token, Writer};
+use super::frame::{self, Kind};
+use super::ring::Rings;
+use super::{Bounds, Inbox, Order, Outgoing, Socket, Token, Writer};
 use crate::{Fault, Gpu, Limits, decode};
 
 const MAGIC: [u8; 8] = *b"ALONGSID";
@@ -75,8 +78,8 @@ pub async fn greet(
     [us, them]: [&str; 2],
 ) -> io::Result<()> {
     let invalid = |message: String| Err(io::Error::new(io::ErrorKind::InvalidData, message));
-    writer.write_all(&Greeting::OURS.to_bytes()).await?;
-    writer.flush().await?;
+    writer.stream.write_all(&Greeting::OURS.to_bytes()).await?;
+    writer.stream.flush().await?;
     // A byte at a time, so that another protocol is known by its first, however short its reply.
     for (nth, expected) in MAGIC.into_iter().enumerate() {
         match (nth, inbox.reader.read_u8().await?) {
@@ -102,14 +105,44 @@ pub async fn greet(
     Ok(())
 }
 
+/// On a Unix socket, sends the controller memory to share, just before its [`Welcome`]. Where that
+/// fails, the socket carries everything.
+pub fn offer_memory(socket: &Socket, inbox: &mut Inbox, writer: &mut Writer) {
+    if socket.is_unix()
+        && let Ok((rings, file)) = Rings::create()
+        && socket.send_file(&frame::header(Kind::Heartbeat, 0), file.as_fd()).is_ok()
+    {
+        share(rings, inbox, writer);
+    }
+}
+
+/// Takes the memory that a host [offers](offer_memory), if its answer to the [`Hello`] brings any.
+pub async fn accept_memory(
+    socket: &Socket,
+    inbox: &mut Inbox,
+    writer: &mut Writer,
+) -> io::Result<()> {
+    if socket.is_unix()
+        && let Some(file) = socket.peek_file().await?
+        && let Ok(rings) = Rings::open(file)
+    {
+        share(rings, inbox, writer);
+    }
+    Ok(())
+}
+
+fn share(rings: Rings, inbox: &mut Inbox, writer: &mut Writer) {
+    (inbox.decoder.ring, writer.ring) = (Some(rings.reader), Some(rings.writer));
+}
+
 /// Sends one message of the handshake.
 pub async fn send(writer: &mut Writer, message: &(impl Serialize + Sync)) -> io::Result<()> {
     let mut frames = Vec::new();
     Outgoing::new(message, Order::default(), &WELCOME_BOUNDS)
         .map_err(io::Error::other)?
         .frame_into(&mut frames);
-    writer.write_all(&frames).await?;
-    writer.flush().await
+    writer.stream.write_all(&frames).await?;
+    writer.stream.flush().await
 }
 
 /// Receives one message of the handshake.

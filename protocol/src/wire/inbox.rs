@@ -21,7 +21,7 @@ const BUFFER_BYTES: usize = 16 << 10;
 /// The receiving half of a connection.
 pub struct Inbox {
     pub(super) reader: ReadHalf<Box<dyn Stream>>,
-    decoder: Decoder,
+    pub(super) decoder: Decoder,
     buffer: Vec<u8>,
     /// Where the bytes that have not been decoded begin.
     start: usize,
@@ -31,7 +31,7 @@ pub struct Inbox {
 
 /// The halves of a new connection, whose peer is not trusted yet.
 pub fn split(stream: impl Stream) -> (Inbox, Writer) {
-    let (reader, writer) = tokio::io::split(Box::new(stream) as Box<dyn Stream>);
+    let (reader, stream) = tokio::io::split(Box::new(stream) as Box<dyn Stream>);
     let inbox = Inbox {
         reader,
         decoder: Decoder::new(Bounds::STRANGER),
@@ -40,7 +40,7 @@ pub fn split(stream: impl Stream) -> (Inbox, Writer) {
         lease: None,
         last_heard: Instant::now(),
     };
-    (inbox, writer)
+    (inbox, Writer { stream, ring: None })
 }
 
 impl Inbox {

@@ -14,6 +14,7 @@ mod inbox;
 mod lease;
 mod order;
 mod outbox;
+mod ring;
 mod socket;
 mod token;
 

@@ -10,12 +10,13 @@ use smallvec::SmallVec;
 
 use super::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
 use super::order::Claims;
+use super::ring::SLOT_BYTES;
 use super::{Bounds, Order};
 use crate::{Encoded, ErrorKind, Fault, Gate, encode};
 
 /// A larger message goes a chunk at a time, with the express lane's between any two.
 const EXPRESS_BYTES: u64 = 512 << 10;
-const CHUNK_BYTES: usize = 256 << 10;
+const CHUNK_BYTES: usize = SLOT_BYTES;
 
 /// From this much waiting, a gate is shut. The large message that is being written does not count.
 const FULL_BYTES: u64 = 64 << 20;
@@ -52,11 +53,11 @@ struct Queue {
     closed: bool,
 }
 
-/// What to write next: `frames`, then `tail`, which is the payload of the last of them.
+/// What to write next: `frames`, then `chunk`, which is of the background lane and not yet framed.
 #[derive(Debug, Default)]
 pub(super) struct Batch {
     pub(super) frames: Vec<u8>,
-    pub(super) tail: Bytes,
+    pub(super) chunk: Bytes,
 }
 
 impl Outgoing {
@@ -159,7 +160,7 @@ impl Outbox {
         batch.frames.clear();
         batch.frames.shrink_to(MAX_PAYLOAD_BYTES);
         mem::swap(&mut batch.frames, &mut queue.express);
-        batch.tail = queue.advance_background(&mut batch.frames);
+        batch.chunk = queue.advance_background(&mut batch.frames);
         self.set_gates(&queue);
     }
 }
@@ -191,7 +192,6 @@ impl Queue {
             .last_mut()
             .map(|part| part.split_to(part.len().min(CHUNK_BYTES)))
             .unwrap_or_default();
-        frames.extend(frame::header(Kind::Chunk(Lane::Background), chunk.len()));
         if large.parts.last().is_some_and(Bytes::is_empty) {
             large.parts.pop();
         }

@@ -4,7 +4,9 @@
 //! reactor's thread, even when another thread is about to read it. These are watched only while a task
 //! is waiting for them.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
+use std::future::poll_fn;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -14,7 +16,8 @@ use std::{fmt, io};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::net::{
-    self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendFlags, Shutdown, sockopt,
+    self, AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, Shutdown, sockopt,
 };
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
@@ -23,6 +26,11 @@ use crate::spin;
 
 /// What a Unix socket is asked to hold. With the default, its writer sleeps for most of a transfer.
 const UNIX_BUFFER_BYTES: usize = 1 << 20;
+
+const SEND_FLAGS: SendFlags = SendFlags::DONTWAIT.union(SendFlags::NOSIGNAL);
+
+const ROOM_FOR_A_FILE: [MaybeUninit<u8>; rustix::cmsg_space!(ScmRights(1))] =
+    [MaybeUninit::uninit(); _];
 
 /// A stream of bytes of any kind.
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin + 'static {}
@@ -43,14 +51,13 @@ struct Plain {
 impl Socket {
     /// Takes over a Unix or TCP socket.
     pub fn new(socket: impl AsFd + Send + Sync + 'static) -> Self {
+        let socket = Self(Arc::new(socket));
         // Both only save time, so it does no harm if they fail.
-        _ = match net::getsockname(&socket).map(|it| it.address_family()) {
-            Ok(AddressFamily::UNIX) => {
-                sockopt::set_socket_send_buffer_size(&socket, UNIX_BUFFER_BYTES)
-            }
-            _ => sockopt::set_tcp_nodelay(&socket, true),
+        _ = match socket.is_unix() {
+            true => sockopt::set_socket_send_buffer_size(&socket.0, UNIX_BUFFER_BYTES),
+            false => sockopt::set_tcp_nodelay(&socket.0, true),
         };
-        Self(Arc::new(socket))
+        socket
     }
 
     /// Its bytes. There must be only one of these.
@@ -61,6 +68,36 @@ impl Socket {
     /// Ends the connection both ways, which also wakes a thread that waits to read.
     pub fn hang_up(&self) {
         _ = net::shutdown(self.0.as_fd(), Shutdown::Both);
+    }
+
+    pub(super) fn is_unix(&self) -> bool {
+        net::getsockname(&self.0).is_ok_and(|it| it.address_family() == AddressFamily::UNIX)
+    }
+
+    /// Sends a file with a few bytes, which a Unix socket takes all or none of. It does not wait.
+    pub(super) fn send_file(&self, bytes: &[u8], file: BorrowedFd<'_>) -> io::Result<()> {
+        let (files, mut space) = ([file], ROOM_FOR_A_FILE);
+        let mut beside = SendAncillaryBuffer::new(&mut space);
+        beside.push(SendAncillaryMessage::ScmRights(&files));
+        net::sendmsg(&self.0, &[io::IoSlice::new(bytes)], &mut beside, SEND_FLAGS)?;
+        Ok(())
+    }
+
+    /// Waits for the next byte, leaves it unread, and gives the file that came with it, if any did.
+    /// Nothing else may be waiting for the socket.
+    pub(super) async fn peek_file(&self) -> io::Result<Option<OwnedFd>> {
+        let peek = |socket: BorrowedFd<'_>| {
+            let mut space = ROOM_FOR_A_FILE;
+            let mut beside = RecvAncillaryBuffer::new(&mut space);
+            let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT | RecvFlags::CMSG_CLOEXEC;
+            net::recvmsg(socket, &mut [io::IoSliceMut::new(&mut [0])], &mut beside, flags)?;
+            Ok(beside.drain().find_map(|message| match message {
+                RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+                _ => None,
+            }))
+        };
+        let mut plain = Plain { watch: None, socket: self.clone() };
+        poll_fn(|context| plain.poll_io(context, Interest::READABLE, peek)).await
     }
 
     /// Blocks until there may be something to read, or for `patience`.
@@ -139,9 +176,8 @@ impl AsyncWrite for Plain {
         context: &mut Context<'_>,
         slices: &[io::IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let flags = SendFlags::DONTWAIT | SendFlags::NOSIGNAL;
         self.poll_io(context, Interest::WRITABLE, |socket| {
-            net::sendmsg(socket, slices, &mut SendAncillaryBuffer::default(), flags)
+            net::sendmsg(socket, slices, &mut SendAncillaryBuffer::default(), SEND_FLAGS)
         })
     }
 

@@ -14,15 +14,11 @@ use serde::de::DeserializeOwned;
 
 use crate::allocations::largest_during;
 use crate::samples;
-use crate::streams::{BOUNDS, assembled, outgoing, written};
+use crate::streams::{BOUNDS, assembled, frame, outgoing, written};
 
 const WHOLE: u8 = 1;
 const HEAD: u8 = 2;
 const CHUNK: u8 = 3;
-
-fn frame(kind: u8, payload: &[u8]) -> Vec<u8> {
-    [&u32::try_from(payload.len()).unwrap().to_le_bytes()[..], &[kind], payload].concat()
-}
 
 fn head(lengths: &[u64]) -> Vec<u8> {
     frame(HEAD, &encode(lengths).unwrap().body)
@@ -95,8 +91,8 @@ proptest! {
 
     #[test]
     fn garbage_is_read_or_refused_within_bounds(
-        garbage in vec(prop_oneof![0..6_u8, any::<u8>()], 0..64),
-        kind in 0..7_u8,
+        garbage in vec(prop_oneof![0..7_u8, any::<u8>()], 0..64),
+        kind in 0..8_u8,
     ) {
         check_contained(&garbage);
         check_contained(&frame(kind, &garbage));
@@ -118,7 +114,8 @@ fn a_bad_frame_is_refused_before_anything_is_allocated_for_it() {
         (vec![0xff, 0xff, 0xff, 0xff, WHOLE], "over the limit of 4096"),
         (vec![0x01, 0x10, 0, 0, HEAD], "4097 bytes is over the limit"),
         (frame(0, &[0]), "over the limit of 0"),
-        (frame(6, &[]), "unknown kind 6"),
+        (frame(7, &[]), "unknown kind 7"),
+        (frame(6, &[1, 0, 0, 0]), "in shared memory, but there is none"),
         ([head(&[4097]), chunk.clone()].concat(), "4097 bytes is over the limit"),
         ([head(&[1, 4096]), chunk.clone()].concat(), "4097 bytes is over the limit"),
         (head(&[1, u64::MAX, 2]), "over the limit"),

@@ -6,5 +6,6 @@ mod allocations;
 mod hostile;
 mod ordering;
 mod recorded;
+mod rings;
 mod samples;
 mod streams;

@@ -16,7 +16,7 @@ use crate::samples::{self, ARRAYS};
 use crate::streams::{BOUNDS, outgoing, read, written};
 
 /// The recording with this name, having checked that it is what this build writes.
-fn recording(name: &str, ours: &[u8]) -> Vec<u8> {
+pub(crate) fn recording(name: &str, ours: &[u8]) -> Vec<u8> {
     let directory = format!("tests/recordings/v{}", Greeting::OURS.newest);
     let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join(directory);
     let path = directory.join(format!("{name}.bin"));

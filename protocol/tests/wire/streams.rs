@@ -12,6 +12,10 @@ use tokio::io::{AsyncReadExt, DuplexStream};
 
 pub(crate) const BOUNDS: Bounds = Bounds { body_bytes: 2 << 20, total_bytes: 8 << 20 };
 
+pub(crate) fn frame(kind: u8, payload: &[u8]) -> Vec<u8> {
+    [&u32::try_from(payload.len()).unwrap().to_le_bytes()[..], &[kind], payload].concat()
+}
+
 pub(crate) fn outgoing<M: Serialize>(message: &M) -> Outgoing
 where
     for<'a> Order: From<&'a M>,
@@ -21,7 +25,7 @@ where
 
 /// Runs `test` on a runtime of its own.
 pub(crate) fn run<T>(test: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(test)
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(test)
 }
 
 /// A courier, and the far end of its connection, which holds `room` bytes.

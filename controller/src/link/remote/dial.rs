@@ -101,6 +101,7 @@ impl Dialer {
             &Hello { token: self.token.clone(), lease: self.lease.map(Lease::length) },
         )
         .await?;
+        handshake::accept_memory(&socket, &mut inbox, &mut writer).await?;
         inbox.trust(WELCOME_BOUNDS, None);
         let welcome = handshake::receive::<Admission>(&mut inbox).await?.map_err(Failure::Final)?;
         let lease = Lease::new(welcome.lease)
