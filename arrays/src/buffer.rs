@@ -6,7 +6,7 @@ use std::{fmt, mem};
 use bytes::buf::Limit;
 use bytes::{Buf, BufMut, Bytes};
 
-use crate::{Error, Result, pool};
+use crate::{Error, Result, copy, pool};
 
 /// Enough for every dtype.
 const ALIGNMENT: usize = 16;
@@ -42,13 +42,16 @@ impl Buffer {
         Ok(buffer.freeze())
     }
 
-    /// Appends `bytes`, growing if there is no room.
+    /// Appends `bytes`, growing if there is no room. Up to four threads share a copy of 4 MiB or more.
     #[inline]
     pub fn extend_from_slice(&mut self, bytes: &[u8]) -> Result<()> {
         if bytes.len() > self.block.capacity() - self.block.len() {
             self.grow(self.len().saturating_add(bytes.len()))?;
         }
-        self.block.extend_from_slice(bytes);
+        match bytes.len() {
+            copy::SMALLEST_BYTES.. => copy::append(&mut self.block, bytes),
+            _ => self.block.extend_from_slice(bytes),
+        }
         Ok(())
     }
 

@@ -25,6 +25,7 @@
 compile_error!("tensors are little-endian and are viewed in place");
 
 mod buffer;
+mod copy;
 mod device;
 mod dtype;
 mod error;
