@@ -1,15 +1,10 @@
-"""examples/checkpoints, as its README runs it, across shardings, and with hosts that are killed."""
+"""examples/checkpoints, as its README runs it, and across shardings."""
 
-import collections
-import importlib
-import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
-import types
 from pathlib import Path
 
 import jax
@@ -17,61 +12,20 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-import safetensors
+from checkpoints_kit import (  # noqa: F401
+    JOB,
+    Moments,
+    assert_same,
+    counting,
+    job_fixture,
+    on,
+    saved_fixture,
+    spec,
+    tensors,
+)
 from ml_dtypes import bfloat16
 
 import alongside
-
-JOB = Path(__file__).resolve().parents[2] / "examples" / "checkpoints"
-RECORDED = Path(__file__).parent / "data" / "checkpoints"
-Moments = collections.namedtuple("Moments", "mu nu")
-
-
-@pytest.fixture(scope="module")
-def job():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(JOB)
-        # The SDK's dependencies are then compiled once, and not in every run.
-        patch.setenv("CARGO_TARGET_DIR", f"{os.environ['ALONGSIDE_CACHE_DIR']}-cargo")
-        modules = {it: importlib.import_module(it) for it in ("checkpoints", "saving")}
-        yield types.SimpleNamespace(**vars(modules["checkpoints"]), saving=modules["saving"])
-
-
-@pytest.fixture
-def saved(job, beside, tmp_path):
-    with job.Checkpoints(beside, tmp_path) as made:
-        yield made
-
-
-def on(shape, *spec):
-    devices = np.array(jax.devices()[: np.prod(shape)]).reshape(shape)
-    return jax.NamedSharding(jax.sharding.Mesh(devices, ("x", "y")), jax.P(*spec))
-
-
-def counting(*shape, dtype=np.float32):
-    return np.arange(np.prod(shape, dtype=int)).reshape(shape).astype(dtype)
-
-
-def spec(value, sharding):
-    kind = jax if isinstance(sharding, jax.sharding.Sharding) else alongside
-    return kind.ShapeDtypeStruct(value.shape, value.dtype, sharding=sharding)
-
-
-def assert_same(got, expected):
-    assert jax.tree.structure(got) == jax.tree.structure(expected)
-    for ours, theirs in zip(jax.tree.leaves(got), jax.tree.leaves(expected), strict=True):
-        ours, theirs = np.asarray(ours), np.asarray(theirs)
-        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        assert ours.tobytes() == theirs.tobytes()
-
-
-def tensors(checkpoint):
-    """Each file's tensors, as the `safetensors` library reads them."""
-    found = {}
-    for path in checkpoint.glob("*/*.safetensors"):
-        with safetensors.safe_open(path, "numpy") as file:
-            found[path.name] = {key: file.get_tensor(key) for key in file.offset_keys()}
-    return found
 
 
 def test_the_readmes_command_resumes_on_fewer_devices_where_it_left_off(job, tmp_path):
@@ -261,191 +215,3 @@ def test_training_goes_on_and_may_free_its_arrays_while_a_save_is_written(
         finally:
             hosts[1].send_signal(signal.SIGCONT)
         assert_same(saved.load("a", [value, value]), [value, value])
-
-
-@pytest.mark.parametrize(("victim", "name"), [(0, "old"), (1, "old"), (1, "new")])
-def test_a_host_killed_midway_leaves_the_earlier_checkpoint_and_no_other(
-    job, start_host, tmp_path, eventually, victim, name
-):
-    hosts = [start_host("--allow-write", tmp_path) for _ in range(2)]
-    earlier = counting(4, 2)
-
-    def written():
-        staged = tmp_path.glob(f".partial-*/*/device-{victim}.*")
-        return sum(it.stat().st_size for it in staged) > 1 << 20
-
-    with alongside.Cluster.connect([it.address for it in hosts]) as cluster:
-        saved = job.Checkpoints(cluster, tmp_path)
-        saved.save("old", cluster.put(earlier, cluster.devices))
-        saved.wait()
-        # The victim has 2 GiB to write, so that it cannot finish before it is caught.
-        large = cluster.put(np.ones(4 << 20, np.uint8), cluster.devices[victim])
-        saved.save(name, [cluster.put(earlier + 1, cluster.devices), *[large] * 512])
-        eventually(written)
-        hosts[victim].kill()
-        with pytest.raises(job.CheckpointError, match=f"cannot save .*{name}") as raised:
-            saved.wait()
-        assert isinstance(raised.value.__cause__, alongside.HostLostError)
-    # What is left is swept by the first device, and so at once unless that was the one to die.
-    assert len(list(tmp_path.glob(".partial-*"))) == (victim == 0)
-
-    with alongside.Cluster.local(3) as cluster, job.Checkpoints(cluster, tmp_path) as saved:
-        assert saved.names() == ["old"]
-        assert_same(saved.load("old", earlier), earlier)
-        saved.save("old", earlier + 1)
-        assert_same(saved.load("old", earlier), earlier + 1)
-    assert os.listdir(tmp_path) == ["old"]
-    assert len(os.listdir(tmp_path / "old")) == 2
-
-
-@pytest.mark.parametrize("manifest_was_moved", [False, True])
-def test_a_commit_cut_short_gives_one_whole_save_and_is_swept(saved, tmp_path, manifest_was_moved):
-    saved.save("a", 1)
-    saved.save("b", 2)
-    saved.wait()
-    (shards,) = (tmp_path / "b").glob("shards-*")
-    shards.rename(tmp_path / "a" / shards.name)
-    staged = (tmp_path / "b").rename(tmp_path / shards.name.replace("shards", ".partial"))
-    if manifest_was_moved:
-        (staged / "manifest.json").rename(tmp_path / "a/manifest.json")
-    for mine in (".partial-notes", "a/shards-of-mine"):
-        (tmp_path / mine).mkdir()
-    assert saved.load("a", 0) == 1 + manifest_was_moved
-    saved.save("c", 3)
-    assert saved.load("a", 0) == 1 + manifest_was_moved
-    assert sorted(os.listdir(tmp_path)) == [".partial-notes", "a", "c"]
-    assert len(os.listdir(tmp_path / "a")) == 3
-
-
-def test_hosts_that_do_not_share_the_folder_commit_nothing(job, start_host, tmp_path):
-    hosts = [start_host("--allow-write", tmp_path), start_host()]
-    with alongside.Cluster.connect([it.address for it in hosts]) as cluster:
-        saved = job.Checkpoints(cluster, tmp_path)
-        saved.save("a", cluster.put(counting(2), cluster.devices))
-        with pytest.raises(job.CheckpointError, match="does not allow"):
-            saved.save("b", 1)
-        assert os.listdir(tmp_path) == []
-        saved.save("b", 1)
-        assert saved.load("b", 0) == 1
-
-
-def test_a_cluster_that_spans_processes_is_refused(on_jax_processes, tmp_path):
-    script = """if True:
-        import sys
-        import alongside, checkpoints, jax
-        member = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-        jax.distributed.initialize(*member, cluster_detection_method="deactivate")
-        try:
-            checkpoints.Checkpoints(alongside.Cluster.beside(jax.devices()), sys.argv[4])
-        except checkpoints.CheckpointError as error:
-            print(error)
-    """
-    environment = ["env", f"PYTHONPATH={os.pathsep.join([str(JOB), *sys.path])}"]
-    printed = on_jax_processes(
-        lambda member: [*environment, sys.executable, "-c", script, *member, tmp_path / "run"]
-    )
-    assert ["this cluster spans several" in it for it in printed] == [True, True]
-    assert os.listdir(tmp_path) == []
-
-
-def cut(length):
-    return lambda path: path.write_bytes(path.read_bytes()[:length])
-
-
-def replacing(old, new):
-    return lambda path: path.write_bytes(path.read_bytes().replace(old, new))
-
-
-@pytest.mark.parametrize(
-    ("file", "damage", "cause"),
-    [
-        ("*/device-1.*", Path.unlink, r"device-1\.\d\.safetensors: No such file"),
-        ("*/device-1.*", cut(-1), r"device-1.*truncated: it has \d+ bytes, and should have"),
-        ("*/device-1.*", cut(20), "end in its header"),
-        ("*/device-1.*", cut(0), "truncated"),
-        ("*/device-1.*", replacing(b"{", b"?"), "header is damaged"),
-        ("*/device-1.*", replacing(b"F32", b"I32"), r"is I32\[2, 2\], where the manifest has F32"),
-        ("manifest.json", Path.unlink, "cannot read its manifest.json"),
-        ("manifest.json", cut(30), "manifest.json is truncated or damaged"),
-        ("manifest.json", replacing(b"[2, 0]", b"[1, 0]"), "is not the block"),
-        ("manifest.json", replacing(b'"shape": [4', b'"shape": [6'), "do not add up"),
-        ("manifest.json", replacing(b'"version": 1', b'"version": 2'), "has version 2"),
-    ],
-)
-def test_a_damaged_checkpoint_is_an_error_that_names_the_cause(
-    job, saved, tmp_path, file, damage, cause
-):
-    tree = {"w": jax.device_put(counting(4, 2), on((2, 1), "x"))}
-    saved.save("a", tree)
-    saved.wait()
-    damage(*(tmp_path / "a").glob(file))
-    with pytest.raises(job.CheckpointError, match=f"cannot load {tmp_path}/a: .*{cause}"):
-        saved.load("a", tree)
-    saved.save("a", tree)
-    assert_same(saved.load("a", tree), tree)
-
-
-def test_mistakes_are_named_and_harm_nothing(job, saved, tmp_path):
-    value = counting(3)
-    saved.save("a", {"weight": value})
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/manifest.json").write_text("{}")
-    for mistake, cause in [
-        (lambda: saved.load("b", {}), "no such checkpoint"),
-        (lambda: saved.load("a", {"wieght": value}), "no array 'wieght'; the nearest is 'weight'"),
-        (lambda: saved.load("a", {"weight": value[:2]}), r"float32\[3\], but .* float32\[2\]"),
-        (lambda: saved.load("a", {"weight": spec(value, on((2, 1), "x"))}), "'weight'"),
-        (lambda: saved.save("a", {"note": "text"}), "'note' .* safetensors cannot hold"),
-        (lambda: saved.save("a", {"z": np.zeros(1, complex)}), "'z' is of complex128"),
-        (lambda: saved.save("a", {"f": print}), "'f'"),
-        (lambda: saved.save("a", collections.OrderedDict({1: 1, "1": 2})), "both named '1'"),
-        (lambda: saved.load("a", {"weight": 0}), r"float32\[3\], but .* int64\[\]"),
-        (lambda: saved.save("mine", value), "exists and is not a checkpoint"),
-    ]:
-        with pytest.raises(job.CheckpointError, match=cause):
-            mistake()
-    for name in ("", "..", "a/b", ".partial-0"):
-        with pytest.raises(ValueError, match="not a folder's name"):
-            saved.save(name, value)
-    saved.close()
-    with pytest.raises(job.CheckpointError, match="have been closed"):
-        saved.save("b", value)
-    assert saved.names() == ["a"]
-    assert sorted(os.listdir(tmp_path)) == ["a", "mine"]
-    assert_same(saved.load("a", {"weight": value}), {"weight": value})
-
-
-def recorded_tree():
-    """What data/checkpoints/version-1 holds. Neither may ever change."""
-    return {
-        "layers": [Moments(counting(4, 6), counting(4, dtype=bfloat16))],
-        "a/b%": np.array([True, False]),
-        "empty": np.zeros((0, 2), np.int8),
-        "step": 7,
-    }
-
-
-def test_a_checkpoint_of_format_1_still_loads(job, beside, tmp_path):
-    shutil.copytree(RECORDED, tmp_path, dirs_exist_ok=True)
-    assert json.loads((tmp_path / "version-1/manifest.json").read_text())["version"] == 1
-    with job.Checkpoints(beside, tmp_path) as saved:
-        assert_same(saved.load("version-1", recorded_tree()), recorded_tree())
-        assert saved.load("version-1", {"key": jax.random.key(0)})["key"] == jax.random.key(5)
-
-
-def test_what_is_saved_today_has_the_form_of_its_versions_sample(saved, tmp_path):
-    def form(checkpoint):
-        manifest = json.loads((checkpoint / "manifest.json").read_text())
-        assert (checkpoint / f"shards-{manifest.pop('id')}").is_dir()
-        files = tensors(checkpoint)
-        for entry in manifest["arrays"].values():
-            for piece in entry["pieces"]:
-                piece["file"] = files[piece["file"]][piece["key"]].tobytes()
-        return manifest
-
-    tree = recorded_tree() | {"key": jax.random.key(5)}
-    layouts = [Moments(on((2, 2), "x", "y"), on((2, 2), "x"))]
-    saved.save("a", tree | {"layers": jax.device_put(tree["layers"], layouts)})
-    saved.wait()
-    today = form(tmp_path / "a")
-    assert today == form(RECORDED / f"version-{today['version']}")

@@ -10,20 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-NODE = {
-    "num_cpus": 0,
-    "object_store_memory": 80 << 20,
-    "include_dashboard": False,
-    "include_log_monitor": False,
-    "no_monitor": True,
-}
-# A node that must learn these from its agents gives up on a busy machine. Here all ports are free.
-AGENT_PORTS = [
-    "metrics_agent_port",
-    "metrics_export_port",
-    "dashboard_agent_listen_port",
-    "runtime_env_agent_port",
-]
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "examples" / "loader"))
 
 
 def run(command, cwd, timeout):
@@ -47,20 +34,12 @@ def main():
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
 
-    from ray.cluster_utils import Cluster
+    from load_on_ray import two_local_nodes
 
-    with tempfile.TemporaryDirectory(prefix="ray", ignore_cleanup_errors=True) as folder:
-        os.environ["RAY_TMPDIR"] = folder
-        cluster = Cluster()
-        try:
-            for first_port in (8100, 8200):
-                ports = {name: first_port + nth for nth, name in enumerate(AGENT_PORTS)}
-                cluster.add_node(**NODE, **ports)
-            os.environ["RAY_ADDRESS"] = cluster.address
-            for line in sys.stdin:
-                print(json.dumps(run(*json.loads(line))), file=replies, flush=True)
-        finally:
-            cluster.shutdown()
+    with two_local_nodes() as address:
+        os.environ["RAY_ADDRESS"] = address
+        for line in sys.stdin:
+            print(json.dumps(run(*json.loads(line))), file=replies, flush=True)
 
 
 if __name__ == "__main__":
