@@ -36,6 +36,7 @@ use crate::status::Status;
 /// It acts as the owner of the process: it handles signals, raises the limit on open files, and sends
 /// `tracing`'s events to standard error. It blocks, so do not call it inside an async runtime.
 pub fn main(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    limits::survive_large_files();
     let args = remote::repeat_host_flag(args.into_iter().map(Into::into));
     let status = match Cli::try_parse_from(args) {
         Ok(cli) => cli.execute().unwrap_or_else(|error| {

@@ -73,3 +73,9 @@ pub(crate) fn raise_open_files() {
         tracing::debug!(%error, "cannot raise the limit on open files");
     }
 }
+
+/// Has a file that would pass `ulimit -f` be an error for whoever writes it, and not the process's end.
+pub(crate) fn survive_large_files() {
+    // SAFETY: no handler is installed, so no code runs on the signal.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}

@@ -160,12 +160,6 @@ impl Instance {
         invocation: Invocation<'_>,
         cancel: &Cancel,
     ) -> Result<(Value, Vec<Output>), Fault> {
-        // A guest cannot be asked to try again, so it waits wherever the host might refuse it memory.
-        if device.host.guest_memory.left() < recipe.memory.left()
-            && let Some(departed) = device.departures.under_way()
-        {
-            cancel.guard(departed).await?;
-        }
         loop {
             if let Self::Live(sandbox) = self {
                 let timeout = recipe.blueprint.options.timeout;
@@ -191,22 +185,7 @@ impl Instance {
     }
 }
 
-/// Makes an instance. If the host has no room, it tries again once dropped objects have left theirs.
 async fn construct(
-    device: &DeviceState,
-    recipe: &Recipe,
-    cancel: &Cancel,
-) -> Result<Sandbox, Fault> {
-    let mut departed = device.departures.under_way();
-    loop {
-        let made = try_construct(device, recipe, cancel).await;
-        let refused = made.as_ref().is_err_and(|it| it.kind == ErrorKind::Limit && !it.poisoned);
-        let Some(departed) = departed.take_if(|_| refused) else { return made };
-        cancel.guard(departed).await?;
-    }
-}
-
-async fn try_construct(
     device: &DeviceState,
     recipe: &Recipe,
     cancel: &Cancel,

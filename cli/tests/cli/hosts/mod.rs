@@ -10,6 +10,8 @@ mod monitoring;
 #[cfg(target_os = "linux")]
 mod partitions;
 mod rig;
+#[cfg(target_os = "linux")]
+mod sharing;
 mod shutdown;
 mod snapshots;
 mod spanning;
