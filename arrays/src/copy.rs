@@ -3,7 +3,8 @@
 //! One core cannot keep the memory busy. The threads are started for each copy, which costs little
 //! beside it and leaves a forked child no pool to wait for.
 
-use std::sync::{LazyLock, Mutex};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
 /// The least that is worth a thread.
@@ -12,12 +13,18 @@ const SHARE_BYTES: usize = 2 << 20;
 /// Below this size a copy is not shared.
 pub(crate) const SMALLEST_BYTES: usize = 2 * SHARE_BYTES;
 
-static MOST_THREADS: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, |cores| cores.get().min(4)));
-
 /// As [`Vec::extend_from_slice`].
 pub(crate) fn append(block: &mut Vec<u8>, bytes: &[u8]) {
-    append_on((bytes.len() / SHARE_BYTES).clamp(1, *MOST_THREADS), block, bytes);
+    append_on((bytes.len() / SHARE_BYTES).clamp(1, most_threads()), block, bytes);
+}
+
+fn most_threads() -> usize {
+    // Not a lock, which a forked child might find held for ever.
+    static KNOWN: AtomicUsize = AtomicUsize::new(0);
+    if KNOWN.load(Relaxed) == 0 {
+        KNOWN.store(thread::available_parallelism().map_or(1, |cores| cores.get().min(4)), Relaxed);
+    }
+    KNOWN.load(Relaxed)
 }
 
 #[expect(unsafe_code, reason = "zeroing the room first would cost as much as the copy")]
@@ -34,7 +41,7 @@ fn append_on(threads: usize, block: &mut Vec<u8>, bytes: &[u8]) {
     };
     thread::scope(|scope| {
         for _ in 1..threads {
-            // The share of a thread that is late, or cannot start, goes to another.
+            // The share of a thread that cannot start goes to another.
             _ = thread::Builder::new().name("alongside-copy".into()).spawn_scoped(scope, work);
         }
         work();

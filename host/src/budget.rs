@@ -1,5 +1,6 @@
 //! Counting what is held against a limit.
 
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -108,6 +109,11 @@ impl Charge {
         self.budget.take(amount as u64)?;
         self.amount += amount as u64;
         Ok(())
+    }
+
+    /// Takes over another charge against the same budget.
+    pub(crate) fn join(&mut self, mut other: Self) {
+        self.amount += mem::take(&mut other.amount);
     }
 }
 

@@ -1,12 +1,13 @@
 //! Removals that are about to give their room back.
 //!
 //! Dropping an object does not wait, so its controller's next call may find the host fuller than the
-//! program has left it. Such a call waits here. Only removals with no call ahead of them count, as
+//! program has left it. A call that is refused waits here. Only removals with no call ahead of them count, as
 //! nothing but a destructor, whose time is limited, stands between those and their end.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use alongside_protocol::{ErrorKind, Fault};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -38,19 +39,24 @@ impl Departures {
         Departure { all: self.clone(), number }
     }
 
-    /// A wait for those that are under way now, if any are. Later ones do not prolong it.
-    pub(crate) fn under_way(&self) -> Option<impl Future<Output = ()>> {
-        let latest = *self.numbers.lock().open.last()?;
-        Some(Box::pin(async move {
-            loop {
-                // Made before the check, so that an end between the two is not missed.
-                let ended = self.ended.notified();
-                if self.numbers.lock().open.range(..=latest).next().is_none() {
-                    return;
-                }
-                ended.await;
+    /// Repeats an `attempt` that finds no room, as each removal that is under way now ends. Later
+    /// ones do not prolong that.
+    pub(crate) async fn retry<T>(
+        &self,
+        attempt: impl Fn() -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let latest = self.numbers.lock().issued;
+        loop {
+            // Both come before the attempt, so that an end just after it is not missed.
+            let ended = self.ended.notified();
+            let last_chance = self.numbers.lock().open.range(..=latest).next().is_none();
+            match attempt() {
+                Err(Fault { kind: ErrorKind::Limit | ErrorKind::OutOfMemory, .. })
+                    if !last_chance => {}
+                result => return result,
             }
-        }))
+            ended.await;
+        }
     }
 }
 
@@ -63,22 +69,36 @@ impl Drop for Departure {
 
 #[cfg(test)]
 mod tests {
-    use std::pin::pin;
-    use std::task::{Context, Waker};
+    use std::pin::{Pin, pin};
+    use std::task::{Context, Poll, Waker};
 
     use super::*;
+    use crate::budget::{Budget, Scope};
+
+    fn poll<T>(future: Pin<&mut impl Future<Output = Result<T, Fault>>>) -> Poll<bool> {
+        future.poll(&mut Context::from_waker(Waker::noop())).map(|result| result.is_ok())
+    }
 
     #[test]
-    fn a_wait_is_for_all_earlier_departures_and_no_later_one() {
-        let all = Arc::<Departures>::default();
-        assert!(all.under_way().is_none());
+    fn a_refusal_stands_once_all_earlier_departures_have_ended() {
+        let (all, none) = (Arc::<Departures>::default(), Budget::new(Scope::Instances, 0));
         let (first, second) = (all.begin(), all.begin());
-        let mut wait = pin!(all.under_way().unwrap());
-        let mut is_over = || wait.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready();
+        let mut retry = pin!(all.retry(|| none.charge(1)));
+        assert_eq!(poll(retry.as_mut()), Poll::Pending);
         drop(second);
         let _later = all.begin();
-        assert!(!is_over());
+        assert_eq!(poll(retry.as_mut()), Poll::Pending);
         drop(first);
-        assert!(is_over());
+        assert_eq!(poll(retry), Poll::Ready(false));
+    }
+
+    #[test]
+    fn a_wait_ends_with_the_first_departure_that_leaves_room() {
+        let (all, one) = (Arc::<Departures>::default(), Budget::new(Scope::Instances, 1));
+        let (_slow, holder) = (all.begin(), (one.charge(1).unwrap(), all.begin()));
+        let mut retry = pin!(all.retry(|| one.charge(1)));
+        assert_eq!(poll(retry.as_mut()), Poll::Pending);
+        drop(holder);
+        assert_eq!(poll(retry), Poll::Ready(true));
     }
 }

@@ -193,7 +193,8 @@ async fn construct(
     let saved = recipe.saved.lock().clone();
     let arguments = saved.as_ref().unwrap_or(&recipe.blueprint.arguments);
     let blame = |fault| Fault { in_constructor: recipe.constructor().is_some(), ..fault };
-    let inputs = Inputs::bind(device, arguments, recipe.facts).map_err(blame)?;
+    let bind = || Inputs::bind(device, arguments, recipe.facts);
+    let inputs = cancel.guard(device.departures.retry(bind)).await?.map_err(blame)?;
     let tensors = inputs.ready(cancel).await.map_err(blame)?;
     let constructor = recipe.constructor().map(|export| Invocation {
         export,

@@ -4,18 +4,22 @@ use std::thread;
 use std::time::Duration;
 
 use alongside::ErrorKind::*;
-use alongside::{Device, Object, Options};
+use alongside::{Array, Device, Object, Options};
 use testkit::{Rig, eventually};
 
 use crate::deed::Deed;
 use crate::expect::fails;
-use crate::guests::{MIB, busy, ping, scripted, unruly};
+use crate::guests::{MIB, busy, memory_limit, ping, scripted, unruly};
 
 /// A live object whose destructor does `last`.
 fn lingering(rig: &Rig, last: Deed) -> Object {
     let object = scripted(rig, Options::new(), &Deed::Nothing, &last);
     assert_eq!(ping(&object).expect("a new object answers"), 1);
     object
+}
+
+fn reserve(object: &Object) -> bool {
+    object.call("try-reserve", (20 * MIB,)).wait().expect("a refusal is no failure")
 }
 
 fn instances(rig: &Rig) -> usize {
@@ -44,7 +48,6 @@ fn objects_that_are_dropped_as_soon_as_they_answer_never_meet_the_limit() {
 
 #[test]
 fn a_dropped_objects_memory_goes_to_a_new_instance_and_to_an_old_one() {
-    let reserve = |object: &Object| object.call::<bool>("try-reserve", (20 * MIB,)).wait().unwrap();
     for old in [false, true] {
         let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 32 << 20);
         let (holder, heir) = (lingering(&rig, Deed::Nap(100)), unruly(&rig, Options::new()));
@@ -56,11 +59,42 @@ fn a_dropped_objects_memory_goes_to_a_new_instance_and_to_an_old_one() {
 }
 
 #[test]
-fn a_destructor_holds_up_no_call_while_there_is_room() {
-    let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 4 << 30);
+fn a_dropped_objects_memory_goes_to_all_of_a_calls_devices() {
+    let rig = Rig::configured(2, |config| config.limits.guest_memory_bytes = 64 << 20);
+    for _ in 0..5 {
+        let object = scripted(&rig, memory_limit(24 * MIB), &Deed::Nothing, &Deed::Nap(100));
+        let reserved = object.on(rig.devices()).call::<Vec<bool>>("try-reserve", (18 * MIB,));
+        assert_eq!(reserved.wait().unwrap(), [true, true]);
+    }
+}
+
+#[test]
+fn a_tensor_waits_for_a_dropped_objects_memory_and_no_timeout_counts_that() {
+    let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 32 << 20);
+    let (holder, heir) = (
+        lingering(&rig, Deed::Nap(2500)),
+        unruly(&rig, Options::new().timeout(Duration::from_secs(2))),
+    );
+    assert!(reserve(&holder));
+    drop(holder);
+    let made = heir.call::<Array>("huge-tensor", (12 * MIB,)).wait().unwrap();
+    assert_eq!(made.size(), 12 << 20);
+}
+
+#[test]
+fn a_destructor_holds_up_no_call_that_its_room_would_not_help() {
+    let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 32 << 20);
+    let (old, small) = (unruly(&rig, Options::new()), unruly(&rig, memory_limit(8 * MIB)));
     drop(lingering(&rig, Deed::Sleep));
-    let next = lingering(&rig, Deed::Nothing);
-    assert_eq!((ping(&next).unwrap(), instances(&rig)), (2, 2));
+    assert_eq!((ping(&old).unwrap(), reserve(&small), instances(&rig)), (1, false, 3));
+}
+
+#[test]
+fn destructors_that_need_memory_do_not_wait_for_each_other() {
+    let rig = Rig::configured(2, |config| config.limits.guest_memory_bytes = 32 << 20);
+    let greedy = lingering(&rig, Deed::Allocate).on(rig.devices());
+    assert_eq!(greedy.call::<Vec<u32>>("ping", ()).wait().unwrap(), [2, 1]);
+    fails(greedy.close(), OutOfMemory, "all guests' memory");
 }
 
 #[test]
@@ -73,6 +107,20 @@ fn a_call_that_waits_for_a_place_can_be_cancelled_and_poisons_nothing() {
     waiting.cancel();
     fails(waiting.wait(), Cancelled, "cancelled");
     assert_eq!(ping(&next).unwrap(), 1);
+}
+
+#[test]
+fn a_guest_that_waits_for_memory_can_be_cancelled() {
+    let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 32 << 20);
+    let (holder, heir) = (lingering(&rig, Deed::Sleep), lingering(&rig, Deed::Nothing));
+    assert!(reserve(&holder));
+    drop(holder);
+    let waiting = heir.call::<bool>("try-reserve", (20 * MIB,)).submit().unwrap();
+    assert!(!waiting.wait_for(Duration::from_millis(200)));
+    waiting.cancel();
+    fails(waiting.wait(), Cancelled, "cancelled");
+    drop(heir);
+    rig.assert_empties();
 }
 
 #[test]

@@ -22,7 +22,7 @@ const GUEST_STACK_BYTES: usize = 1 << 20;
 /// A panic in Rust takes ten of them before the guest's own begin.
 const BACKTRACE_FRAMES: usize = 50;
 
-/// Hosts share a pool, so that of a host with a low limit must have room for others like it.
+/// Hosts share a pool, so a small host's must have room for others.
 const FEWEST_SLOTS: u32 = 256;
 
 const TABLE_ELEMENTS: usize = 1 << 18;

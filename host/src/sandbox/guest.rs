@@ -25,9 +25,6 @@ pub(super) const MAX_WASI_HANDLES: usize = 512;
 /// What the host spends on a handle to a tensor, mesh or sharding, beside the tensor's bytes.
 const HANDLE_BYTES: usize = 512;
 
-/// What the host spends on a sandbox, beside its memories and tables.
-const SANDBOX_BYTES: usize = 16 << 10;
-
 pub(crate) struct Guest {
     pub(super) device: Device,
     pub(super) gpu: Option<Gpu>,
@@ -56,18 +53,19 @@ impl Guest {
     ) -> Result<Store<Self>, Fault> {
         let mut wasi_handles = ResourceTable::new();
         wasi_handles.set_max_capacity(MAX_WASI_HANDLES);
+        let due = Due::default();
         let guest = Self {
             device: device.id,
             gpu: device.gpu.clone(),
             facts: recipe.facts,
             wasi: capabilities(device, recipe, printer)?,
-            meter: Meter::new(&recipe.memory, SANDBOX_BYTES).map_err(Fault::poisoning)?,
-            due: Due::default(),
+            meter: Meter::new(&recipe.memory, &device.departures, due.clone()),
+            due,
             handles: ResourceTable::new(),
             wasi_handles,
         };
         let mut store = Store::new(&device.host.engine.wasmtime, guest);
-        store.limiter(|guest| &mut guest.meter);
+        store.limiter_async(|guest| &mut guest.meter);
         store.set_max_component_handles(MAX_HANDLES);
         store.epoch_deadline_async_yield_and_update(1);
         Ok(store)

@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use alongside_protocol::{ErrorKind, Fault};
 use bytesize::ByteSize;
-use wasmtime::ResourceLimiter;
+use wasmtime::ResourceLimiterAsync;
 
+use super::wasi::Due;
 use crate::budget::{Budget, Charge};
+use crate::departures::Departures;
 
 /// So that one component cannot take the pool's slots from all the others.
 pub(super) const MAX_MEMORIES: usize = 16;
@@ -19,22 +21,51 @@ pub(super) struct Meter {
     /// Why a growth was refused during this call. A guest that cannot grow usually aborts, and the
     /// trap alone would not say why.
     pub(super) refusal: Option<Fault>,
+    /// Whose memory the guest may wait for. A destructor has none, or two could wait for each other.
+    pub(super) departures: Option<Arc<Departures>>,
+    due: Due,
     charge: Charge,
 }
 
 impl Meter {
-    pub(super) fn new(budget: &Arc<Budget>, base_bytes: usize) -> Result<Self, Fault> {
-        Ok(Self { budget: budget.clone(), refusal: None, charge: budget.charge(base_bytes)? })
+    pub(super) fn new(budget: &Arc<Budget>, departures: &Arc<Departures>, due: Due) -> Self {
+        let (departures, charge) = (Some(departures.clone()), Charge::empty(budget));
+        Self { budget: budget.clone(), refusal: None, departures, due, charge }
+    }
+
+    /// If only the host's limit is in the way, this waits for dropped objects, off the guest's clock.
+    pub(super) async fn charge(&self, bytes: usize) -> Result<Charge, Fault> {
+        let attempt = || self.budget.charge(bytes);
+        match (attempt(), &self.departures) {
+            (Err(_), Some(departures)) if bytes as u64 <= self.budget.left() => {
+                let _excused = self.due.excuse();
+                departures.retry(attempt).await
+            }
+            (charged, _) => charged,
+        }
+    }
+
+    /// Charges for the rest of the sandbox's life.
+    pub(super) async fn keep(&mut self, bytes: usize) -> Result<(), Fault> {
+        let more = self.charge(bytes).await?;
+        self.charge.join(more);
+        Ok(())
     }
 
     /// Nothing is ever refunded, as Wasmtime also reports failures of growths that it never asked
     /// about. So one that is bound to fail must not be charged.
-    fn grow(&mut self, what: &str, current: usize, desired: usize, maximum: Option<usize>) -> bool {
+    async fn grow(
+        &mut self,
+        what: &str,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> bool {
         let charged = match maximum.filter(|maximum| desired > *maximum) {
             Some(maximum) => {
                 Err(stuck(what, format!("its maximum is {}", ByteSize(maximum as u64))))
             }
-            None => self.charge.grow(desired.saturating_sub(current)),
+            None => self.keep(desired.saturating_sub(current)).await,
         };
         charged.map_err(|refusal| self.refusal = Some(refusal)).is_ok()
     }
@@ -47,14 +78,15 @@ fn stuck(what: &str, why: impl Display) -> Fault {
     )
 }
 
-impl ResourceLimiter for Meter {
-    fn memory_growing(
+#[wasmtime_wasi::async_trait]
+impl ResourceLimiterAsync for Meter {
+    async fn memory_growing(
         &mut self,
         current: usize,
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
-        Ok(self.grow("memory", current, desired, maximum))
+        Ok(self.grow("memory", current, desired, maximum).await)
     }
 
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
@@ -62,14 +94,14 @@ impl ResourceLimiter for Meter {
         Ok(())
     }
 
-    fn table_growing(
+    async fn table_growing(
         &mut self,
         current: usize,
         desired: usize,
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
         let bytes = |elements: usize| elements.saturating_mul(size_of::<usize>());
-        Ok(self.grow("table", bytes(current), bytes(desired), maximum.map(bytes)))
+        Ok(self.grow("table", bytes(current), bytes(desired), maximum.map(bytes)).await)
     }
 
     fn table_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {

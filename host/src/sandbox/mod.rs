@@ -42,6 +42,9 @@ use crate::instance::Recipe;
 
 const DESTRUCTOR_TIMEOUT: Duration = Duration::from_secs(5);
 
+/// What the host spends on a sandbox, beside its memories and tables.
+const SANDBOX_BYTES: usize = 16 << 10;
+
 /// Unmapping more than this would hold up the device's other guests.
 const DISCARD_ELSEWHERE_BYTES: u64 = 32 << 20;
 
@@ -59,9 +62,14 @@ pub(crate) struct Sandbox {
     instance: Option<Instance>,
     /// The `self` of methods. A sandbox for functions has none.
     receiver: Option<ResourceAny>,
-    _seat: Charge,
+    _seat: Seat,
+}
+
+/// What a sandbox takes of its host and its process, beside memory.
+struct Seat {
     _mappings: Charge,
     _directories: Vec<Reservation>,
+    _instance: Charge,
 }
 
 /// What a function gave back.
@@ -86,17 +94,13 @@ impl Sandbox {
         cancel: &Cancel,
     ) -> Result<Self, Fault> {
         let host = &device.host;
-        let _seat = host.instances.charge(1)?;
-        let _mappings = host.engine.reserve(recipe.component.memories)?;
-        let directories = recipe.blueprint.options.directories.iter();
-        let _directories =
-            directories.map(|_| Reservation::new(ErrorKind::Limit)).collect::<Result<_, _>>()?;
+        let _seat = cancel.guard(device.departures.retry(|| Seat::take(host, recipe))).await??;
         let printer = Printer::new(device.id, recipe.uid, device.output.clone());
         let store = Guest::store(device, recipe, &printer)?;
-        let mut sandbox =
-            Self { store, printer, instance: None, receiver: None, _seat, _mappings, _directories };
+        let mut sandbox = Self { store, printer, instance: None, receiver: None, _seat };
         let timeout = recipe.blueprint.options.timeout;
         let started = sandbox.enter(host, recipe.facts, timeout, cancel, async |this| {
+            this.store.data_mut().meter.keep(SANDBOX_BYTES).await.map_err(Fault::poisoning)?;
             let instance = recipe.component.linked.instantiate_async(&mut this.store).await;
             this.instance = Some(instance.map_err(Failure::Instantiating)?);
             if let Some(constructor) = constructor
@@ -138,6 +142,7 @@ impl Sandbox {
 
     pub(crate) async fn destruct(&mut self, host: &Shared, facts: Facts) -> Result<(), Fault> {
         let Some(receiver) = self.receiver.take() else { return Ok(()) };
+        self.store.data_mut().meter.departures = None;
         let work =
             async |this: &mut Self| Ok(receiver.resource_drop_async(&mut this.store).await?);
         self.enter(host, facts, Some(DESTRUCTOR_TIMEOUT), &Cancel::default(), work).await
@@ -227,6 +232,19 @@ impl Sandbox {
         called?;
         let [result] = result;
         lift::answer(store, limits, signature, returns.then_some(result))
+    }
+}
+
+impl Seat {
+    fn take(host: &Shared, recipe: &Recipe) -> Result<Self, Fault> {
+        let directories = recipe.blueprint.options.directories.iter();
+        Ok(Self {
+            _instance: host.instances.charge(1)?,
+            _mappings: host.engine.reserve(recipe.component.memories)?,
+            _directories: directories
+                .map(|_| Reservation::new(ErrorKind::Limit))
+                .collect::<Result<_, _>>()?,
+        })
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use alongside_arrays::{Buffer, DType, Shape, Tensor};
 use alongside_protocol::{ErrorKind, Fault, Layout, Like};
 
-use crate::budget::{Budget, Charge};
+use super::meter::Meter;
+use crate::budget::Charge;
 use crate::shards::{ArrayMemory, Shard};
 
 /// A tensor argument.
@@ -83,14 +84,14 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    pub(super) fn new(
-        budget: &Arc<Budget>,
+    pub(super) async fn new(
+        meter: &Meter,
         dtype: DType,
         shape: Shape,
         model: Option<&Output>,
     ) -> Result<Self, Fault> {
         let expected_bytes = dtype.tensor_bytes(&shape).map_err(misuse)?;
-        let charge = budget.charge(expected_bytes)?;
+        let charge = meter.charge(expected_bytes).await?;
         let mut like = model.map_or(Like::Nothing, |model| model.like.clone());
         if let (Like::Array { weak_type, .. }, Some(model)) = (&mut like, model) {
             *weak_type &= model.tensor.dtype() == dtype;

@@ -58,7 +58,7 @@ impl Rings {
         Ok((Self::map(&file, [0, RING_BYTES])?, file))
     }
 
-    /// A controller's, unless touching the file's pages could ever raise `SIGBUS`.
+    /// A controller's, unless the host could take the file's pages away, which raises `SIGBUS`.
     pub(super) fn open(file: impl AsFd) -> io::Result<Self> {
         if fs::fcntl_get_seals(&file)?.contains(SealFlags::SHRINK)
             && usize::try_from(fs::fstat(&file)?.st_size) == Ok(FILE_BYTES)
@@ -83,11 +83,12 @@ impl RingWriter {
     /// Puts a chunk in the next slot, unless it does not fit or the reader is slow to allow it.
     pub(super) fn put(&mut self, chunk: &[u8]) -> bool {
         let Self(ring) = self;
-        let allowed = || ring.allowed().load(Acquire);
-        let free = || (allowed() > ring.passed).then_some(());
         // A peer that has allowed nothing has not mapped the rings, and is not worth a wait.
-        let soon = || (allowed() > 0).then(|| spin::briefly(Duration::MAX, free)).flatten();
-        if chunk.len() > SLOT_BYTES || free().or_else(soon).is_none() {
+        if chunk.len() > SLOT_BYTES || ring.allowed().load(Acquire) == 0 {
+            return false;
+        }
+        let free = || (ring.allowed().load(Acquire) > ring.passed).then_some(());
+        if free().or_else(|| spin::briefly(Duration::MAX, free)).is_none() {
             return false;
         }
         // SAFETY: the chunk fits the slot, which is mapped and to which no reference points.

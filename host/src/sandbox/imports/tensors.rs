@@ -77,14 +77,16 @@ pub(super) fn define(arrays: &mut Interface) -> Result<()> {
     })?;
 
     resource::<Draft>(arrays, "tensor-builder")?;
-    arrays.func_wrap(
+    arrays.func_wrap_async(
         "[constructor]tensor-builder",
         |mut store, (dtype, lengths, like): (WitDType, Vec<u64>, Option<Handle<Output>>)| {
-            let guest = store.data_mut();
-            let model = like.map(|like| guest.get(&like)).transpose()?;
-            let shape = shape(&lengths).map_err(misuse)?;
-            let builder = Builder::new(&guest.meter.budget, dtype.dtype(), shape, model)?;
-            Ok((guest.hold(Some(builder))?,))
+            Box::new(async move {
+                let guest = store.data_mut();
+                let model = like.map(|like| guest.get(&like)).transpose()?;
+                let shape = shape(&lengths).map_err(misuse)?;
+                let builder = Builder::new(&guest.meter, dtype.dtype(), shape, model).await?;
+                Ok((guest.hold(Some(builder))?,))
+            })
         },
     )?;
     arrays.func_wrap(

@@ -22,7 +22,7 @@ use crate::sandbox::guest::Guest;
 pub(in crate::sandbox) struct Due(Arc<Mutex<Option<Instant>>>);
 
 /// A guest waits in one function at a time, so its waits for several timers all end together.
-struct Waiting<'a>(&'a Due);
+pub(in crate::sandbox) struct Waiting<'a>(&'a Due);
 
 struct Timer {
     /// `None` is too far off to be written down.
@@ -33,6 +33,11 @@ struct Timer {
 impl Due {
     pub(in crate::sandbox) fn get(&self) -> Option<Instant> {
         *self.0.lock()
+    }
+
+    /// Has a wait that begins now not count at all.
+    pub(in crate::sandbox) fn excuse(&self) -> Waiting<'_> {
+        self.wait_for(Instant::now())
     }
 
     fn wait_for(&self, deadline: Instant) -> Waiting<'_> {
