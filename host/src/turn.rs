@@ -29,9 +29,10 @@ impl Turn {
         Some(Self(work.flatten().collect())).filter(|turn| !turn.0.is_empty())
     }
 
-    /// How long it would take one thread, going by the instances' earlier calls.
-    pub(crate) fn expected(&self) -> Duration {
-        self.0.iter().fold(Duration::ZERO, |sum, work| sum.saturating_add(work.expected))
+    /// How long its slowest device would take, going by the instances' earlier calls. That bounds
+    /// what [running it here](Self::run_here) costs beyond waking the workers.
+    pub(crate) fn longest(&self) -> Duration {
+        self.0.iter().map(|work| work.expected).max().unwrap_or_default()
     }
 
     /// Starts one device's work on this thread, which is far cheaper than waking another, and does the

@@ -122,9 +122,9 @@ impl Connection {
                 if crowded {
                     self.replies.hold();
                 }
-                let longest = if crowded { Turn::BRIEF } else { SHORT };
+                let patience = if crowded { Turn::BRIEF } else { SHORT };
                 if let Some(turn) = requests.handle(message, size_bytes)?
-                    && turn.expected() <= longest
+                    && turn.longest() <= patience
                     && size_bytes <= Turn::BRIEF_BYTES
                 {
                     turn.run_here();
