@@ -126,6 +126,7 @@ impl Ring {
     }
 
     /// Where the next chunk is.
+    #[expect(clippy::cast_possible_truncation, reason = "the remainder is below `SLOTS`")]
     fn slot(&self) -> *mut u8 {
         self.at(HEADER_BYTES + (self.passed % SLOTS as u64) as usize * SLOT_BYTES)
     }
