@@ -10,7 +10,9 @@ use crate::{Error, Result};
 
 /// Below this size the system allocator reuses memory by itself.
 pub(crate) const SMALLEST_BYTES: usize = 128 << 10;
-const LIMIT_BYTES: usize = 256 << 20;
+
+/// A block of over half of this is not kept, so a call's argument and its result fit together.
+const LIMIT_BYTES: usize = 512 << 20;
 
 static POOL: Mutex<Pool> = Mutex::new(Pool::new(LIMIT_BYTES));
 
@@ -81,7 +83,7 @@ impl Pool {
 
     /// Adds a block, and returns those for which there is no room.
     fn keep(&mut self, mut block: Vec<u8>) -> Vec<Vec<u8>> {
-        if block.capacity() > self.limit_bytes {
+        if block.capacity() > self.limit_bytes / 2 {
             return vec![block];
         }
         block.clear();
@@ -109,7 +111,7 @@ mod tests {
 
     #[test]
     fn a_block_comes_back_empty_and_only_for_a_similar_size() {
-        let mut pool = Pool::new(100);
+        let mut pool = Pool::new(120);
         keep(&mut pool, 60);
         assert_eq!(pool.take(61), None);
         assert_eq!(pool.take(20), None);
@@ -128,10 +130,10 @@ mod tests {
     }
 
     #[test]
-    fn a_block_beyond_the_limit_evicts_no_other() {
+    fn a_block_beyond_half_of_the_limit_is_not_kept_and_evicts_no_other() {
         let mut pool = Pool::new(100);
         keep(&mut pool, 30);
-        assert_eq!(keep(&mut pool, 101), [101]);
+        assert_eq!(keep(&mut pool, 51), [51]);
         assert_eq!(pool.held_bytes, 30);
     }
 
