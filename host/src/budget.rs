@@ -51,6 +51,12 @@ impl Budget {
         self.limit - self.used()
     }
 
+    /// What would be left if nothing else counted against the parent.
+    pub(crate) fn left_if_alone(&self) -> u64 {
+        let limit = self.parent.as_ref().map_or(self.limit, |parent| parent.limit.min(self.limit));
+        limit.saturating_sub(self.used())
+    }
+
     pub(crate) fn charge(self: &Arc<Self>, amount: usize) -> Result<Charge, Fault> {
         let mut charge = Charge::empty(self);
         charge.grow(amount)?;

@@ -6,14 +6,15 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use alongside_protocol::{ErrorKind, Fault};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// One controller's, on all of a host's devices.
-#[derive(Default)]
 pub(crate) struct Departures {
+    patience: Duration,
     numbers: Mutex<Numbers>,
     ended: Notify,
 }
@@ -31,6 +32,15 @@ pub(crate) struct Departure {
 }
 
 impl Departures {
+    /// For how long a waiting call takes in removals that begin after it. Another call may get the
+    /// room that it was waiting for, and leave it its own. With no end to that, a program that keeps
+    /// dropping objects might never learn of a refusal.
+    pub(crate) const PATIENCE: Duration = Duration::from_secs(5);
+
+    pub(crate) fn new(patience: Duration) -> Arc<Self> {
+        Arc::new(Self { patience, numbers: Mutex::default(), ended: Notify::new() })
+    }
+
     pub(crate) fn begin(self: &Arc<Self>) -> Departure {
         let mut numbers = self.numbers.lock();
         numbers.issued += 1;
@@ -39,24 +49,36 @@ impl Departures {
         Departure { all: self.clone(), number }
     }
 
-    /// Repeats an `attempt` that finds no room, as each removal that is under way now ends. Later
-    /// ones do not prolong that.
+    /// Repeats an `attempt` that finds no room, as each removal that is under way ends.
     pub(crate) async fn retry<T>(
         &self,
         attempt: impl Fn() -> Result<T, Fault>,
     ) -> Result<T, Fault> {
-        let latest = self.numbers.lock().issued;
+        let (mut first_refused, mut latest) = (None, 0);
         loop {
             // Both come before the attempt, so that an end just after it is not missed.
             let ended = self.ended.notified();
-            let last_chance = self.numbers.lock().open.range(..=latest).next().is_none();
-            match attempt() {
-                Err(Fault { kind: ErrorKind::Limit | ErrorKind::OutOfMemory, .. })
-                    if !last_chance => {}
+            let oldest = self.numbers.lock().oldest_unended();
+            let refusal = match attempt() {
+                Err(fault @ Fault { kind: ErrorKind::Limit | ErrorKind::OutOfMemory, .. }) => fault,
                 result => return result,
+            };
+            if first_refused.is_none_or(|at: Instant| at.elapsed() < self.patience) {
+                first_refused.get_or_insert_with(Instant::now);
+                latest = self.numbers.lock().issued;
+            }
+            if oldest > latest {
+                return Err(refusal);
             }
             ended.await;
         }
+    }
+}
+
+impl Numbers {
+    /// If all have ended, that is the one to come.
+    fn oldest_unended(&self) -> u64 {
+        self.open.first().copied().unwrap_or(self.issued + 1)
     }
 }
 
@@ -80,8 +102,8 @@ mod tests {
     }
 
     #[test]
-    fn a_refusal_stands_once_all_earlier_departures_have_ended() {
-        let (all, none) = (Arc::<Departures>::default(), Budget::new(Scope::Instances, 0));
+    fn later_departures_prolong_no_wait_beyond_its_patience() {
+        let (all, none) = (Departures::new(Duration::ZERO), Budget::new(Scope::Instances, 0));
         let (first, second) = (all.begin(), all.begin());
         let mut retry = pin!(all.retry(|| none.charge(1)));
         assert_eq!(poll(retry.as_mut()), Poll::Pending);
@@ -93,8 +115,32 @@ mod tests {
     }
 
     #[test]
+    fn a_call_whose_room_went_to_a_later_one_gets_that_ones_room() {
+        let (all, two) = (Departures::new(Duration::MAX), Budget::new(Scope::Instances, 2));
+        let (first, second) = ((two.charge(1).unwrap(), all.begin()), two.charge(1).unwrap());
+        let mut retry = pin!(all.retry(|| two.charge(1)));
+        assert_eq!(poll(retry.as_mut()), Poll::Pending);
+        let second = (second, all.begin());
+        drop(first);
+        let _overtaker = two.charge(1).unwrap();
+        assert_eq!(poll(retry.as_mut()), Poll::Pending);
+        drop(second);
+        assert_eq!(poll(retry), Poll::Ready(true));
+    }
+
+    #[test]
+    fn a_refusal_stands_once_no_departure_is_under_way() {
+        let (all, none) = (Departures::new(Duration::MAX), Budget::new(Scope::Instances, 0));
+        let only = all.begin();
+        let mut retry = pin!(all.retry(|| none.charge(1)));
+        assert_eq!(poll(retry.as_mut()), Poll::Pending);
+        drop(only);
+        assert_eq!(poll(retry), Poll::Ready(false));
+    }
+
+    #[test]
     fn a_wait_ends_with_the_first_departure_that_leaves_room() {
-        let (all, one) = (Arc::<Departures>::default(), Budget::new(Scope::Instances, 1));
+        let (all, one) = (Departures::new(Duration::MAX), Budget::new(Scope::Instances, 1));
         let (_slow, holder) = (all.begin(), (one.charge(1).unwrap(), all.begin()));
         let mut retry = pin!(all.retry(|| one.charge(1)));
         assert_eq!(poll(retry.as_mut()), Poll::Pending);

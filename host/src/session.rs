@@ -87,7 +87,7 @@ impl State {
         output: OutputSink,
         gate: Gate,
     ) -> Arc<Self> {
-        let departures = Arc::<Departures>::default();
+        let departures = Departures::new(Departures::PATIENCE);
         let device = |(worker, id)| {
             DeviceState::new(host, worker, id, output.clone(), gate.clone(), departures.clone())
         };

@@ -1,5 +1,6 @@
 //! What a dropped object held, and the calls that come before its destructor has ended.
 
+use std::iter::zip;
 use std::thread;
 use std::time::Duration;
 
@@ -47,6 +48,26 @@ fn objects_that_are_dropped_as_soon_as_they_answer_never_meet_the_limit() {
 }
 
 #[test]
+fn calls_that_wait_for_places_together_all_get_one() {
+    let rig = Rig::configured(2, |config| config.limits.instances = 2);
+    for _ in 0..8 {
+        let old = [20, 60].map(|millis| lingering(&rig, Deed::Nap(millis)));
+        let new = zip(old, rig.devices()).map(|(old, device)| {
+            drop(old);
+            let new = unruly(&rig, Options::new()).on(device);
+            let answer = new.call::<u32>("ping", ()).submit().unwrap();
+            answer.wait_for(Duration::from_millis(5));
+            (new, answer)
+        });
+        // The objects stay until both have answered, or one would get the other's place.
+        let (_objects, answers): (Vec<_>, Vec<_>) = new.unzip();
+        for answer in answers {
+            assert_eq!(answer.wait().unwrap(), 1);
+        }
+    }
+}
+
+#[test]
 fn a_dropped_objects_memory_goes_to_a_new_instance_and_to_an_old_one() {
     for old in [false, true] {
         let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 32 << 20);
@@ -87,6 +108,14 @@ fn a_destructor_holds_up_no_call_that_its_room_would_not_help() {
     let (old, small) = (unruly(&rig, Options::new()), unruly(&rig, memory_limit(8 * MIB)));
     drop(lingering(&rig, Deed::Sleep));
     assert_eq!((ping(&old).unwrap(), reserve(&small), instances(&rig)), (1, false, 3));
+}
+
+#[test]
+fn more_memory_than_the_host_has_is_refused_without_a_wait() {
+    let rig = Rig::configured(1, |config| config.limits.guest_memory_bytes = 16 << 20);
+    let greedy = unruly(&rig, Options::new());
+    drop(lingering(&rig, Deed::Sleep));
+    assert_eq!((reserve(&greedy), instances(&rig)), (false, 2));
 }
 
 #[test]

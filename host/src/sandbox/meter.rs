@@ -33,11 +33,11 @@ impl Meter {
         Self { budget: budget.clone(), refusal: None, departures, due, charge }
     }
 
-    /// If only the host's limit is in the way, this waits for dropped objects, off the guest's clock.
+    /// If only other guests are in the way, this waits for dropped objects, off the guest's clock.
     pub(super) async fn charge(&self, bytes: usize) -> Result<Charge, Fault> {
         let attempt = || self.budget.charge(bytes);
         match (attempt(), &self.departures) {
-            (Err(_), Some(departures)) if bytes as u64 <= self.budget.left() => {
+            (Err(_), Some(departures)) if bytes as u64 <= self.budget.left_if_alone() => {
                 let _excused = self.due.excuse();
                 departures.retry(attempt).await
             }
