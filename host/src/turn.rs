@@ -29,8 +29,12 @@ impl Turn {
         Some(Self(work.flatten().collect())).filter(|turn| !turn.0.is_empty())
     }
 
-    /// How long its slowest device would take, going by the instances' earlier calls. That bounds
-    /// what [running it here](Self::run_here) costs beyond waking the workers.
+    /// How long it would take one thread, going by the instances' earlier calls.
+    pub(crate) fn total(&self) -> Duration {
+        self.0.iter().fold(Duration::ZERO, |sum, work| sum.saturating_add(work.expected))
+    }
+
+    /// How long its slowest device would take.
     pub(crate) fn longest(&self) -> Duration {
         self.0.iter().map(|work| work.expected).max().unwrap_or_default()
     }

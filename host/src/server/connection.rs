@@ -19,7 +19,7 @@ use crate::Turn;
 /// How long the last messages get to reach a controller.
 const FAREWELL: Duration = Duration::from_secs(2);
 
-/// The longest work that the reading thread does itself, if no other message is waiting.
+/// The longest work of one device that the reading thread does itself, if no other message is waiting.
 const SHORT: Duration = Duration::from_micros(100);
 
 /// How many requests that came together are answered with one write.
@@ -122,9 +122,8 @@ impl Connection {
                 if crowded {
                     self.replies.hold();
                 }
-                let patience = if crowded { Turn::BRIEF } else { SHORT };
                 if let Some(turn) = requests.handle(message, size_bytes)?
-                    && turn.longest() <= patience
+                    && is_best_run_here(&turn, crowded)
                     && size_bytes <= Turn::BRIEF_BYTES
                 {
                     turn.run_here();
@@ -160,6 +159,12 @@ impl Connection {
             }
         }
     }
+}
+
+/// A lone call would have to wake each device's worker, which costs as much as brief work. In a
+/// crowd of requests one waking serves many, and those behind would wait for all that ran here.
+fn is_best_run_here(turn: &Turn, crowded: bool) -> bool {
+    if crowded { turn.total() <= Turn::BRIEF } else { turn.longest() <= SHORT }
 }
 
 impl Drop for HangUp {
