@@ -64,10 +64,11 @@ impl Directories {
                 Err(error) => missing = Some(unopenable(path, &error)),
             }
         }
-        let purpose = if *writable { "writing" } else { "reading" };
+        let (purpose, flag) =
+            if *writable { ("writing", "--allow-write") } else { ("reading", "--allow-read") };
         let message = format!(
             "the host does not allow {path:?} to be given to a guest for {purpose}; start the host \
-             with that directory, or one above it, allowed"
+             with `{flag}` for that directory, or for one above it"
         );
         Err(missing.unwrap_or_else(|| Fault::new(ErrorKind::Denied, message)))
     }
