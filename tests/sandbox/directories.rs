@@ -165,7 +165,8 @@ fn a_directory_that_became_a_link_after_its_object_was_created_is_denied() {
     let object = tree.reader(&rig, "open/inner");
     fs::remove_dir_all(tree.at("open/inner")).unwrap();
     symlink("../secret", tree.at("open/inner")).unwrap();
-    fails(read(&object, "file"), Denied, "for reading; start the host with `--allow-read`");
+    let error = fails(read(&object, "file"), Denied, "does not allow");
+    assert!(error.message().contains("for reading; start the host with `--allow-read`"));
 }
 
 #[test]
