@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from alongside import _native
-from alongside._builder.component import build, default_cache
+from alongside._builder.component import build
 from alongside._builder.derive import derive, wit_name
 from alongside._builder.errors import BuildError
 from alongside._cluster import HostSettings
@@ -19,6 +19,7 @@ from alongside._inside.interface import Export, Function, Type
 from alongside._inside.values import COLLECTIONS
 from alongside._method import Method
 from alongside._object import Object
+from alongside._packages.cache import default_cache
 
 # The kinds that WIT has no exact form for.
 _CONVERTED = ("dict", "record", "enum", "run", "set", "frozenset")

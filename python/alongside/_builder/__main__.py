@@ -6,10 +6,11 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from alongside._builder.component import build, default_cache
+from alongside._builder.component import build
 from alongside._builder.derive import derive
 from alongside._builder.errors import BuildError, MissingToolError
 from alongside._colocated import is_colocated
+from alongside._packages.cache import default_cache
 
 
 def _definitions(path: Path) -> list[Any]:

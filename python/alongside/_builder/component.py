@@ -44,14 +44,6 @@ def build(exports: list[Export], cache: Path | None) -> bytes:
     return component + world.docs_section(exports)
 
 
-def default_cache() -> Path | None:
-    """The folder in which a host keeps compiled components, too."""
-    if (chosen := os.environ.get("ALONGSIDE_CACHE_DIR")) is not None:
-        return Path(chosen) if chosen else None
-    base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".cache") / "alongside"
-
-
 def inputs(exports: list[Export]) -> dict[str, bytes]:
     """Every file that componentize-py is given, by its path."""
     text, capture = world.wit(exports), Capture(exports)
