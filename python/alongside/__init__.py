@@ -11,11 +11,19 @@ from importlib import import_module as _import_module
 from typing import TYPE_CHECKING
 
 from alongside import _native
-from alongside._array import Array, Shard
-from alongside._cluster import Cluster, Gpu, Instance, Traffic, Usage
+from alongside._arrays.array import Array, Shard
+from alongside._arrays.mesh import Mesh, PartitionSpec
+from alongside._arrays.sharding import NamedSharding, Sharding, SingleDeviceSharding, SplitSharding
+from alongside._arrays.spec import ShapeDtypeStruct
+from alongside._calls.component import Component
+from alongside._calls.future import Future
+from alongside._calls.method import Method
+from alongside._calls.object import Object, uid
+from alongside._calls.snapshot import save_snapshot
+from alongside._calls.values import Variant, per_device
+from alongside._cluster.cluster import Cluster, Gpu, Instance, Traffic, Usage
+from alongside._cluster.device import Device
 from alongside._colocated import colocated
-from alongside._component import Component
-from alongside._device import Device
 from alongside._errors import (
     CancelledError,
     DeletedError,
@@ -32,15 +40,7 @@ from alongside._errors import (
     PoisonedError,
     TrapError,
 )
-from alongside._future import Future
 from alongside._guest_api import Tensor, device
-from alongside._mesh import Mesh, PartitionSpec
-from alongside._method import Method
-from alongside._object import Object, uid
-from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding, SplitSharding
-from alongside._snapshot import save_snapshot
-from alongside._spec import ShapeDtypeStruct
-from alongside._values import Variant, per_device
 
 if TYPE_CHECKING:
     from alongside import gym as gym

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from alongside._device import Device
+from alongside._cluster.device import Device
 
 
 class Error(Exception):

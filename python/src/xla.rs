@@ -1,4 +1,4 @@
-//! What `alongside._xla` needs to build custom calls. The handlers themselves never touch Python.
+//! What `alongside._jax.xla` needs to build custom calls. The handlers themselves never touch Python.
 
 use std::ffi::c_void;
 use std::time::Duration;
@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use crate::error::raise;
 use crate::object::Object;
 
-/// As `alongside._xla.site.Port`.
+/// As `alongside._jax.xla.site.Port`.
 #[derive(FromPyObject)]
 struct PortFields {
     dtype: String,
@@ -18,7 +18,7 @@ struct PortFields {
     spread: SpreadFields,
 }
 
-/// As `alongside._xla.site.Spread`.
+/// As `alongside._jax.xla.site.Spread`.
 #[derive(FromPyObject)]
 struct SpreadFields {
     kind: String,
@@ -26,7 +26,7 @@ struct SpreadFields {
     dims: Vec<Vec<String>>,
 }
 
-/// As `alongside._xla.site.Site`.
+/// As `alongside._jax.xla.site.Site`.
 #[derive(FromPyObject)]
 struct SiteFields {
     fingerprint: u64,

@@ -219,7 +219,7 @@ def test_processes_that_ask_for_different_things_are_told_so(cluster, counters):
 
 
 def test_another_process_can_send_nothing_but_results(cluster, counters, monkeypatch):
-    monkeypatch.setattr("alongside._sharing._pack", lambda _: pickle.dumps([os.getpid] * 2))
+    monkeypatch.setattr("alongside._jax.sharing._pack", lambda _: pickle.dumps([os.getpid] * 2))
     with pytest.raises(InvalidArgumentError, match="asked each other for different things"):
         counters(0).on(cluster.devices).add.submit(1).gather()
 
@@ -254,7 +254,7 @@ def test_a_snapshot_that_leaves_out_another_processs_state_is_refused_in_all(clu
 
 
 def test_large_and_unequal_states_are_exchanged_in_pieces(cluster, monkeypatch):
-    monkeypatch.setattr("alongside._exchange.PIECE_BYTES", 1024)
+    monkeypatch.setattr("alongside._jax.exchange.PIECE_BYTES", 1024)
     walkers = cluster.load(FIXTURES / "walker.wasm").Walker
     held = [np.arange(size, dtype=np.int32) for size in (1, 2, 3, 2000)]
     walker = walkers(1, 0.0).on(cluster.devices)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from alongside._cluster import HostSettings, device_count
+from alongside._cluster.cluster import HostSettings, device_count
 from alongside._errors import InvalidArgumentError
 
 

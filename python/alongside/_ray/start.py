@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import ray
 
-from alongside._cluster import Cluster, HostSettings
+from alongside._cluster.cluster import Cluster, HostSettings
 from alongside._errors import InvalidArgumentError
 from alongside._ray.fleet import Fleet
 from alongside._ray.launch import Launch

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from alongside import _tensors
+from alongside._arrays import tensors
 from alongside._errors import InvalidArgumentError
 
 
@@ -40,7 +40,7 @@ class Actions:
         return self.convert(actions).tobytes()
 
     def convert(self, actions: Any) -> NDArray[Any]:
-        array = _tensors.as_numpy(actions)
+        array = tensors.as_numpy(actions)
         self.check(array)
         if array.dtype.kind == "u" and array.max() > np.iinfo(np.int64).max:
             raise InvalidArgumentError(f"the action {array.max()} is out of range")
@@ -59,7 +59,7 @@ class Actions:
 
     def in_order(self, actions: Any, env_id: Any) -> Any:
         """The actions by environment, where `env_id` says whose each is."""
-        ids = _tensors.as_numpy(env_id)
+        ids = tensors.as_numpy(env_id)
         # EnvPool's users pass `info["env_id"]` back with each step.
         if ids.ndim == 1 and ids.dtype == np.int32 and ids.tobytes() == self._in_order:
             return actions
@@ -79,7 +79,7 @@ def seeds(count: int, seed: Any, mask: Any) -> list[tuple[int, int | None]]:
     """The number and the seed of each environment that is to be reset."""
     chosen: Any = range(count)
     if mask is not None:
-        mask = _tensors.as_numpy(mask)
+        mask = tensors.as_numpy(mask)
         if mask.dtype != np.bool_ or mask.shape != (count,):
             raise InvalidArgumentError(
                 f"`reset_mask` must be bool[{count}], but is {mask.dtype}{list(mask.shape)}"
@@ -87,8 +87,8 @@ def seeds(count: int, seed: Any, mask: Any) -> list[tuple[int, int | None]]:
         chosen = np.flatnonzero(mask).tolist()
     if seed is None:
         return [(nth, None) for nth in chosen]
-    if _tensors.is_array_like(seed):
-        seed = _tensors.as_numpy(seed).tolist()
+    if tensors.is_array_like(seed):
+        seed = tensors.as_numpy(seed).tolist()
     if not isinstance(seed, list | tuple | range):
         first = _seed(seed)
         seed = range(first, first + count)
@@ -109,8 +109,8 @@ def settings(given: Mapping[str, Any]) -> list[tuple[str, str]]:
 
 
 def _text(name: str, value: Any, *, is_item: bool = False) -> str:
-    if _tensors.is_array_like(value):
-        value = _tensors.as_numpy(value).tolist()
+    if tensors.is_array_like(value):
+        value = tensors.as_numpy(value).tolist()
     if isinstance(value, os.PathLike):
         value = os.fsdecode(value)
     match value:

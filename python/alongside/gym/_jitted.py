@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from alongside._calls.object import Object
 from alongside._errors import InvalidArgumentError
-from alongside._object import Object
 from alongside.gym._arguments import Actions
 from alongside.gym._frames import Frames
 

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from alongside._cluster import Cluster
-from alongside._component import Component
-from alongside._context import Context
-from alongside._device import Device, is_device, is_jax
+from alongside._arrays.mesh import Mesh
+from alongside._calls.component import Component
+from alongside._calls.object import Object
+from alongside._cluster.cluster import Cluster
+from alongside._cluster.context import Context
+from alongside._cluster.device import Device, is_device
 from alongside._errors import InvalidArgumentError, InvalidComponentError
-from alongside._mesh import Mesh
-from alongside._object import Object
+from alongside._jax.detect import is_jax
 
 _METHODS = {"describe", "reset", "step", "observe"}
 

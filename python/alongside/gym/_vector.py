@@ -13,10 +13,10 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from alongside._calls.future import Future
+from alongside._calls.object import Object
+from alongside._calls.snapshot import Saved
 from alongside._errors import GuestError, InvalidArgumentError
-from alongside._future import Future
-from alongside._object import Object
-from alongside._snapshot import Saved
 from alongside.gym import _arguments, _source, _spaces
 from alongside.gym._frames import Frames
 

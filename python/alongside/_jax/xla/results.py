@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
-from alongside import _jax
+from alongside._arrays.spec import leaves
 from alongside._errors import InvalidArgumentError
-from alongside._spec import leaves
-from alongside._xla import types
-from alongside._xla.site import EACH, WHOLE, Port
+from alongside._jax import arrays as jax_arrays
+from alongside._jax.xla import types
+from alongside._jax.xla.site import EACH, WHOLE, Port
 
 if TYPE_CHECKING:
-    from alongside._wit import Type
-    from alongside._xla.placement import Placement
+    from alongside._calls.wit import Type
+    from alongside._jax.xla.placement import Placement
 
 
 def read_specs(given: Any, ty: Type, placement: Placement) -> tuple[Port, ...]:
@@ -31,7 +31,7 @@ def read_specs(given: Any, ty: Type, placement: Placement) -> tuple[Port, ...]:
 
 
 def tensor_port(spec: Any, placement: Placement) -> Port:
-    lengths, held = _jax.plain_type(spec)
+    lengths, held = jax_arrays.plain_type(spec)
     dtype, shape = np.dtype(held).name, tuple(map(int, lengths))
     if dtype not in types.TENSOR_DTYPES:
         raise InvalidArgumentError(f"a jitted call cannot have a tensor of {dtype}")

@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from alongside import _native, _wit
-from alongside._context import Context
+from alongside import _native
+from alongside._arrays.spec import ShapeDtypeStruct, leaves
+from alongside._calls import wit
+from alongside._calls.future import Future
+from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError
-from alongside._future import Future
-from alongside._spec import ShapeDtypeStruct, leaves
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -50,7 +51,7 @@ class Origin:
     """Where a method came from, and what has been done to it since."""
 
     context: Context
-    signature: _wit.Signature
+    signature: wit.Signature
     devices: tuple[int, ...] | None = None
     # For a function: its component and options, and the steps that new options must repeat.
     component: _native.Component | None = None

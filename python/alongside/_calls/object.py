@@ -6,12 +6,13 @@ from collections.abc import Mapping
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from alongside import _native, _wit
-from alongside._context import Context
-from alongside._device import Device
+from alongside import _native
+from alongside._calls import wit
+from alongside._calls.method import Method, Options, Origin, as_tuple, merged
+from alongside._calls.snapshot import Saved, Snapshotter, source
+from alongside._cluster.context import Context
+from alongside._cluster.device import Device
 from alongside._errors import InvalidArgumentError, UnknownNameError
-from alongside._method import Method, Options, Origin, as_tuple, merged
-from alongside._snapshot import Saved, Snapshotter, source
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -30,7 +31,7 @@ class Object:
     # Every public name here is one that a guest's method cannot have, so there must be no more.
     _context: ClassVar[Context]
     _component: ClassVar[_native.Component]
-    _class: ClassVar[_wit.Class]
+    _class: ClassVar[wit.Class]
     _options: ClassVar[Mapping[str, object]]
     _native_class: ClassVar[_native.Class]
 
@@ -103,9 +104,9 @@ class Object:
 
         The object then lives until it is closed, or its cluster is.
         """
-        from alongside import _xla
+        from alongside._jax import xla
 
-        return _xla.build(self, specs)
+        return xla.build(self, specs)
 
     def __getitem__(self, name: str) -> Method:
         """The guest's method of this name, even if that is `close` or a keyword."""
@@ -119,7 +120,7 @@ class Object:
         return Method(native, Origin(self._context, signature, ids))
 
     def __getattr__(self, name: str) -> Method:
-        if name.startswith("_") or name in _wit.RESERVED:
+        if name.startswith("_") or name in wit.RESERVED:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return self[name]
 
@@ -150,7 +151,7 @@ def uid(obj: Object) -> int:
 class _Unbound:
     """A method as its class holds it. Binding it is done once for each view."""
 
-    def __init__(self, signature: _wit.Signature) -> None:
+    def __init__(self, signature: wit.Signature) -> None:
         self._signature = signature
         self.__name__ = self.__qualname__ = signature.python_name
         self.__doc__ = signature.docs
@@ -171,7 +172,7 @@ class _Unbound:
 def function(
     context: Context,
     component: _native.Component,
-    signature: _wit.Signature,
+    signature: wit.Signature,
     options: Mapping[str, object],
 ) -> Method:
     """A function or a static method."""
@@ -179,30 +180,30 @@ def function(
     return Method(native, Origin(context, signature, None, component, options))
 
 
-def define(context: Context, component: _native.Component, wit: _wit.Class) -> type[Object]:
+def define(context: Context, component: _native.Component, declared: wit.Class) -> type[Object]:
     """The Python class for one of a component's."""
 
     def __init__(self: Object, /, *args: Any, **kwargs: Any) -> None:
         self._native = self._native_class.create(context, args, kwargs)
 
-    if wit.constructor:
-        __init__.__doc__ = wit.constructor.docs
-        vars(__init__)["__signature__"] = wit.constructor.for_inspect(with_self=True)
+    if declared.constructor:
+        __init__.__doc__ = declared.constructor.docs
+        vars(__init__)["__signature__"] = declared.constructor.for_inspect(with_self=True)
     namespace = {
-        **{method.python_name: _Unbound(method) for method in wit.methods},
+        **{method.python_name: _Unbound(method) for method in declared.methods},
         "__init__": __init__,
-        "__doc__": wit.docs,
+        "__doc__": declared.docs,
         "__module__": "alongside",
         "_context": context,
         "_component": component,
-        "_class": wit,
+        "_class": declared,
         "_options": {},
-        "_native_class": _find(component, wit, {}),
+        "_native_class": _find(component, declared, {}),
     }
-    return type(_wit.pascal_case(wit.name), (Object,), namespace)
+    return type(wit.pascal_case(declared.name), (Object,), namespace)
 
 
 def _find(
-    component: _native.Component, wit: _wit.Class, options: Mapping[str, object]
+    component: _native.Component, declared: wit.Class, options: Mapping[str, object]
 ) -> _native.Class:
-    return component.find_class(_wit.qualified(wit.interface, wit.name), options)
+    return component.find_class(wit.qualified(declared.interface, declared.name), options)

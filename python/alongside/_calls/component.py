@@ -5,8 +5,10 @@ from __future__ import annotations
 import difflib
 from typing import Any
 
-from alongside import _native, _object, _wit
-from alongside._context import Context
+from alongside import _native
+from alongside._calls import object as objects
+from alongside._calls import wit
+from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError, UnknownNameError
 
 
@@ -21,13 +23,13 @@ class Component:
 
     def __init__(self, native: _native.Component, context: Context) -> None:
         self._native, self._context = native, context
-        self._exports = _wit.read_exports(native.exports())
+        self._exports = wit.read_exports(native.exports())
         self._made: dict[object, Any] = {}
         self._records: dict[str, Any] = {}
         for signature in self._exports.signatures():
             for ty in (*(param.type for param in signature.params), signature.result):
                 self._records |= context.records.declare(ty)
-        self._classes = {_wit.pascal_case(it.name): it.name for it in self._exports.classes}
+        self._classes = {wit.pascal_case(it.name): it.name for it in self._exports.classes}
         self._functions = {it.python_name: it.name for it in self._exports.functions}
         self.__doc__ = "\n\n".join(filter(None, [self._exports.docs, self._listing()]))
 
@@ -69,15 +71,17 @@ class Component:
 
     __iter__ = None
 
-    def _class(self, name: str) -> type[_object.Object]:
+    def _class(self, name: str) -> type[objects.Object]:
         try:
             identity = self._native.find_class(name, {}).identity()
         except InvalidArgumentError as error:
             raise UnknownNameError(str(error)) from None
         if identity not in self._made:
-            wit = next(it for it in self._exports.classes if (it.interface, it.name) == identity)
-            self._made[identity] = _object.define(self._context, self._native, wit)
-        made: type[_object.Object] = self._made[identity]
+            declared = next(
+                it for it in self._exports.classes if (it.interface, it.name) == identity
+            )
+            self._made[identity] = objects.define(self._context, self._native, declared)
+        made: type[objects.Object] = self._made[identity]
         return made
 
     def _function(self, name: str) -> Any:
@@ -87,14 +91,14 @@ class Component:
             raise UnknownNameError(str(error)) from None
         signatures = self._exports.signatures()
         found = next(it for it in signatures if (it.interface, it.class_name, it.name) == identity)
-        return _object.function(self._context, self._native, found, {})
+        return objects.function(self._context, self._native, found, {})
 
     def _listing(self) -> str:
         """What `help` shows of the exports."""
         lines = []
         for cls in self._exports.classes:
             arguments = cls.constructor.for_inspect() if cls.constructor else ""
-            lines.append(f"class {_wit.pascal_case(cls.name)}{arguments}")
+            lines.append(f"class {wit.pascal_case(cls.name)}{arguments}")
             lines += [f"    {it.python_name}{it.for_inspect()}" for it in cls.methods]
         lines += [f"{it.python_name}{it.for_inspect()}" for it in self._exports.functions]
         return "\n".join(lines)

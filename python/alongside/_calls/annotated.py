@@ -10,15 +10,15 @@ from alongside import _native
 from alongside._builder.component import build
 from alongside._builder.derive import derive, wit_name
 from alongside._builder.errors import BuildError
-from alongside._cluster import HostSettings
-from alongside._component import Component
-from alongside._device import Device
+from alongside._calls.component import Component
+from alongside._calls.future import Future
+from alongside._calls.method import Method
+from alongside._calls.object import Object
+from alongside._cluster.cluster import HostSettings
+from alongside._cluster.device import Device
 from alongside._errors import InvalidComponentError
-from alongside._future import Future
 from alongside._inside.interface import Export, Function, Type
 from alongside._inside.values import COLLECTIONS
-from alongside._method import Method
-from alongside._object import Object
 from alongside._packages.cache import default_cache
 
 # The kinds that WIT has no exact form for.

@@ -10,15 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alongside import _native as native_module
-from alongside import _tensors
-from alongside._device import Device
-from alongside._sharding import Sharding, as_slices
-from alongside._spec import ShapeDtypeStruct
+from alongside._arrays import tensors
+from alongside._arrays.sharding import Sharding, as_slices
+from alongside._arrays.spec import ShapeDtypeStruct
+from alongside._cluster.device import Device
 
 if TYPE_CHECKING:
     import jax
 
-    from alongside._context import Context
+    from alongside._cluster.context import Context
 
 _DLPACK_CPU = 1
 
@@ -96,9 +96,9 @@ class Array:
         Args:
             sharding: Another of JAX's shardings or devices to give it, which does gather it.
         """
-        from alongside import _jax
+        from alongside._jax import arrays as jax_arrays
 
-        return _jax.to_jax(self, sharding)
+        return jax_arrays.to_jax(self, sharding)
 
     def delete(self) -> None:
         """Frees its shards and its cached value. Calls already submitted are unharmed."""
@@ -109,7 +109,7 @@ class Array:
         return self._native.is_deleted()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        value = _tensors.to_numpy(self._native.read())
+        value = tensors.to_numpy(self._native.read())
         if copy is False and dtype is not None and dtype != value.dtype:
             raise ValueError(f"reading {value.dtype} as {dtype} needs a copy")
         return np.array(value, dtype=dtype) if copy else np.asarray(value, dtype=dtype)
@@ -141,7 +141,7 @@ class Array:
 
     def __repr__(self) -> str:
         deleted = ", deleted" if self.is_deleted() else ""
-        name = _tensors.dtype_name(self.dtype)
+        name = tensors.dtype_name(self.dtype)
         return f"Array({name}{list(self.shape)}, {self.sharding!r}{deleted})"
 
     def __str__(self) -> str:
@@ -174,7 +174,7 @@ class Shard:
     @property
     def data(self) -> NDArray[Any]:
         """Its value, read-only, fetched from its device unless it has been read before."""
-        return _tensors.to_numpy(self._native.data())
+        return tensors.to_numpy(self._native.data())
 
     def __repr__(self) -> str:
         return f"Shard({self.device!r}, index={self.index}, replica_id={self.replica_id})"

@@ -12,15 +12,15 @@ import jax
 import numpy as np
 from jax.sharding import AbstractMesh, NamedSharding, PartitionSpec
 
+from alongside._arrays.spec import leaves
 from alongside._errors import InvalidArgumentError
-from alongside._spec import leaves
-from alongside._xla import primitive, results, types
-from alongside._xla.operands import Operand, flatten
-from alongside._xla.site import EACH, WHOLE, Port, Site
+from alongside._jax.xla import primitive, results, types
+from alongside._jax.xla.operands import Operand, flatten
+from alongside._jax.xla.site import EACH, WHOLE, Port, Site
 
 if TYPE_CHECKING:
-    from alongside._wit import Signature
-    from alongside._xla.placement import Placement
+    from alongside._calls.wit import Signature
+    from alongside._jax.xla.placement import Placement
 
 
 @dataclasses.dataclass(frozen=True)

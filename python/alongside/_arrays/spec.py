@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from alongside import _native, _tensors, _wit
+from alongside import _native
+from alongside._arrays import tensors
+from alongside._arrays.sharding import Sharding, lengths
+from alongside._calls import wit
 from alongside._errors import InvalidArgumentError
-from alongside._sharding import Sharding, lengths
 
 
 @dataclass(frozen=True, init=False)
@@ -25,7 +27,7 @@ class ShapeDtypeStruct:
     def __init__(
         self, shape: Iterable[int], dtype: Any, sharding: Any = None, weak_type: bool = False
     ) -> None:
-        dtype = _tensors.numpy_dtype(_tensors.dtype_name(dtype))
+        dtype = tensors.numpy_dtype(tensors.dtype_name(dtype))
         vars(self).update(shape=lengths(shape), dtype=dtype, sharding=sharding, weak_type=weak_type)
 
     @classmethod
@@ -39,7 +41,7 @@ class ShapeDtypeStruct:
         return len(self.shape)
 
 
-def leaves(specs: Any, types: Iterable[_wit.Member]) -> Iterator[Any]:
+def leaves(specs: Any, types: Iterable[wit.Member]) -> Iterator[Any]:
     """The specs in tuples, lists and dicts, in order, without the Nones.
 
     A dict's are in the order of the members of `types` that it names, not in its own.
@@ -48,7 +50,7 @@ def leaves(specs: Any, types: Iterable[_wit.Member]) -> Iterator[Any]:
     if hasattr(specs, "shape") and hasattr(specs, "dtype"):
         yield specs
     elif isinstance(specs, Mapping):
-        by_name = {_wit.snake_case(str(name)): spec for name, spec in specs.items()}
+        by_name = {wit.snake_case(str(name)): spec for name, spec in specs.items()}
         if unknown := by_name.keys() - {member.python_name for member in members}:
             raise InvalidArgumentError(
                 f"there is no parameter or field `{min(unknown)}` for a spec"
@@ -65,5 +67,5 @@ def leaves(specs: Any, types: Iterable[_wit.Member]) -> Iterator[Any]:
         raise InvalidArgumentError(f"expected a spec, with a shape and a dtype, but got {specs!r}")
 
 
-def _holds_tensor(ty: _wit.Type) -> bool:
+def _holds_tensor(ty: wit.Type) -> bool:
     return ty.kind == "tensor" or any(_holds_tensor(member.type) for member in ty.members)

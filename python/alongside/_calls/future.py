@@ -6,12 +6,13 @@ import contextlib
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
-from alongside import _native, _sharing
+from alongside import _native
 from alongside._errors import Error, InvalidArgumentError
+from alongside._jax import sharing
 
 if TYPE_CHECKING:
-    from alongside._array import Array
-    from alongside._context import Context
+    from alongside._arrays.array import Array
+    from alongside._cluster.context import Context
 
 
 class Future:
@@ -55,7 +56,7 @@ class Future:
         then all get the same list, or all raise. Tensors stay where they are, and are None here.
         """
         own = self._native.per_device(self._context, timeout)
-        return _sharing.gather(own, self._context, self._native.devices())
+        return sharing.gather(own, self._context, self._native.devices())
 
     def arrays(self) -> list[Array]:
         """The result's arrays, at once, if the method was specialized with an `out_specs_fn`.

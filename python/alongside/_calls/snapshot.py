@@ -6,10 +6,10 @@ import os
 from typing import TypeAlias
 
 from alongside import _native
-from alongside._context import Context
+from alongside._calls.future import Future
+from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError
-from alongside._future import Future
-from alongside._joint_snapshot import JointSnapshot
+from alongside._jax.joint_snapshot import JointSnapshot
 
 Saved: TypeAlias = "bytes | bytearray | memoryview | str | os.PathLike[str]"
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alongside import _native
-from alongside._device import is_jax, is_partly_foreign
 from alongside._errors import Error, InvalidArgumentError
+from alongside._jax.detect import is_jax, is_partly_foreign
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _OTHERS = ["bool", "float16", "float32", "float64", "complex64", "complex128"]
@@ -58,9 +58,9 @@ def is_array_like(value: object) -> bool:
 def as_numpy(value: Any) -> NDArray[Any]:
     """A view of `value` if one can be had, and else a copy."""
     if is_jax(value, "Array"):
-        from alongside import _jax
+        from alongside._jax import arrays as jax_arrays
 
-        plain = _jax.plain_array(value)
+        plain = jax_arrays.plain_array(value)
         if is_partly_foreign(plain):
             raise InvalidArgumentError(
                 "the whole `jax.Array` is needed, but some of its shards are in other processes\n"

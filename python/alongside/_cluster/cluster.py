@@ -8,17 +8,20 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
 
-from alongside import _events, _native, _tensors
-from alongside._array import Array
+from alongside import _native
+from alongside._arrays import tensors
+from alongside._arrays.array import Array
+from alongside._arrays.sharding import lengths
 from alongside._builder.progress import progress
+from alongside._calls.component import Component
+from alongside._calls.method import Path
+from alongside._calls.object import Object
+from alongside._cluster.context import Context
+from alongside._cluster.device import Device
+from alongside._cluster.events import dispatcher
 from alongside._colocated import is_colocated
-from alongside._component import Component
-from alongside._context import Context
-from alongside._device import Device, is_foreign, is_jax
 from alongside._errors import InvalidArgumentError
-from alongside._method import Path
-from alongside._object import Object
-from alongside._sharding import lengths
+from alongside._jax.detect import is_foreign, is_jax
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -130,7 +133,7 @@ class Cluster:
                 f"this process can address none of JAX's devices {pairing}\n"
                 "  help: give every process the whole job's, `jax.devices()`"
             )
-        events = _events.dispatcher()
+        events = dispatcher()
         native = _native.Cluster.part(events.native, len(pairing), foreign, settings)
         return cls._of(Context(native, events, pairing), settings)
 
@@ -163,7 +166,7 @@ class Cluster:
                 "  help: give it `jax.local_devices()`, or span processes with `Cluster.beside`"
             )
         trust = (None, tls_ca) if isinstance(tls_ca, bytes) else (tls_ca, None)
-        events = _events.dispatcher()
+        events = dispatcher()
         native = _native.Cluster.connect(events.native, listed, token, (timeout, lease), trust)
         if pairing is not None and len(pairing) != native.device_count():
             raise InvalidArgumentError(
@@ -176,7 +179,7 @@ class Cluster:
         cls, devices: object, pairing: Sequence[Any] | None, settings: HostSettings
     ) -> Cluster:
         count = None if devices == "gpu" else device_count(devices)
-        events = _events.dispatcher()
+        events = dispatcher()
         native = _native.Cluster.local(events.native, count, settings)
         return cls._of(Context(native, events, pairing), settings)
 
@@ -211,9 +214,9 @@ class Cluster:
         A component is built and compiled once: the result is kept on disk for later runs.
         """
         if is_colocated(component):
-            from alongside import _annotated
+            from alongside._calls import annotated
 
-            return _annotated.load(component, self._settings, self.load)
+            return annotated.load(component, self._settings, self.load)
         native = self._context.native
         with progress("Compiling"):
             if isinstance(component, bytes | bytearray | memoryview):
@@ -236,12 +239,12 @@ class Cluster:
         context = self._context
         resolved = None if sharding is None else context.resolve(sharding)
         if context.pairing is not None and is_jax(value, "Array"):
-            from alongside import _jax
+            from alongside._jax import arrays as jax_arrays
 
             if resolved is not None:
-                value = _jax.within_reach(context, value, resolved)
-            if resolved is None or _jax.lies_as(context, value, resolved):
-                value = placed = context.array(_jax.put(context, value))
+                value = jax_arrays.within_reach(context, value, resolved)
+            if resolved is None or jax_arrays.lies_as(context, value, resolved):
+                value = placed = context.array(jax_arrays.put(context, value))
                 if resolved is None:
                     return placed
         if resolved is None:
@@ -250,7 +253,7 @@ class Cluster:
         source = (
             value._native
             if isinstance(value, Array)
-            else _tensors.from_numpy(_tensors.as_numpy(value))
+            else tensors.from_numpy(tensors.as_numpy(value))
         )
         return context.array(context.native.put(source, resolved, weak_type))
 
@@ -261,11 +264,11 @@ class Cluster:
         `jax.distributed`, give those of the addressable devices alone.
         """
         context = self._context
-        tensors = [_tensors.from_numpy(_tensors.as_numpy(shard)) for shard in shards]
-        if not tensors:
+        copies = [tensors.from_numpy(tensors.as_numpy(shard)) for shard in shards]
+        if not copies:
             raise InvalidArgumentError("no shards were given")
-        spec = _native.Spec(tensors[0].dtype(), lengths(shape), context.resolve(sharding), False)
-        return context.array(context.native.put_shards(spec, tensors))
+        spec = _native.Spec(copies[0].dtype(), lengths(shape), context.resolve(sharding), False)
+        return context.array(context.native.put_shards(spec, copies))
 
     def instances(self) -> list[Instance]:
         """The live instances on all devices, as `alongside ps` shows them."""

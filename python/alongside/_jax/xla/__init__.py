@@ -17,12 +17,12 @@ import numpy as np
 
 from alongside import _native
 from alongside._errors import HostLostError, InvalidArgumentError
-from alongside._xla import results
-from alongside._xla.function import Function, Recipe, blaming, check_jittable
-from alongside._xla.placement import Placement
+from alongside._jax.xla import results
+from alongside._jax.xla.function import Function, Recipe, blaming, check_jittable
+from alongside._jax.xla.placement import Placement
 
 if TYPE_CHECKING:
-    from alongside._object import Object
+    from alongside._calls.object import Object
 
 # JAX keys its caches by the function, so objects that can share one must.
 _function = functools.lru_cache(maxsize=4096)(Function)

@@ -15,7 +15,7 @@ from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionS
 
 from alongside import _native
 from alongside._errors import InvalidArgumentError
-from alongside._xla.site import Port, Site
+from alongside._jax.xla.site import Port, Site
 
 TARGET = "alongside_call"
 EXIT_GRACE_SECONDS = 5

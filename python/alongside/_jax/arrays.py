@@ -10,14 +10,15 @@ import numpy as np
 from jax.extend.core.primitives import convert_element_type_p
 from numpy.typing import NDArray
 
-from alongside import _native, _tensors
-from alongside._device import is_partly_foreign
+from alongside import _native
+from alongside._arrays import tensors
+from alongside._arrays.sharding import NamedSharding, Sharding, SingleDeviceSharding
 from alongside._errors import InvalidArgumentError
-from alongside._sharding import NamedSharding, Sharding, SingleDeviceSharding
+from alongside._jax.detect import is_partly_foreign
 
 if TYPE_CHECKING:
-    from alongside._array import Array
-    from alongside._context import Context
+    from alongside._arrays.array import Array
+    from alongside._cluster.context import Context
 
 if jax.__version_info__ < (0, 10):
     raise ImportError(
@@ -124,7 +125,7 @@ def put(context: Context, array: Any) -> _native.Array:
     for shard in array.addressable_shards:
         key = tuple(_region(shard.index, array.shape))
         if key not in distinct:
-            distinct[key] = _tensors.from_numpy(np.asarray(shard.data))
+            distinct[key] = tensors.from_numpy(np.asarray(shard.data))
         by_id[context.id_of(shard.device)] = distinct[key]
     ids = context.resolve(array.sharding).devices()
     return context.native.put_shards(spec, [by_id[it] for it in ids if it not in context.foreign])
@@ -133,7 +134,7 @@ def put(context: Context, array: Any) -> _native.Array:
 def to_jax(array: Array, wanted: Any) -> jax.Array:
     """See `Array.to_jax`."""
     if array.dtype.kind in "OT":
-        raise InvalidArgumentError(f"JAX has no arrays of {_tensors.dtype_name(array.dtype)}")
+        raise InvalidArgumentError(f"JAX has no arrays of {tensors.dtype_name(array.dtype)}")
     made = _by_shard(array) if wanted is None else _resharded(array, wanted)
     if not array.weak_type:
         return made

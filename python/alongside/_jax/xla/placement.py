@@ -11,10 +11,10 @@ import jax
 import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh
 
-from alongside._device import Device
+from alongside._arrays.sharding import SplitSharding
+from alongside._cluster.device import Device
 from alongside._errors import InvalidArgumentError
-from alongside._sharding import SplitSharding
-from alongside._xla.site import EACH, ROWS, WHOLE, Port, Spread
+from alongside._jax.xla.site import EACH, ROWS, WHOLE, Port, Spread
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from alongside import _tensors
-from alongside._array import Array
+from alongside._arrays import tensors
+from alongside._arrays.array import Array
+from alongside._calls.values import describe
 from alongside._errors import InvalidArgumentError
+from alongside._jax.xla import types
 from alongside._native import PerDevice
-from alongside._values import describe
-from alongside._xla import types
 
 if TYPE_CHECKING:
-    from alongside._wit import Type
+    from alongside._calls.wit import Type
 
 
 class Operand(NamedTuple):
@@ -166,7 +166,7 @@ def _holds_jax(value: Any) -> bool:
 
 
 def _constant(value: Any) -> NDArray[Any]:
-    array = _tensors.as_numpy(value)
+    array = tensors.as_numpy(value)
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from alongside._wit import Type
+    from alongside._calls.wit import Type
 
 SCALARS = {
     "bool": "bool",

@@ -7,14 +7,17 @@ from typing import Any, Literal, Protocol
 
 from numpy.typing import NDArray
 
-from alongside import _native, _tensors, _values
-from alongside._array import Array
-from alongside._device import Device, is_device, is_foreign, is_jax
+from alongside import _native
+from alongside._arrays import tensors
+from alongside._arrays.array import Array
+from alongside._arrays.mesh import Mesh, PartitionSpec, own_id
+from alongside._arrays.sharding import Sharding, as_mesh, lengths
+from alongside._calls import values as plain_values
+from alongside._calls.future import Future
+from alongside._cluster.device import Device, is_device
+from alongside._cluster.events import Dispatcher
 from alongside._errors import InvalidArgumentError
-from alongside._events import Dispatcher
-from alongside._future import Future
-from alongside._mesh import Mesh, PartitionSpec, own_id
-from alongside._sharding import Sharding, as_mesh, lengths
+from alongside._jax.detect import is_foreign, is_jax
 
 # The ids that a call was told to run on: None if it was not told, and False inside a `per_device`.
 Named = tuple[int, ...] | Literal[False] | None
@@ -40,7 +43,7 @@ class Context:
         self.events = events
         self.pairing = None if pairing is None else tuple(pairing)
         self.hosts: Hosts | None = None
-        self.records = _values.Records()
+        self.records = plain_values.Records()
         self._ids = {device: nth for nth, device in enumerate(self.pairing or ())}
         self.foreign = frozenset(nth for device, nth in self._ids.items() if is_foreign(device))
         """The ids of the devices that other processes of the job run."""
@@ -91,9 +94,9 @@ class Context:
     def resolve(self, where: Any) -> _native.Sharding:
         """A sharding, a device or a list of devices, as a sharding by this cluster's ids."""
         if is_jax(where, "sharding.Sharding"):
-            from alongside import _jax
+            from alongside._jax import arrays as jax_arrays
 
-            where = _jax.from_jax_sharding(where)
+            where = jax_arrays.from_jax_sharding(where)
         if isinstance(where, Sharding):
             return where._resolve(self.id_of)
         if isinstance(where, Mesh) or is_jax(where, "sharding.Mesh"):
@@ -109,13 +112,13 @@ class Context:
         """The spec of anything that has a shape and a dtype."""
         shape, dtype = like.shape, like.dtype
         if is_jax(like, "Array") or is_jax(like, "ShapeDtypeStruct"):
-            from alongside import _jax
+            from alongside._jax import arrays as jax_arrays
 
-            shape, dtype = _jax.plain_type(like)
+            shape, dtype = jax_arrays.plain_type(like)
         sharding = getattr(like, "sharding", None)
         resolved = None if sharding is None else self.resolve(sharding)
         weak_type = bool(getattr(like, "weak_type", False))
-        return _native.Spec(_tensors.dtype_name(dtype), lengths(shape), resolved, weak_type)
+        return _native.Spec(tensors.dtype_name(dtype), lengths(shape), resolved, weak_type)
 
     # The rest is called by the native module. A hook that cannot convert an argument gives a
     # description of it, so that the error can say where it lay and what was expected.
@@ -127,33 +130,33 @@ class Context:
             return value._native
         try:
             if self.pairing is not None and named is not False and is_jax(value, "Array"):
-                from alongside import _jax
+                from alongside._jax import arrays as jax_arrays
 
-                if _jax.stays_put(self, value, named):
-                    return _jax.put(self, value)
-            if not (_tensors.is_array_like(value) or isinstance(value, _TENSOR_LIKE)):
-                return _values.describe(value)
-            return _tensors.from_numpy(_tensors.as_numpy(value))
+                if jax_arrays.stays_put(self, value, named):
+                    return jax_arrays.put(self, value)
+            if not (tensors.is_array_like(value) or isinstance(value, _TENSOR_LIKE)):
+                return plain_values.describe(value)
+            return tensors.from_numpy(tensors.as_numpy(value))
         except InvalidArgumentError as error:
-            return f"{_values.describe(value)}: {_one_line(error)}"
+            return f"{plain_values.describe(value)}: {_one_line(error)}"
 
     def mesh_argument(self, value: Any, _: Named) -> _native.Mesh | str:
         if not (isinstance(value, Mesh) or is_jax(value, "sharding.Mesh")):
-            return _values.describe(value)
+            return plain_values.describe(value)
         return as_mesh(value)._resolve(self.id_of)
 
     def sharding_argument(self, value: Any, _: Named) -> _native.Sharding | str:
         try:
             return self.resolve(value)
         except InvalidArgumentError as error:
-            return f"{_values.describe(value)}: {_one_line(error)}"
+            return f"{plain_values.describe(value)}: {_one_line(error)}"
 
-    simplify = staticmethod(_values.simplify)
-    variant = _values.Variant
+    simplify = staticmethod(plain_values.simplify)
+    variant = plain_values.Variant
 
     def describe(self, value: Any) -> str:
         advice = "; inside `jax.jit`, use the functions from `obj.xla()`"
-        return _values.describe(value) + (advice if is_jax(value, "core.Tracer") else "")
+        return plain_values.describe(value) + (advice if is_jax(value, "core.Tracer") else "")
 
     def record(self, fields: tuple[str, ...], values: list[Any]) -> Any:
         return self.records.of(fields)._make(values)
@@ -162,7 +165,7 @@ class Context:
         return Array._wrap(native, self)
 
     def tensor(self, native: _native.Tensor) -> NDArray[Any]:
-        return _tensors.to_numpy(native)
+        return tensors.to_numpy(native)
 
     def mesh(self, native: _native.Mesh) -> Mesh:
         return Mesh._wrap(native)

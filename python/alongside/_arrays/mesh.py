@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from alongside import _native
-from alongside._device import Device, is_device
+from alongside._cluster.device import Device, is_device
 from alongside._errors import InvalidArgumentError
 
 IdOf = Callable[[Any], int]

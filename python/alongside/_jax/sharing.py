@@ -7,14 +7,16 @@ import pickle
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from alongside import _sharding, _values
-from alongside._array import Array
-from alongside._device import Device
+from alongside._arrays.array import Array
+from alongside._arrays.mesh import Mesh
+from alongside._calls.values import Variant
+from alongside._cluster.device import Device
 from alongside._errors import Error, InvalidArgumentError
-from alongside._mesh import Mesh
+from alongside._sharding import _unpickle
+from alongside._values import _rebuild_record
 
 if TYPE_CHECKING:
-    from alongside._context import Context
+    from alongside._cluster.context import Context
 
 
 def share(own: Any, context: Context, ids: Sequence[int]) -> tuple[list[Any], list[int]]:
@@ -28,7 +30,7 @@ def share(own: Any, context: Context, ids: Sequence[int]) -> tuple[list[Any], li
             raise own
         return [_unpack(_pack(own))], [0] * len(ids)
 
-    from alongside._exchange import exchange
+    from alongside._jax.exchange import exchange
 
     beside = [context.pairing[it] for it in ids]
     speakers = {device.process_index: device for device in beside}
@@ -78,9 +80,9 @@ def _left_out() -> None:
 
 _MAKERS: list[Any] = [
     _left_out,
-    _values._rebuild_record,
-    _values.Variant,
-    _sharding._unpickle,
+    _rebuild_record,
+    Variant,
+    _unpickle,
     Device,
     Mesh,
 ]

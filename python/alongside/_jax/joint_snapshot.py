@@ -6,12 +6,12 @@ import threading
 from typing import TYPE_CHECKING
 
 from alongside import _native
+from alongside._calls.future import Future
 from alongside._errors import Error
-from alongside._future import Future
-from alongside._sharing import out_of_step, share
+from alongside._jax.sharing import out_of_step, share
 
 if TYPE_CHECKING:
-    from alongside._context import Context
+    from alongside._cluster.context import Context
 
 
 class JointSnapshot(Future):

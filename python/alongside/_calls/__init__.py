@@ -1,0 +1,1 @@
+"""Components, their objects and methods, and the values that calls take and give."""

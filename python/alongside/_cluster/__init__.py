@@ -1,0 +1,1 @@
+"""A cluster, its devices, and the state that everything made from it shares."""

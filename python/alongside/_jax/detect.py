@@ -1,0 +1,23 @@
+"""Recognizing JAX's values, without importing JAX."""
+
+import sys
+from typing import Any
+
+
+def is_jax(value: object, class_name: str) -> bool:
+    """Whether `value` is an instance of `jax.CLASS_NAME`. It never imports JAX."""
+    found: Any = sys.modules.get("jax")
+    for name in class_name.split("."):
+        found = getattr(found, name, None)
+    return found is not None and isinstance(value, found)
+
+
+def is_foreign(jax_device: Any) -> bool:
+    """Whether one of JAX's devices belongs to another process of the job."""
+    return bool(jax_device.process_index != jax_device.client.process_index())
+
+
+def is_partly_foreign(value: Any) -> bool:
+    """Whether `value` is an array of JAX's that this process cannot read whole."""
+    is_concrete = is_jax(value, "Array") and not is_jax(value, "core.Tracer")
+    return is_concrete and not (value.is_fully_addressable or value.is_fully_replicated)
