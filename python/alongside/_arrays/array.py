@@ -6,9 +6,6 @@ import functools
 import math
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from alongside import _native as native_module
 from alongside._arrays import tensors
 from alongside._arrays.sharding import Sharding, as_slices
@@ -17,6 +14,8 @@ from alongside._cluster.device import Device
 
 if TYPE_CHECKING:
     import jax
+    import numpy as np
+    from numpy.typing import NDArray
 
     from alongside._cluster.context import Context
 
@@ -109,6 +108,8 @@ class Array:
         return self._native.is_deleted()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        import numpy as np
+
         value = tensors.to_numpy(self._native.read())
         if copy is False and dtype is not None and dtype != value.dtype:
             raise ValueError(f"reading {value.dtype} as {dtype} needs a copy")

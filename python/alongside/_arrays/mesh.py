@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from alongside import _native
 from alongside._cluster.device import Device, is_device
 from alongside._errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 IdOf = Callable[[Any], int]
 Entry = str | Sequence[str] | None
@@ -66,6 +66,8 @@ class Mesh:
     def __init__(
         self, devices: Any, axis_names: str | Sequence[str], axis_types: Sequence[Any] | None = None
     ) -> None:
+        import numpy as np
+
         self._devices: NDArray[Any] = np.array(devices, dtype=object)
         self._devices.flags.writeable = False
         names = _axis_names(axis_names)
@@ -81,6 +83,8 @@ class Mesh:
 
     @classmethod
     def _wrap(cls, native: _native.Mesh) -> Mesh:
+        import numpy as np
+
         axes = native.axes()
         devices = np.array([Device(it) for it in native.devices()], dtype=object)
         shape = [size for _, size, _ in axes]

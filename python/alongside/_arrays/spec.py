@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from alongside import _native
 from alongside._arrays import tensors
 from alongside._arrays.sharding import Sharding, lengths
 from alongside._calls import wit
 from alongside._errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 @dataclass(frozen=True, init=False)

@@ -1,41 +1,51 @@
-"""Tensors, from and to NumPy and whatever speaks DLPack."""
+"""Tensors, from and to NumPy and whatever speaks DLPack.
+
+NumPy and `ml_dtypes` are slow to import, and many programs never use an array. So the package
+imports NumPy inside the functions that need it, and `ml_dtypes` only for bfloat16.
+"""
 
 from __future__ import annotations
 
+import functools
 import sys
-from typing import Any
-
-import ml_dtypes
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from alongside import _native
 from alongside._errors import Error, InvalidArgumentError
 from alongside._jax.detect import is_jax, is_partly_foreign
 
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-_OTHERS = ["bool", "float16", "float32", "float64", "complex64", "complex128"]
-_NUMERIC: dict[str, np.dtype[Any]] = {name: np.dtype(name) for name in _INTEGERS + _OTHERS}
-_NUMERIC["bfloat16"] = np.dtype(ml_dtypes.bfloat16)
-_NAMES = {dtype: name for name, dtype in _NUMERIC.items()}
-
-# NumPy's fixed-width strings would drop trailing NULs, and before 2.0 it has no others.
-_STRING = np.dtypes.StringDType() if hasattr(getattr(np, "dtypes", None), "StringDType") else None
-_VARIABLE: dict[str, np.dtype[Any]] = {
-    "string": np.dtype(object, metadata={"holds": "string"}) if _STRING is None else _STRING,
-    "bytes": np.dtype(object, metadata={"holds": "bytes"}),
-}
+_FLOATS = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
+_NUMERIC = frozenset(["bool", *_INTEGERS, *_FLOATS])
 
 
+@functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """NumPy's dtype for one of ours."""
-    return _NUMERIC[name] if name in _NUMERIC else _VARIABLE[name]
+    import numpy as np
+
+    if name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    if name in _NUMERIC:
+        return np.dtype(name)
+    # NumPy's fixed-width strings would drop trailing NULs, and before 2.0 it has no others.
+    if name == "string" and hasattr(getattr(np, "dtypes", None), "StringDType"):
+        return np.dtypes.StringDType()
+    return np.dtype(object, metadata={"holds": name})
 
 
 def dtype_name(dtype: Any) -> str:
     """Our name for anything that NumPy takes as a dtype."""
-    if isinstance(dtype, str) and (dtype in _NUMERIC or dtype in _VARIABLE):
+    if isinstance(dtype, str) and (dtype in _NUMERIC or dtype in ("string", "bytes")):
         return dtype
+    import numpy as np
+
     try:
         dtype = np.dtype(dtype)
     except TypeError as error:
@@ -43,20 +53,26 @@ def dtype_name(dtype: Any) -> str:
     if dtype.kind in "UTSO":
         holds: str = (dtype.metadata or {}).get("holds", "bytes")
         return "string" if dtype.kind in "UT" else holds
-    if name := _NAMES.get(dtype if dtype.isnative else dtype.newbyteorder("=")):
-        return name
+    return _numeric_name(dtype)
+
+
+@functools.cache  # NumPy takes microseconds to work out a dtype's name.
+def _numeric_name(dtype: np.dtype[Any]) -> str:
+    native = dtype if dtype.isnative else dtype.newbyteorder("=")
+    if native.name in _NUMERIC and native == numpy_dtype(native.name):
+        return native.name
     raise InvalidArgumentError(f"a tensor cannot have the dtype {dtype}")
 
 
 def is_array_like(value: object) -> bool:
     """Whether `value` is an array, or a scalar, of some library."""
-    return any(hasattr(type(value), it) for it in ("__array__", "__dlpack__")) or isinstance(
-        value, np.generic
-    )
+    return hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
 
 
 def as_numpy(value: Any) -> NDArray[Any]:
     """A view of `value` if one can be had, and else a copy."""
+    import numpy as np
+
     if is_jax(value, "Array"):
         from alongside._jax import arrays as jax_arrays
 
@@ -68,7 +84,8 @@ def as_numpy(value: Any) -> NDArray[Any]:
                 "`Cluster.beside(jax.devices())`"
             )
         return np.asarray(plain)
-    if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(value, getattr(masked, "MaskedArray", ())) and masked.is_masked(value):
         raise InvalidArgumentError("a masked array would lose its mask; fill it first")
     try:
         torch = sys.modules.get("torch")
@@ -88,17 +105,21 @@ def as_numpy(value: Any) -> NDArray[Any]:
 
 
 def _from_torch(tensor: Any, torch: Any) -> NDArray[Any]:
+    import numpy as np
+
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
     if tensor.dtype == torch.bfloat16:  # which NumPy's side of DLPack does not know
-        return np.from_dlpack(tensor.view(torch.int16)).view(_NUMERIC["bfloat16"])
+        return np.from_dlpack(tensor.view(torch.int16)).view(numpy_dtype("bfloat16"))
     return np.from_dlpack(tensor)
 
 
 def from_numpy(array: NDArray[Any]) -> _native.Tensor:
     """A copy of `array`, whatever its strides and byte order."""
-    name = _NAMES.get(array.dtype) or dtype_name(array.dtype)
+    import numpy as np
+
+    name = dtype_name(array.dtype)
     if name in _NUMERIC:
-        flat = np.ascontiguousarray(array, dtype=_NUMERIC[name]).reshape(-1).view(np.uint8)
+        flat = np.ascontiguousarray(array, dtype=numpy_dtype(name)).reshape(-1).view(np.uint8)
         return _native.Tensor.copy_of(name, array.shape, flat)
     items = array.reshape(-1).tolist()
     if name == "bytes" and all(isinstance(item, bytes) for item in items):
@@ -114,10 +135,12 @@ def from_numpy(array: NDArray[Any]) -> _native.Tensor:
 
 def to_numpy(tensor: _native.Tensor) -> NDArray[Any]:
     """A read-only array, which for numbers is the tensor's own memory."""
+    import numpy as np
+
     name = tensor.dtype()
     if name in _NUMERIC:
-        return np.asarray(tensor).view(_NUMERIC[name]).reshape(tensor.shape())
+        return np.asarray(tensor).view(numpy_dtype(name)).reshape(tensor.shape())
     items = tensor.strings() if name == "string" else tensor.byte_strings()
-    array = np.array(items, dtype=_VARIABLE[name]).reshape(tensor.shape())
+    array = np.array(items, dtype=numpy_dtype(name)).reshape(tensor.shape())
     array.flags.writeable = False
     return array

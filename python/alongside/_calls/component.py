@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import Any
 
 from alongside import _native
@@ -51,6 +50,8 @@ class Component:
             return self._function(name)
         if _plain(bare) in map(_plain, self._classes.values()):
             return self._class(name)
+        import difflib
+
         known = [*self._classes, *self._functions]
         nearest = difflib.get_close_matches(bare, known, n=1)
         hint = (

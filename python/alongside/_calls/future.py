@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from alongside import _native
 from alongside._errors import Error, InvalidArgumentError
-from alongside._jax import sharing
 
 if TYPE_CHECKING:
     from alongside._arrays.array import Array
@@ -55,6 +54,8 @@ class Future:
         Under `jax.distributed` this is a collective: all of the call's processes must ask, and
         then all get the same list, or all raise. Tensors stay where they are, and are None here.
         """
+        from alongside._jax import sharing
+
         own = self._native.per_device(self._context, timeout)
         return sharing.gather(own, self._context, self._native.devices())
 

@@ -9,7 +9,6 @@ from alongside import _native
 from alongside._calls.future import Future
 from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError
-from alongside._jax.joint_snapshot import JointSnapshot
 
 Saved: TypeAlias = "bytes | bytearray | memoryview | str | os.PathLike[str]"
 
@@ -35,6 +34,8 @@ class Snapshotter:
         context = self._context
         native = self._native.snapshot(context.events.native)
         if context.foreign and not context.foreign.isdisjoint(native.devices()):
+            from alongside._jax.joint_snapshot import JointSnapshot
+
             return JointSnapshot(native, context)
         return Future(native, context)
 

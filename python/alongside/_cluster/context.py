@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal, Protocol
-
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from alongside import _native
 from alongside._arrays import tensors
@@ -18,6 +16,9 @@ from alongside._cluster.device import Device, is_device
 from alongside._cluster.events import Dispatcher
 from alongside._errors import InvalidArgumentError
 from alongside._jax.detect import is_foreign, is_jax
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # The ids that a call was told to run on: None if it was not told, and False inside a `per_device`.
 Named = tuple[int, ...] | Literal[False] | None
