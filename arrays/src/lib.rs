@@ -54,6 +54,8 @@ pub use mesh::{AxisType, Mesh, MeshAxis};
 pub use partition::{PartitionEntry, PartitionSpec};
 pub use region::Region;
 pub use shape::Shape;
+#[doc(hidden)]
+pub use sharding::Constructor as ShardingConstructor;
 pub use sharding::Sharding;
 pub use spec::Spec;
 pub use tensor::Tensor;

@@ -58,6 +58,11 @@ pub struct MeshAxis {
 }
 
 impl MeshAxis {
+    #[doc(hidden)]
+    pub fn new(name: String, size: usize, axis_type: AxisType) -> Self {
+        Self { name, size, axis_type }
+    }
+
     /// The name by which a partition spec refers to the axis.
     pub fn name(&self) -> &str {
         &self.name
@@ -97,7 +102,8 @@ impl Mesh {
         Self::from_parts(devices, axes.collect())
     }
 
-    fn from_parts(devices: DeviceList, axes: Arc<[MeshAxis]>) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn from_parts(devices: DeviceList, axes: Arc<[MeshAxis]>) -> Result<Self> {
         if axes.len() > Shape::MAX_RANK {
             return Err(Error::TooManyAxes { rank: axes.len() });
         }

@@ -22,7 +22,8 @@ pub struct Shape(PerAxis<usize>);
 
 impl Shape {
     /// NumPy's limit.
-    pub(crate) const MAX_RANK: usize = 64;
+    #[doc(hidden)]
+    pub const MAX_RANK: usize = 64;
 
     /// The shape with these lengths, outermost first.
     pub fn new(lengths: impl IntoIterator<Item = usize>) -> Result<Self> {

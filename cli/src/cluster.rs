@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use alongside::{Cluster, Result};
-use alongside_protocol::wire::Address;
+use alongside_transport::Address;
 use clap::Args;
 
 use crate::devices::Devices;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use alongside::Result;
 use alongside_host::Certificate;
-use alongside_protocol::wire::Token;
+use alongside_protocol::Token;
 
 use crate::status::bad_input;
 

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use alongside_host::{Allowed, Config, Server, ServerConfig, gpu};
-use alongside_protocol::wire::Address;
+use alongside_protocol::Version;
+use alongside_transport::Address;
 use anyhow::Result;
 use clap::Args;
 use tokio::runtime::Runtime;
@@ -53,6 +54,10 @@ pub(crate) struct Host {
     /// Answer /metrics and /health over HTTP, to anyone, at this HOST:PORT
     #[arg(long, value_name = "ADDRESS")]
     metrics: Option<String>,
+
+    /// For tests: speak no later version of the protocol, as an older host would
+    #[arg(long, value_name = "N", hide = true, value_parser = protocol_version)]
+    max_protocol_version: Option<Version>,
 
     #[command(flatten)]
     security: Security,
@@ -151,6 +156,12 @@ impl Host {
             insecure: *insecure,
             lease: self.lease,
             metrics: self.metrics.clone(),
+            max_protocol_version: self.max_protocol_version.unwrap_or(Version::NEWEST),
         })
     }
+}
+
+fn protocol_version(text: &str) -> Result<Version, String> {
+    let known = text.parse().ok().and_then(Version::from_number);
+    known.ok_or_else(|| format!("it must be from {} to {}", Version::OLDEST, Version::NEWEST))
 }

@@ -1,7 +1,7 @@
 //! `alongside ps`: the live instances on hosts, whoever owns them.
 
 use alongside::{Cluster, InstanceInfo};
-use alongside_protocol::wire::Address;
+use alongside_transport::Address;
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use alongside::{Builder, Cluster, Result};
-use alongside_protocol::wire::Address;
+use alongside_transport::Address;
 use clap::Args;
 
 use crate::credentials;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alongside_protocol::{OutputLine, OutputSink};
+use alongside_protocol::{OutputLine, OutputSink, Version};
 
 use crate::link::remote::{self, Settings, Trust};
 use crate::wait::block_on;
@@ -98,6 +98,13 @@ impl Builder {
     /// As [`tls_ca_file`](Self::tls_ca_file), given the file's contents.
     pub fn tls_ca_pem(mut self, pem: impl Into<Vec<u8>>) -> Self {
         self.remote.trust = Trust::Pem(pem.into());
+        self
+    }
+
+    /// For tests: speaks no later version of the protocol, as an older controller would.
+    #[doc(hidden)]
+    pub fn max_protocol_version(mut self, version: Version) -> Self {
+        self.remote.newest = version;
         self
     }
 }

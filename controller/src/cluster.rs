@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use alongside_arrays::{Device, DeviceList};
-use alongside_protocol::{Census, Gpu, InstanceInfo, Request, Response};
+use alongside_protocol::{Census, Gpu, InstanceInfo, Request, Response, Version, portable};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -108,18 +108,23 @@ impl Cluster {
         self.0.hosts.counters.read()
     }
 
+    /// The newest version of the protocol that all hosts spoke when they were last reached.
+    #[doc(hidden)]
+    pub fn protocol_version(&self) -> Version {
+        self.0.hosts.version()
+    }
+
     /// Serializes devices, meshes, shardings and specs, or any value that holds them, by device id.
     /// An equal mesh or sharding is written once.
     pub fn encode(&self, value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
         let unwritable = |why| Error::invalid(format!("the value cannot be encoded: {why}"));
-        alongside_protocol::encode(value).and_then(|encoded| encoded.to_vec()).map_err(unwritable)
+        portable::to_bytes(value).map_err(unwritable)
     }
 
     /// Reads what [`encode`](Self::encode) wrote. A device that this cluster lacks is an error.
     pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T> {
         let count = u32::try_from(self.devices().len()).ok();
-        alongside_protocol::Encoded::from_slice(bytes)
-            .and_then(|encoded| alongside_protocol::decode(encoded, count))
+        portable::from_bytes(bytes, count)
             .map_err(|why| Error::invalid(format!("the value cannot be decoded: {why}")))
     }
 

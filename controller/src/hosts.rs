@@ -8,7 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::Poll;
 
 use alongside_arrays::{Device, DeviceList};
-use alongside_protocol::{ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Request, Response, spin};
+use alongside_protocol::{
+    ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Request, Response, Version,
+};
+use alongside_transport::spin;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
@@ -74,6 +77,11 @@ impl Hosts {
         });
         exit::opened(&hosts);
         Ok(hosts)
+    }
+
+    /// The newest version of the protocol that all of them speak.
+    pub(crate) fn version(&self) -> Version {
+        self.peers.iter().map(|peer| peer.link.version()).fold(Version::NEWEST, Ord::min)
     }
 
     /// A device's host, and its GPU.
@@ -194,7 +202,7 @@ impl Hosts {
             }
             let hosts = hosts.get_or_insert_with(|| self.share_out(devices));
             let links = hosts.iter().map(|(host, _)| &self.peers[*host].link);
-            if !spin::is_glance(context) {
+            if !spin::is_no_wake(context) {
                 reliances
                     .get_or_insert_with(|| links.filter_map(|it| it.rely()).collect::<Vec<_>>());
                 return Poll::Pending;

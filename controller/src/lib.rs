@@ -86,6 +86,8 @@ pub mod wit {
 /// For this project's bindings to other languages. It may change in any release.
 #[doc(hidden)]
 pub mod bindings {
+    pub use alongside_protocol::Version as ProtocolVersion;
+
     pub use crate::exit::close_all;
     pub use crate::names::same as same_name;
     pub use crate::snapshot::{

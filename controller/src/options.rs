@@ -74,7 +74,7 @@ impl Options {
     }
 
     pub(crate) fn checked(&self) -> Result<Arc<protocol::Options>> {
-        self.0.check().map_err(Error::invalid)?;
+        self.0.check().map_err(|why| Error::invalid(why.to_string()))?;
         Ok(self.0.clone())
     }
 

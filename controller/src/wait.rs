@@ -5,7 +5,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use alongside_protocol::spin;
+use alongside_transport::spin;
 use tokio::task::coop::unconstrained;
 
 /// Blocks this thread until `future` is ready.
@@ -23,7 +23,7 @@ pub fn block_for<T>(patience: Duration, future: impl Future<Output = T>) -> Opti
     // Inside a caller's Tokio task, a spent budget would leave the wake-up to the thread that is
     // blocked here.
     let mut future = pin!(unconstrained(future));
-    let mut glance = || match future.as_mut().poll(&mut spin::glance()) {
+    let mut glance = || match future.as_mut().poll(&mut spin::no_wake_context()) {
         Poll::Ready(value) => Some(value),
         Poll::Pending => None,
     };

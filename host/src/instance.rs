@@ -37,7 +37,7 @@ impl Recipe {
         component: Arc<Compiled>,
         facts: Facts,
     ) -> Result<Self, Fault> {
-        blueprint.options.check().map_err(|why| Fault::new(ErrorKind::InvalidArgument, why))?;
+        blueprint.options.check()?;
         let mut saved = None;
         if let Some(index) = blueprint.constructor {
             let signature = &component.export(index)?.signature;

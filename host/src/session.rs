@@ -57,6 +57,10 @@ impl Session {
             Request::Call(call) => return state.call(call, respond),
             Request::Remove(uid, devices) => return state.remove(uid, &devices, respond),
             Request::Load(id, bytes) => state.components.load(id, bytes, respond),
+            Request::Bind(..) => {
+                let why = "this host cannot bind a program to an interpreter";
+                respond(Response::Failed(Fault::new(ErrorKind::Denied, why)));
+            }
             Request::Put(id, pieces) => respond(answer(state.put(id, pieces))),
             Request::Read(id, devices) => respond(answer(state.read(id, &devices))),
             Request::Census => respond(Response::Census(state.host.census(&state.ids))),
@@ -130,7 +134,7 @@ impl State {
             Request::Put(_, pieces) => {
                 self.check_distinct(pieces.iter().flat_map(|it| &it.devices).copied())
             }
-            Request::Load(..) | Request::Census | Request::Close => Ok(()),
+            Request::Load(..) | Request::Bind(..) | Request::Census | Request::Close => Ok(()),
         }
     }
 

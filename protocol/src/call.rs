@@ -3,12 +3,11 @@
 use std::sync::Arc;
 
 use alongside_arrays::{DType, Device, Shape, Sharding, Spec, Tensor};
-use serde::{Deserialize, Serialize};
 
-use crate::{Arguments, CallId, ComponentId, Fault, Options, Uid, Value, bounded};
+use crate::{Arguments, CallId, ComponentId, Fault, Options, Uid, Value};
 
 /// One call, for all of its devices on one host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Call {
     /// The call's name, and its place in the object's order.
     pub id: CallId,
@@ -21,17 +20,15 @@ pub struct Call {
     /// What to call it with.
     pub arguments: Arc<Arguments>,
     /// The call's devices on this host.
-    #[serde(deserialize_with = "bounded::items")]
     pub targets: Vec<Target>,
     /// The arrays that the result must hold. Later calls may take them before they exist.
-    #[serde(deserialize_with = "bounded::optional_items")]
     pub promised: Option<Arc<[Spec]>>,
     /// Result tensors smaller than this travel with the reply.
     pub ride_along_bytes: usize,
 }
 
 /// One device of a call.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Target {
     /// The device.
     pub device: Device,
@@ -45,7 +42,7 @@ pub struct Target {
 }
 
 /// A device's place in a list of devices.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Facts {
     /// Its position in the list.
     pub index: usize,
@@ -54,7 +51,7 @@ pub struct Facts {
 }
 
 /// All that a device needs to construct an object's instance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Blueprint {
     /// The component to instantiate.
     pub component: ComponentId,
@@ -71,7 +68,7 @@ pub struct Blueprint {
 pub type Outcome = Result<Returned, Fault>;
 
 /// One device's result. Where the function returns a `result`, this is its `ok`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Returned {
     /// The value.
     pub value: Value,
@@ -85,7 +82,7 @@ impl Returned {
 }
 
 /// A tensor in a result.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Produced {
     /// The type of its elements.
     pub dtype: DType,
@@ -100,7 +97,7 @@ pub struct Produced {
 }
 
 /// The argument that a tensor was made like.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Like {
     /// None, or one that only this device was given.
     Nothing,

@@ -89,7 +89,7 @@ impl fmt::Display for Progress {
 }
 
 /// A failure on a host.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
     /// What went wrong.
     pub kind: ErrorKind,

@@ -26,7 +26,8 @@ impl Gate {
         }
     }
 
-    pub(crate) fn set_open(&self, open: bool) {
+    /// Opens or shuts it.
+    pub fn set_open(&self, open: bool) {
         if self.is_open() != open && self.0.0.swap(!open, SeqCst) && open {
             self.0.1.notify_waiters();
         }

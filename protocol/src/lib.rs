@@ -2,40 +2,48 @@
 //!
 //! A controller sends [`Request`]s, each answered by one [`Response`], and [`Notice`]s, which are
 //! not answered. A host acts on them in the order that they were sent, and reports what guests
-//! print as [`OutputLine`]s. An embedded host is handed these as values; [`wire`] carries them
-//! to the others.
+//! print as [`OutputLine`]s. An embedded host is handed these as values. For any other,
+//! [`encode`] turns them into bytes, in the [`Version`] that both sides speak, and the crate
+//! `alongside-transport` carries those.
 //!
 //! This crate is a part of `alongside`, which re-exports what users need. Its Rust API may change
 //! in any release.
 
-mod bounded;
+mod admission;
 mod call;
 mod codec;
+mod envelope;
 mod fault;
 mod gate;
 mod gpu;
 mod ids;
 mod limits;
 mod message;
+mod nesting;
 mod options;
 mod output;
+pub mod portable;
 mod signature;
-pub mod spin;
 mod summary;
+mod token;
 mod ty;
 mod value;
-pub mod wire;
+mod version;
 
+pub use admission::{Admission, Hello, Welcome};
 pub use call::{Blueprint, Call, Facts, Like, Outcome, Produced, Returned, Target};
-pub use codec::{Encoded, decode, encode};
+pub use codec::{DecodeError, EncodeError, Encoded, Unsupported, Wire, decode, encode};
+pub use envelope::{ToController, ToHost};
 pub use fault::{ErrorKind, Fault, Progress};
 pub use gate::Gate;
 pub use gpu::Gpu;
 pub use ids::{ArrayId, CallId, ComponentId, Uid};
 pub use limits::Limits;
-pub use message::{Census, InstanceInfo, Notice, Piece, Request, Responder, Response};
-pub use options::{Directory, Options};
+pub use message::{Binding, Census, InstanceInfo, Notice, Piece, Request, Responder, Response};
+pub use options::{Directory, InvalidOptions, Options};
 pub use output::{OutputLine, OutputSink, Stream, printable};
 pub use signature::{ClassSignature, Exports, Role, Signature, SnapshotExports};
+pub use token::Token;
 pub use ty::{Definition, Member, Type};
 pub use value::{Arguments, Layout, Operand, Value};
+pub use version::Version;

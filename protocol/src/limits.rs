@@ -1,12 +1,11 @@
 //! What a host will hold, over all of its devices and controllers.
 
 use bytesize::ByteSize;
-use serde::{Deserialize, Serialize};
 
 use crate::{ErrorKind, Fault};
 
 /// A host's limits. Its controllers know them too, so that they can refuse before they send.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
     /// Live instances.
     pub instances: u32,

@@ -6,16 +6,16 @@ use alongside_arrays::{Device, Tensor};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Uid, bounded};
+use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Uid};
 
 /// Takes the answer to one request. It may be called on any thread, and must not block.
 pub type Responder = Box<dyn FnOnce(Response) + Send>;
 
 /// What a controller asks of a host. Any request may be answered by [`Response::Failed`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Request {
     /// Compile a component. Answered by [`Response::Loaded`].
-    Load(ComponentId, #[serde(with = "alongside_arrays::message::bulk")] Bytes),
+    Load(ComponentId, Bytes),
     /// Make a call. Answered by [`Response::Outcomes`].
     Call(Call),
     /// Once its earlier calls have finished, remove an object from these devices. Answered by
@@ -23,7 +23,7 @@ pub enum Request {
     Remove(Uid, Vec<Device>),
     /// Keep an array's shards: all of them, or none. Answered by [`Response::Outcomes`], with an
     /// empty one for each device.
-    Put(ArrayId, #[serde(deserialize_with = "bounded::items")] Vec<Piece>),
+    Put(ArrayId, Vec<Piece>),
     /// Send an array's shards on these devices. Answered by [`Response::Shards`].
     Read(ArrayId, Vec<Device>),
     /// Say what the host holds. Answered by [`Response::Census`].
@@ -31,10 +31,32 @@ pub enum Request {
     /// Give pending calls a little time, run destructors, and free all that this controller owns.
     /// Answered by [`Response::Done`].
     Close,
+    /// Make a component out of a loaded one, without compiling. Answered by [`Response::Loaded`].
+    /// It came with [`Version::V2`](crate::Version::V2).
+    Bind(ComponentId, Binding),
+}
+
+/// A user's Python code, joined to an interpreter that the host has already compiled.
+///
+/// The new component lives on when its image is unloaded. As with [`Request::Load`], a host may be
+/// sent the same one twice.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    /// The interpreter. Its [`Request::Load`] must have been answered.
+    pub image: ComponentId,
+    /// The signatures of the user's classes and functions.
+    pub exports: Arc<Exports>,
+    /// The user's code, as data for the interpreter.
+    pub program: Bytes,
+}
+
+impl Binding {
+    /// What an error calls this feature, when a host is too old for it.
+    pub const FEATURE: &str = "running Python on a shared interpreter";
 }
 
 /// A shard, and the devices that hold it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Piece {
     /// The shard.
     pub tensor: Tensor,
@@ -43,7 +65,7 @@ pub struct Piece {
 }
 
 /// What a controller tells a host, with no answer. Naming something that is gone does nothing.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     /// Stop a call, whether it is running or waiting.
     Cancel(CallId),
@@ -54,7 +76,7 @@ pub enum Notice {
 }
 
 /// A host's answer to a [`Request`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Response {
     /// The request failed as a whole.
     Failed(Fault),
@@ -71,7 +93,7 @@ pub enum Response {
 }
 
 /// What a host holds, for all of its controllers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Census {
     /// The live instances.
     pub instances: Vec<InstanceInfo>,

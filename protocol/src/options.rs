@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use crate::{ErrorKind, Fault};
 
 /// The settings of one object, or of a component's functions.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Options {
     /// How long a constructor or method may take.
     pub timeout: Option<Duration>,
@@ -24,7 +24,7 @@ pub struct Options {
 }
 
 /// A directory that a guest is given.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Directory {
     /// Its path on the host's machine.
     pub path: PathBuf,
@@ -37,28 +37,53 @@ impl Options {
     pub const MAX_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 
     /// Says what is wrong with these options, if anything is.
-    pub fn check(&self) -> Result<(), String> {
-        let limit = self.memory_limit_bytes;
-        if !(1..=Self::MAX_MEMORY_LIMIT_BYTES).contains(&limit) {
-            return Err(format!(
-                "the memory limit must be above 0 and at most 4 GiB, not {limit} bytes"
-            ));
+    pub fn check(&self) -> Result<(), InvalidOptions> {
+        if !(1..=Self::MAX_MEMORY_LIMIT_BYTES).contains(&self.memory_limit_bytes) {
+            return Err(InvalidOptions::MemoryLimit(self.memory_limit_bytes));
         }
         if self.timeout == Some(Duration::ZERO) {
-            return Err("the timeout must be above 0; leave it unset for no timeout".into());
+            return Err(InvalidOptions::ZeroTimeout);
         }
-        if let Some(path) = self.directories.keys().find(|it| it.is_empty() || it.contains('\0')) {
-            return Err(format!("{path:?} cannot be a directory's path in a guest"));
+        for path in self.directories.keys() {
+            if path.is_empty() || path.contains('\0') {
+                return Err(InvalidOptions::GuestPath(path.clone()));
+            }
         }
         for (name, value) in &self.environment {
             if name.is_empty() || name.contains(['=', '\0']) {
-                return Err(format!("{name:?} cannot be the name of an environment variable"));
+                return Err(InvalidOptions::VariableName(name.clone()));
             }
             if value.contains('\0') {
-                return Err(format!("the value of the environment variable {name:?} holds a NUL"));
+                return Err(InvalidOptions::VariableValue(name.clone()));
             }
         }
         Ok(())
+    }
+}
+
+/// What is wrong with some [`Options`].
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidOptions {
+    /// The memory limit is this many bytes.
+    #[error("the memory limit must be above 0 and at most 4 GiB, not {0} bytes")]
+    MemoryLimit(u64),
+    /// The timeout is 0.
+    #[error("the timeout must be above 0; leave it unset for no timeout")]
+    ZeroTimeout,
+    /// A directory has this path in the guest.
+    #[error("{0:?} cannot be a directory's path in a guest")]
+    GuestPath(String),
+    /// An environment variable has this name.
+    #[error("{0:?} cannot be the name of an environment variable")]
+    VariableName(String),
+    /// The environment variable with this name has a value that a guest cannot be given.
+    #[error("the value of the environment variable {0:?} holds a NUL")]
+    VariableValue(String),
+}
+
+impl From<InvalidOptions> for Fault {
+    fn from(error: InvalidOptions) -> Self {
+        Self::new(ErrorKind::InvalidArgument, error.to_string())
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use alongside_arrays::DType;
 use serde::{Deserialize, Serialize};
 
-use crate::bounded;
+use crate::nesting;
 
 /// The WIT type of a parameter or result. It displays as WIT.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,15 +41,15 @@ pub enum Type {
     /// `string`
     String,
     /// `list<T>`
-    List(#[serde(deserialize_with = "bounded::nested")] Box<Type>),
+    List(#[serde(deserialize_with = "nesting::bounded")] Box<Type>),
     /// `tuple<...>`
-    Tuple(#[serde(deserialize_with = "bounded::items")] Vec<Type>),
+    Tuple(#[serde(deserialize_with = "nesting::bounded")] Vec<Type>),
     /// `option<T>`
-    Option(#[serde(deserialize_with = "bounded::nested")] Box<Type>),
+    Option(#[serde(deserialize_with = "nesting::bounded")] Box<Type>),
     /// `result<T, E>`
     Result(
-        #[serde(deserialize_with = "bounded::nested")] Box<Type>,
-        #[serde(deserialize_with = "bounded::nested")] Box<Type>,
+        #[serde(deserialize_with = "nesting::bounded")] Box<Type>,
+        #[serde(deserialize_with = "nesting::bounded")] Box<Type>,
     ),
     /// A `record`, whose members are its fields.
     Record(Arc<Definition>),
@@ -78,7 +78,7 @@ pub struct Definition {
     /// Its doc comment, or nothing.
     pub docs: String,
     /// Its fields, cases or flags, in order.
-    #[serde(deserialize_with = "bounded::items")]
+    #[serde(deserialize_with = "nesting::bounded")]
     pub members: Vec<Member>,
 }
 

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use alongside_arrays::{Mesh, Shape, Sharding, Tensor};
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use crate::{ArrayId, bounded};
+use crate::ArrayId;
 
 /// A WIT value.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Value {
     /// No value.
     Unit,
@@ -28,11 +27,11 @@ pub enum Value {
     /// A `string`.
     String(String),
     /// A list of numbers, end to end and little-endian.
-    Packed(#[serde(with = "alongside_arrays::message::bulk")] Bytes),
+    Packed(Bytes),
     /// The items of any other list, or the fields of a record or tuple.
-    Items(#[serde(deserialize_with = "bounded::items")] Vec<Value>),
+    Items(Vec<Value>),
     /// A case by its position, and its payload. `none` and `ok` are 0; `some` and `err` are 1.
-    Case(usize, #[serde(deserialize_with = "bounded::nested")] Box<Value>),
+    Case(usize, Box<Value>),
     /// Flags, with the first in the lowest bit.
     Flags(u32),
     /// A tensor, by its position in the list that travels beside the value.
@@ -42,11 +41,11 @@ pub enum Value {
     /// A sharding.
     Sharding(Sharding),
     /// In arguments only: a value for each device, by its index in the call.
-    PerDevice(#[serde(deserialize_with = "bounded::items")] Vec<Value>),
+    PerDevice(Vec<Value>),
 }
 
 /// How an array's shards make up the whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Layout {
     /// The shape of the whole array.
     pub shape: Shape,
@@ -57,7 +56,7 @@ pub struct Layout {
 }
 
 /// Where a tensor among the arguments comes from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Operand {
     /// Each device's own shard of an array.
     Array(ArrayId, Arc<Layout>),
@@ -70,13 +69,11 @@ pub enum Operand {
 }
 
 /// The arguments of a call or constructor, for all of its devices.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Arguments {
     /// One for each parameter.
-    #[serde(deserialize_with = "bounded::items")]
     pub values: Vec<Value>,
     /// The tensors that the values point to.
-    #[serde(deserialize_with = "bounded::items")]
     pub operands: Vec<Operand>,
 }
 

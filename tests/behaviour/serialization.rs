@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alongside::ErrorKind::{InvalidArgument, Limit};
 use alongside::{AxisType, Device, DeviceList, MemoryKind, Mesh, Shape, Sharding, Spec, partition};
 use alongside_protocol::{
-    Arguments, ArrayId, Call, CallId, Layout, Operand, Request, Uid, Value, decode, encode,
+    Arguments, ArrayId, Call, CallId, Layout, Operand, Request, Uid, Value, Version, decode, encode,
 };
 use testkit::Rig;
 
@@ -94,16 +94,17 @@ fn a_call_with_1000_arrays_on_one_mesh_carries_it_once() {
     };
     let values = vec![Value::Items((0..1000).map(Value::Tensor).collect())];
     let request = call(values, (0..1000).map(operand).collect());
-    let encoded = encode(&request).unwrap();
+    let encoded = encode(&request, Version::NEWEST).unwrap();
     assert_eq!(count_marks(&encoded.body), 1);
     assert!(encoded.body.len() < 16 * 1000, "{} bytes", encoded.body.len());
-    assert_eq!(decode::<Request>(encoded, Some(4)).unwrap(), request);
+    assert_eq!(decode::<Request>(encoded, Version::NEWEST, u64::MAX).unwrap(), request);
 }
 
 #[test]
 fn a_packed_list_travels_beside_the_message_without_a_copy() {
     let numbers = ramp(&[100_000]).bytes().clone();
-    let encoded = encode(&call(vec![Value::Packed(numbers.clone())], Vec::new())).unwrap();
+    let encoded =
+        encode(&call(vec![Value::Packed(numbers.clone())], Vec::new()), Version::NEWEST).unwrap();
     assert!(encoded.body.len() < 64, "{} bytes", encoded.body.len());
     assert_eq!(Vec::from_iter(encoded.bulk.iter().map(|it| it.as_ptr())), [numbers.as_ptr()]);
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use alongside::{Builder, Cluster, Component, Device, OutputLine, Usage};
 use alongside_host::{Config, Host, Server, ServerConfig};
-use alongside_protocol::wire::{Address, Token};
+use alongside_protocol::Token;
+use alongside_transport::Address;
 use parking_lot::Mutex;
 use tempfile::TempDir;
 

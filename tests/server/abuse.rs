@@ -1,9 +1,9 @@
 //! Ways to wear a host down. Each checks that others are served meanwhile.
 
 use alongside::Device;
-use alongside_protocol::wire::ToHost;
-use alongside_protocol::wire::handshake::Greeting;
-use alongside_protocol::{ArrayId, Piece, Request, Response, encode};
+use alongside_protocol::ToHost;
+use alongside_protocol::{ArrayId, Piece, Request, Response, Version, encode};
+use alongside_transport::handshake::Greeting;
 use testkit::eventually;
 
 use crate::peer::{Peer, framed};
@@ -15,7 +15,7 @@ fn frame(kind: u8, payload: &[u8]) -> Vec<u8> {
 
 /// The frame that announces a message with a body and buffers of these lengths.
 fn head(lengths: &[u64]) -> Vec<u8> {
-    frame(2, &encode(lengths).unwrap().body)
+    frame(2, &encode(&lengths.to_vec(), Version::NEWEST).unwrap().body)
 }
 
 pub(crate) fn garbage(served: &Served) {

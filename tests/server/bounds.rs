@@ -1,16 +1,16 @@
 //! The limit on the items in a message.
 
-use alongside_protocol::wire::{self, Bounds};
-use alongside_protocol::{Limits, Value, decode, encode};
+use alongside_protocol::{Limits, Value, Version, decode, encode};
+use alongside_transport::Bounds;
 
 #[test]
 fn a_message_may_have_as_many_items_as_its_reader_allows_and_the_next_is_not_affected() {
     let pair = Value::Items(vec![Value::Unit; 2]);
-    let encoded = encode(&Value::Items(vec![pair; 10])).unwrap();
-    assert!(wire::open::<Value>(encoded.clone(), 30).is_ok());
-    let refusal = wire::open::<Value>(encoded.clone(), 29).unwrap_err();
+    let encoded = encode(&Value::Items(vec![pair; 10]), Version::NEWEST).unwrap();
+    assert!(decode::<Value>(encoded.clone(), Version::NEWEST, 30).is_ok());
+    let refusal = decode::<Value>(encoded.clone(), Version::NEWEST, 29).unwrap_err();
     assert!(refusal.to_string().contains("too many items"), "{refusal}");
-    assert!(decode::<Value>(encoded, None).is_ok());
+    assert!(decode::<Value>(encoded, Version::NEWEST, u64::MAX).is_ok());
 }
 
 #[test]

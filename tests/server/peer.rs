@@ -6,13 +6,11 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use alongside::Device;
-use alongside_protocol::wire::handshake::{Admission, Greeting, Hello};
-use alongside_protocol::wire::{
-    Address, Bounds, Decoder, Order, Outgoing, ToController, ToHost, Token,
+use alongside_protocol::{
+    Admission, Hello, Request, Response, ToController, ToHost, Token, Version,
 };
-use alongside_protocol::{Request, Response, decode};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use alongside_transport::handshake::Greeting;
+use alongside_transport::{Address, Bounds, FrameDecoder, Message, MessageEncoder, decode_message};
 
 use crate::served::{Served, TOKEN};
 
@@ -27,13 +25,14 @@ impl<T: Read + Write> Socket for T {}
 
 pub(crate) struct Peer {
     pub(crate) socket: Box<dyn Socket>,
-    decoder: Decoder,
+    decoder: FrameDecoder,
     unread: Vec<u8>,
 }
 
-pub(crate) fn framed(message: &impl Serialize) -> Vec<u8> {
+pub(crate) fn framed(message: &impl Message) -> Vec<u8> {
     let mut frames = Vec::new();
-    Outgoing::new(message, Order::default(), &UNBOUNDED).unwrap().frame_into(&mut frames);
+    let encoder = MessageEncoder { version: Version::NEWEST, bounds: UNBOUNDED };
+    encoder.encode(message).unwrap().frame_into(&mut frames);
     frames
 }
 
@@ -52,7 +51,7 @@ impl Peer {
                 Box::new(socket)
             }
         };
-        Self { socket, decoder: Decoder::new(UNBOUNDED), unread: Vec::new() }
+        Self { socket, decoder: FrameDecoder::new(UNBOUNDED), unread: Vec::new() }
     }
 
     /// One that has exchanged greetings.
@@ -78,7 +77,7 @@ impl Peer {
         peer
     }
 
-    pub(crate) fn send(&mut self, message: &impl Serialize) {
+    pub(crate) fn send(&mut self, message: &impl Message) {
         self.socket.write_all(&framed(message)).unwrap();
     }
 
@@ -88,13 +87,13 @@ impl Peer {
     }
 
     /// The next message, unless the host has hung up.
-    pub(crate) fn receive<M: DeserializeOwned>(&mut self) -> Option<M> {
+    pub(crate) fn receive<M: Message>(&mut self) -> Option<M> {
         loop {
             let mut rest = &self.unread[..];
             let message = self.decoder.feed(&mut rest).unwrap();
             self.unread = rest.to_vec();
             if let Some(message) = message {
-                return Some(decode(message, None).unwrap());
+                return Some(decode_message(message, Version::NEWEST, u64::MAX).unwrap());
             }
             let mut buffer = [0; 4096];
             let count = self.socket.read(&mut buffer).inspect_err(assert_hung_up).ok();

@@ -5,8 +5,8 @@ use std::{fs, thread};
 
 use alongside::{Cluster, Component, ErrorKind};
 use alongside_host::{Config, ServerConfig};
-use alongside_protocol::wire::Address;
-use alongside_protocol::{Census, Limits, encode};
+use alongside_protocol::{Census, Limits, Version, encode};
+use alongside_transport::Address;
 use tempfile::TempDir;
 use testkit::{eventually, fixture};
 
@@ -50,7 +50,7 @@ fn a_component_too_large_for_a_host_that_is_back_holds_up_no_other() {
     let served = serve_in(&folder, Config::new(1));
     let cluster = served.connect();
     // A custom section with no name. Postcard writes a length as WebAssembly does.
-    let length = encode(&PADDING_BYTES).unwrap().body;
+    let length = encode(&PADDING_BYTES, Version::NEWEST).unwrap().body;
     let counter = fs::read(fixture("counter")).unwrap();
     let padded = [&counter[..], &[0], &length, &vec![0; PADDING_BYTES]].concat();
     let [small, large] = [counter, padded].map(|bytes| cluster.load_bytes(bytes).unwrap());

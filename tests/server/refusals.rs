@@ -5,9 +5,8 @@ use std::net::TcpStream;
 use std::thread;
 
 use alongside_host::{Config, Host, Server, ServerConfig};
-use alongside_protocol::Request;
-use alongside_protocol::wire::handshake::Hello;
-use alongside_protocol::wire::{Address, ToController, Token};
+use alongside_protocol::{Hello, Request, ToController, Token};
+use alongside_transport::Address;
 use testkit::eventually;
 
 use crate::peer::{Peer, framed};

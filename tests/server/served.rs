@@ -7,8 +7,8 @@ use std::{panic, thread};
 
 use alongside::{Builder, Cluster, Tensor};
 use alongside_host::{Config, Host, Server, ServerConfig};
-use alongside_protocol::Census;
-use alongside_protocol::wire::{Address, Token};
+use alongside_protocol::{Census, Token};
+use alongside_transport::Address;
 use tempfile::TempDir;
 use testkit::{cache_directory, eventually, fixture};
 

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use std::thread;
 
 use alongside::{Cluster, Device, ErrorKind};
-use alongside_protocol::Request;
-use alongside_protocol::wire::ToHost;
-use alongside_protocol::wire::handshake::{Admission, Greeting, Hello};
+use alongside_protocol::{Admission, Hello, Request, ToHost};
+use alongside_transport::handshake::Greeting;
 use parking_lot::Mutex;
 use testkit::eventually;
 

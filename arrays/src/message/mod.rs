@@ -1,4 +1,4 @@
-//! The scope of one protocol message.
+//! The scope of one serialized value, as `Cluster::encode` writes it.
 //!
 //! Within a scope, equal device lists, meshes and shardings are serialized once, and large byte
 //! buffers travel beside the message. Outside any, everything serializes in full. Serde passes no

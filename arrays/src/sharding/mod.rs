@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use self::layout::Layout;
 use self::named::Named;
+pub use self::plain::Constructor;
 use crate::listed::Listed;
 use crate::{Device, DeviceList, Error, MemoryKind, Mesh, PartitionSpec, Region, Result, Shape};
 

@@ -13,38 +13,48 @@ struct Plain {
     memory_kind: MemoryKind,
 }
 
-#[derive(Serialize, Deserialize)]
+/// A sharding without its memory kind, as the arguments of the function that makes it.
+#[doc(hidden)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-enum Constructor {
+pub enum Constructor {
     Single(Device),
     Split(DeviceList),
     Ragged { devices: DeviceList, lengths: Vec<usize> },
     Named { mesh: Mesh, spec: PartitionSpec },
 }
 
-impl Plain {
-    fn of(sharding: &Sharding) -> Self {
-        let layout = match &*sharding.layout {
-            Layout::Single(devices) => Constructor::Single(devices[0]),
-            Layout::Split(devices) => Constructor::Split(devices.clone()),
+impl Constructor {
+    pub fn of(sharding: &Sharding) -> Self {
+        match &*sharding.layout {
+            Layout::Single(devices) => Self::Single(devices[0]),
+            Layout::Split(devices) => Self::Split(devices.clone()),
             Layout::Ragged { devices, bounds } => {
-                Constructor::Ragged { devices: devices.clone(), lengths: lengths_between(bounds) }
+                Self::Ragged { devices: devices.clone(), lengths: lengths_between(bounds) }
             }
             Layout::Named(named) => {
-                Constructor::Named { mesh: named.mesh.clone(), spec: named.spec.clone() }
+                Self::Named { mesh: named.mesh.clone(), spec: named.spec.clone() }
             }
-        };
-        Self { layout, memory_kind: sharding.memory_kind }
+        }
+    }
+
+    pub fn build(self) -> Result<Sharding> {
+        match self {
+            Self::Single(device) => Ok(Sharding::single(device)),
+            Self::Split(devices) => Ok(Sharding::split(devices)),
+            Self::Ragged { devices, lengths } => Sharding::ragged(devices, lengths),
+            Self::Named { mesh, spec } => Sharding::named(mesh, spec),
+        }
+    }
+}
+
+impl Plain {
+    fn of(sharding: &Sharding) -> Self {
+        Self { layout: Constructor::of(sharding), memory_kind: sharding.memory_kind }
     }
 
     fn build(self) -> Result<Sharding> {
-        let sharding = match self.layout {
-            Constructor::Single(device) => Sharding::single(device),
-            Constructor::Split(devices) => Sharding::split(devices),
-            Constructor::Ragged { devices, lengths } => Sharding::ragged(devices, lengths)?,
-            Constructor::Named { mesh, spec } => Sharding::named(mesh, spec)?,
-        };
-        Ok(sharding.with_memory_kind(self.memory_kind))
+        Ok(self.layout.build()?.with_memory_kind(self.memory_kind))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alongside_protocol::wire::{MAX_CALL_BYTES, MAX_CALLS};
+use alongside_transport::{MAX_CALL_BYTES, MAX_CALLS};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Room is counted in units of 64 KiB of arguments, and each call takes at least one.

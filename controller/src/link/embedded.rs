@@ -1,7 +1,7 @@
 //! A host in this process, which is handed each message as a value.
 
 use alongside_host::Session;
-use alongside_protocol::{Notice, Request, Responder};
+use alongside_protocol::{Notice, Request, Responder, Version};
 
 use super::{Link, Turn};
 
@@ -12,5 +12,9 @@ impl Link for Session {
 
     fn notify(&self, notice: Notice) {
         Session::notify(self, notice);
+    }
+
+    fn version(&self) -> Version {
+        Version::NEWEST
     }
 }

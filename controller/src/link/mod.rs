@@ -6,7 +6,7 @@ pub(crate) mod remote;
 
 #[cfg(feature = "embedded")]
 pub(crate) use alongside_host::Turn;
-use alongside_protocol::{Notice, Request, Responder};
+use alongside_protocol::{Notice, Request, Responder, Version};
 
 pub(crate) use self::remote::Reliance;
 
@@ -18,6 +18,9 @@ pub(crate) trait Link: Send + Sync {
     fn request(&self, request: Request, respond: Responder) -> Option<Turn>;
 
     fn notify(&self, notice: Notice);
+
+    /// The version of the protocol that the host spoke when it was last reached.
+    fn version(&self) -> Version;
 
     /// Takes the answers that have come, on this thread, which is about to look for its own.
     fn glance(&self) {}

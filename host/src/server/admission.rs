@@ -5,9 +5,10 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use alongside_protocol::wire::handshake::{self, Admission, Hello, Welcome};
-use alongside_protocol::wire::{self, Address, Bounds, Inbox, Lease, Socket, Token, Writer};
-use alongside_protocol::{ErrorKind, Fault};
+use alongside_protocol::{Admission, ErrorKind, Fault, Hello, Token, Version, Welcome};
+use alongside_transport::{
+    Address, Bounds, ConnectionReader, Lease, Side, Socket, WriteHalf, handshake, split,
+};
 use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_rustls::rustls;
@@ -20,6 +21,7 @@ pub(super) struct Door {
     token: Option<Token>,
     certificate: Option<Certificate>,
     lease: Lease,
+    newest: Version,
     last_warning: Mutex<Option<Instant>>,
 }
 
@@ -32,8 +34,9 @@ pub(super) struct Stranger {
 
 pub(super) struct Admitted {
     pub(super) socket: Socket,
-    pub(super) inbox: Inbox,
-    pub(super) writer: Writer,
+    pub(super) reader: ConnectionReader,
+    pub(super) writer: WriteHalf,
+    pub(super) version: Version,
     pub(super) lease: Lease,
     pub(super) seat: OwnedSemaphorePermit,
 }
@@ -57,6 +60,7 @@ impl Door {
             token,
             certificate,
             lease,
+            newest: config.max_protocol_version,
             last_warning: Mutex::new(None),
         })
     }
@@ -68,19 +72,20 @@ impl Door {
             (Some(ours), Some(theirs)) if ours != theirs => return denied("the token is wrong"),
             _ => {}
         }
-        let asked = hello.lease.map(Lease::new).transpose().map_err(misconfigured)?;
+        let asked = hello.lease.map(Lease::new).transpose()?;
         Ok(asked.map_or(self.lease, |asked| asked.max(self.lease)))
     }
 }
 
 async fn admit(socket: Socket, shared: &Shared) -> io::Result<Admitted> {
     let Shared { host, door, seats, .. } = shared;
-    let (mut inbox, mut writer) = match &door.certificate {
-        Some(Certificate(tls)) => wire::split(tls.accept(socket.stream()).await.map_err(explain)?),
-        None => wire::split(socket.stream()),
+    let (mut reader, mut writer) = match &door.certificate {
+        Some(Certificate(tls)) => split(tls.accept(socket.stream()).await.map_err(explain)?),
+        None => split(socket.stream()),
     };
-    handshake::greet(&mut inbox, &mut writer, ["host", "controller"]).await?;
-    let seated = door.check(&handshake::receive(&mut inbox).await?).and_then(|lease| {
+    let version = handshake::greet(&mut reader, &mut writer, Side::Controller, door.newest).await?;
+    let hello = handshake::receive(&mut reader, version).await?;
+    let seated = door.check(&hello).and_then(|lease| {
         let full = || {
             Fault::new(
                 ErrorKind::Limit,
@@ -102,12 +107,12 @@ async fn admit(socket: Socket, shared: &Shared) -> io::Result<Admitted> {
     };
     let admission: Admission = seated.as_ref().map(welcome).map_err(Fault::clone);
     if admission.is_ok() {
-        handshake::offer_memory(&socket, &mut inbox, &mut writer);
+        handshake::offer_memory(&socket, &mut reader, &mut writer);
     }
-    handshake::send(&mut writer, &admission).await?;
+    handshake::send(&mut writer, &admission, version).await?;
     let (lease, seat) = seated.map_err(io::Error::other)?;
-    inbox.trust(Bounds::to_host(&host.limits()), Some(lease));
-    Ok(Admitted { socket, inbox, writer, lease, seat })
+    reader.trust(Bounds::to_host(&host.limits()), Some(lease));
+    Ok(Admitted { socket, reader, writer, version, lease, seat })
 }
 
 /// A TLS handshake's error, in an operator's words.

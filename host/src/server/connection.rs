@@ -5,7 +5,8 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{io, thread};
 
-use alongside_protocol::wire::{self, Bounds, Inbox, Socket, ToController, ToHost};
+use alongside_protocol::{ToController, ToHost, Version};
+use alongside_transport::{Bounds, ConnectionReader, Socket, decode_message};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -30,6 +31,7 @@ pub(super) const STOPPING: &str = "the host is shutting down";
 struct Connection {
     shared: Arc<Shared>,
     socket: Socket,
+    version: Version,
     replies: Arc<Replies>,
     /// There once the controller has opened its session.
     requests: OnceLock<Requests>,
@@ -39,17 +41,18 @@ struct Connection {
 struct HangUp(Socket);
 
 pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>) {
-    let Admitted { socket, inbox, writer, lease, seat } = admitted;
-    tracing::info!(peer, lease = ?lease.length(), "a controller connected");
+    let Admitted { socket, reader, writer, version, lease, seat } = admitted;
+    tracing::info!(peer, lease = ?lease.length(), protocol = version.number(), "a controller connected");
     shared.metrics.controllers.inc();
     let hang_up = HangUp(socket.clone());
-    let replies = Arc::new(Replies::new(writer, &shared));
+    let replies = Arc::new(Replies::new(writer, version, &shared));
     let sender = replies.clone();
-    let mut sending = tokio::spawn(async move { sender.courier.run(lease).await });
-    let connection = Arc::new(Connection { shared, socket, replies, requests: OnceLock::new() });
+    let mut sending = tokio::spawn(async move { sender.writer.run(lease).await });
+    let connection =
+        Arc::new(Connection { shared, socket, version, replies, requests: OnceLock::new() });
     let Connection { shared, replies, .. } = &*connection;
 
-    let (failed, drained) = connection.start_reading(inbox);
+    let (failed, drained) = connection.start_reading(reader);
     let stopping = async {
         shared.stopped().await;
         connection.close().await;
@@ -70,7 +73,7 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>)
         _ => tracing::info!(peer, reason, "a controller left"),
     }
     replies.send(&ToController::Goodbye(reason));
-    replies.courier.close();
+    replies.writer.close();
     let freed = connection.close();
     // A controller hangs up once it has read the goodbye.
     let sent = async {
@@ -91,16 +94,16 @@ impl Connection {
     /// Gives why it stopped serving, and a signal for when the controller has hung up.
     fn start_reading(
         self: &Arc<Self>,
-        mut inbox: Inbox,
+        mut reader: ConnectionReader,
     ) -> (impl Future<Output = io::Error> + use<>, oneshot::Receiver<()>) {
         let ((fail, failed), (drain, drained)) = (oneshot::channel(), oneshot::channel());
         let (this, runtime) = (self.clone(), Handle::current());
         let spawned = thread::Builder::new().name("alongside-reader".into()).spawn(move || {
             let _runtime = runtime.enter();
-            let Err(error) = this.receive_all(&mut inbox);
+            let Err(error) = this.receive_all(&mut reader);
             this.replies.release();
             _ = fail.send(error);
-            inbox.discard_rest(&this.socket);
+            reader.discard_rest(&this.socket);
             _ = drain.send(());
         });
         let failed = async {
@@ -112,13 +115,13 @@ impl Connection {
         (failed, drained)
     }
 
-    fn receive_all(&self, inbox: &mut Inbox) -> io::Result<Infallible> {
-        let opened = Requests::open(&self.shared, &self.replies, self.next(inbox)?.0)?;
+    fn receive_all(&self, reader: &mut ConnectionReader) -> io::Result<Infallible> {
+        let opened = Requests::open(&self.shared, &self.replies, self.next(reader)?.0)?;
         let requests = self.requests.get_or_init(|| opened);
         loop {
             for _ in 0..REPLIES_TOGETHER {
-                let (message, size_bytes) = self.next(inbox)?;
-                let crowded = inbox.has_more();
+                let (message, size_bytes) = self.next(reader)?;
+                let crowded = reader.has_more();
                 if crowded {
                     self.replies.hold();
                 }
@@ -133,21 +136,22 @@ impl Connection {
         }
     }
 
-    fn next(&self, inbox: &mut Inbox) -> io::Result<(ToHost, usize)> {
-        let encoded = match inbox.take_read()? {
+    fn next(&self, reader: &mut ConnectionReader) -> io::Result<(ToHost, usize)> {
+        let encoded = match reader.take_read()? {
             Some(encoded) => encoded,
             None => {
                 self.replies.release();
-                inbox.wait_next(&self.socket, true)?
+                reader.wait_next(&self.socket, true)?
             }
         };
-        if self.replies.courier.outbox().is_closed() {
+        if self.replies.writer.queue().is_closed() {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
         let Shared { metrics, host, .. } = &*self.shared;
         let size_bytes = encoded.size_bytes();
         metrics.received_bytes.inc_by(size_bytes as u64);
-        Ok((wire::open(encoded, Bounds::items_to_host(&host.limits()))?, size_bytes))
+        let max_items = Bounds::items_to_host(&host.limits());
+        Ok((decode_message(encoded, self.version, max_items)?, size_bytes))
     }
 
     /// Starts closing the session, if there is one. The future ends when all that it held is freed.

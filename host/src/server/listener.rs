@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
-use alongside_protocol::wire::{Address, Socket, Token};
+use alongside_protocol::Token;
 use alongside_protocol::{ErrorKind, Fault};
+use alongside_transport::{Address, Socket};
 use tokio::net::{TcpListener, TcpSocket, UnixListener, UnixSocket};
 
 use super::{ServerConfig, misconfigured};

@@ -19,8 +19,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alongside_protocol::wire::{Address, Lease, Token};
-use alongside_protocol::{ErrorKind, Fault};
+use alongside_protocol::Token;
+use alongside_protocol::{ErrorKind, Fault, Version};
+use alongside_transport::{Address, Lease};
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
@@ -53,6 +54,9 @@ pub struct ServerConfig {
     pub lease: Duration,
     /// Where to answer `/metrics` and `/health` over HTTP, as `HOST:PORT`.
     pub metrics: Option<String>,
+    /// For tests: no later version of the protocol is spoken, as by an older host.
+    #[doc(hidden)]
+    pub max_protocol_version: Version,
 }
 
 impl Default for ServerConfig {
@@ -64,6 +68,7 @@ impl Default for ServerConfig {
             insecure: false,
             lease: Duration::from_secs(30),
             metrics: None,
+            max_protocol_version: Version::NEWEST,
         }
     }
 }
@@ -95,7 +100,7 @@ struct Shared {
 impl Server {
     /// Starts serving.
     pub fn start(host: Host, config: ServerConfig) -> Result<Self, Fault> {
-        let lease = Lease::new(config.lease).map_err(misconfigured)?;
+        let lease = Lease::new(config.lease)?;
         let door = Door::new(&config, lease)?;
         let runtime = Threads::start()?;
         let context = runtime.handle.enter();

@@ -2,23 +2,24 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use alongside_protocol::wire::{Bounds, Courier, Order, Outgoing, ToController, Writer};
-use alongside_protocol::{Fault, Response};
+use alongside_protocol::{Fault, Response, ToController, Version};
+use alongside_transport::{Bounds, ConnectionWriter, MessageEncoder, WriteHalf};
 
 use super::Shared;
 
 pub(super) struct Replies {
-    pub(super) courier: Courier,
-    bounds: Bounds,
+    pub(super) writer: ConnectionWriter,
+    encoder: MessageEncoder,
     held: AtomicBool,
 }
 
 impl Replies {
-    pub(super) fn new(writer: Writer, shared: &Shared) -> Self {
+    pub(super) fn new(writer: WriteHalf, version: Version, shared: &Shared) -> Self {
         let sent_bytes = shared.metrics.sent_bytes.clone();
+        let bounds = Bounds::from_host(&shared.host.limits(), shared.host.device_count() as usize);
         Self {
-            courier: Courier::new(writer, move |bytes| _ = sent_bytes.inc_by(bytes as u64)),
-            bounds: Bounds::from_host(&shared.host.limits(), shared.host.device_count() as usize),
+            writer: ConnectionWriter::new(writer, move |bytes| _ = sent_bytes.inc_by(bytes as u64)),
+            encoder: MessageEncoder { version, bounds },
             held: AtomicBool::new(false),
         }
     }
@@ -40,16 +41,16 @@ impl Replies {
 
     pub(super) fn release(&self) {
         if self.held.swap(false, SeqCst) {
-            self.courier.flush();
+            self.writer.flush();
         }
     }
 
     fn try_send(&self, message: &ToController) -> Result<(), Fault> {
-        let outbox = self.courier.outbox();
-        if !outbox.is_closed() {
-            outbox.push(Outgoing::new(message, Order::from(message), &self.bounds)?);
+        let queue = self.writer.queue();
+        if !queue.is_closed() {
+            queue.push(self.encoder.encode(message)?);
             if !self.held.load(SeqCst) {
-                self.courier.flush();
+                self.writer.flush();
             }
         }
         Ok(())

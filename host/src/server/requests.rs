@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use alongside_protocol::wire::{Bounds, MAX_CALL_BYTES, MAX_CALLS, ToController, ToHost};
-use alongside_protocol::{ErrorKind, Fault, Request, Responder, Response};
+use alongside_protocol::{ErrorKind, Fault, Request, Responder, Response, ToController, ToHost};
+use alongside_transport::{Bounds, MAX_CALL_BYTES, MAX_CALLS};
 use tokio::sync::oneshot;
 
 use super::Shared;
@@ -40,12 +40,12 @@ impl Requests {
         let (host, output) = (&shared.host, replies.clone());
         let print = move |line| {
             // A controller that is far behind loses output, and not the results.
-            if output.courier.outbox().gate().is_open() {
+            if output.writer.queue().gate().is_open() {
                 output.send(&ToController::Output(line));
             }
         };
         let session =
-            host.open(first_device, Arc::new(print), replies.courier.outbox().gate().clone());
+            host.open(first_device, Arc::new(print), replies.writer.queue().gate().clone());
         let most_bytes = MAX_CALL_BYTES
             .saturating_add(Bounds::to_host(&host.limits()).total_bytes.saturating_mul(2));
         Ok(Self {
@@ -67,15 +67,13 @@ impl Requests {
                 return Ok(None);
             }
         };
-        let gate = self.replies.courier.outbox().read_gate();
+        let gate = self.replies.writer.queue().read_gate();
         let owed = self
             .unanswered
             .charge(1)
             .and_then(|one| Ok((one, self.unanswered_bytes.charge(size_bytes)?)));
-        let (backlog, reading) = (
-            self.requests_while_shut.load(Relaxed),
-            self.replies.courier.outbox().gate().is_open(),
-        );
+        let (backlog, reading) =
+            (self.requests_while_shut.load(Relaxed), self.replies.writer.queue().gate().is_open());
         self.requests_while_shut.store(if reading { 0 } else { backlog + 1 }, Relaxed);
         let Some(owed) = owed.ok().filter(|_| backlog < MAX_UNANSWERED) else {
             return Err(violation("the controller keeps asking, and does not read the answers"));
@@ -88,7 +86,7 @@ impl Requests {
             drop(owed);
         });
         match request {
-            Request::Call(_) | Request::Load(..) | Request::Put(..)
+            Request::Call(_) | Request::Load(..) | Request::Bind(..) | Request::Put(..)
                 if *self.shared.stopping.borrow() =>
             {
                 respond(Response::Failed(Fault::new(ErrorKind::HostLost, STOPPING)));

@@ -4,11 +4,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alongside_protocol::wire::handshake::{self, Admission, Hello, WELCOME_BOUNDS, Welcome};
-use alongside_protocol::wire::{
-    self, Address, Bounds, Courier, Inbox, Lease, Socket, Token, Writer,
+use alongside_protocol::{Admission, ErrorKind, Fault, Hello, Token, Version, Welcome, printable};
+use alongside_transport::{
+    Address, Bounds, ConnectionReader, ConnectionWriter, Lease, MessageEncoder, Side, Socket,
+    WriteHalf, handshake, split,
 };
-use alongside_protocol::{ErrorKind, Fault, printable};
 use tokio::net::{TcpStream, UnixStream};
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
@@ -26,13 +26,16 @@ pub(super) struct Dialer {
     pub(super) token: Option<Token>,
     pub(super) lease: Option<Lease>,
     pub(super) tls: Option<TlsConnector>,
+    /// The newest version of the protocol to offer.
+    pub(super) newest: Version,
 }
 
 /// A connection to a host that has admitted this controller. It sends heartbeats until it is dropped.
 pub(super) struct Connection {
     pub(super) welcome: Welcome,
+    pub(super) encoder: MessageEncoder,
     pub(super) reception: Arc<Reception>,
-    pub(super) courier: Arc<Courier>,
+    pub(super) writer: Arc<ConnectionWriter>,
     pub(super) sending: JoinHandle<io::Result<()>>,
 }
 
@@ -94,26 +97,26 @@ impl Dialer {
     }
 
     async fn dial(&self) -> Result<Connection, Failure> {
-        let (socket, (mut inbox, mut writer)) = self.socket().await?;
-        handshake::greet(&mut inbox, &mut writer, ["controller", "host"]).await?;
-        handshake::send(
-            &mut writer,
-            &Hello { token: self.token.clone(), lease: self.lease.map(Lease::length) },
-        )
-        .await?;
-        handshake::accept_memory(&socket, &mut inbox, &mut writer).await?;
-        inbox.trust(WELCOME_BOUNDS, None);
-        let welcome = handshake::receive::<Admission>(&mut inbox).await?.map_err(Failure::Final)?;
+        let (socket, (mut reader, mut writer)) = self.socket().await?;
+        let version = handshake::greet(&mut reader, &mut writer, Side::Host, self.newest).await?;
+        let hello = Hello { token: self.token.clone(), lease: self.lease.map(Lease::length) };
+        handshake::send(&mut writer, &hello, version).await?;
+        handshake::accept_memory(&socket, &mut reader, &mut writer).await?;
+        reader.trust(Bounds::WELCOME, None);
+        let admission: Admission = handshake::receive(&mut reader, version).await?;
+        let welcome = admission.map_err(Failure::Final)?;
         let lease = Lease::new(welcome.lease)
-            .map_err(|why| Failure::Final(Fault::new(ErrorKind::HostLost, why)))?;
-        inbox.trust(Bounds::from_host(&welcome.limits, welcome.devices.len()), Some(lease));
-        let courier = Arc::new(Courier::new(writer, drop));
-        let running = courier.clone();
+            .map_err(|why| Failure::Final(Fault::new(ErrorKind::HostLost, why.to_string())))?;
+        reader.trust(Bounds::from_host(&welcome.limits, welcome.devices.len()), Some(lease));
+        let encoder = MessageEncoder { version, bounds: Bounds::to_host(&welcome.limits) };
+        let reception = Reception::new(socket, reader, version);
+        let writer = Arc::new(ConnectionWriter::new(writer, drop));
+        let running = writer.clone();
         let sending = tokio::spawn(async move { running.run(lease).await });
-        Ok(Connection { welcome, reception: Reception::new(socket, inbox), courier, sending })
+        Ok(Connection { welcome, encoder, reception, writer, sending })
     }
 
-    async fn socket(&self) -> io::Result<(Socket, (Inbox, Writer))> {
+    async fn socket(&self) -> io::Result<(Socket, (ConnectionReader, WriteHalf))> {
         let (socket, tls) = match &self.address {
             Address::Unix(path) => {
                 let socket = UnixStream::connect(path).await?.into_std()?;
@@ -126,10 +129,8 @@ impl Dialer {
             }
         };
         let halves = match tls {
-            Some((connector, host)) => {
-                wire::split(tls::secure(connector, host, socket.stream()).await?)
-            }
-            None => wire::split(socket.stream()),
+            Some((connector, host)) => split(tls::secure(connector, host, socket.stream()).await?),
+            None => split(socket.stream()),
         };
         Ok((socket, halves))
     }
@@ -137,7 +138,7 @@ impl Dialer {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.courier.close();
+        self.writer.close();
         self.sending.abort();
         self.reception.hang_up();
     }

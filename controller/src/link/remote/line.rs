@@ -1,6 +1,6 @@
 //! The link to a host in another process, which outlives any one connection to it.
 //!
-//! Nothing is ever sent twice but components. When a connection ends, its unanswered requests fail,
+//! Nothing is ever sent twice but components and their bindings. When a connection ends, its unanswered requests fail,
 //! and the next request that could use a new connection makes one. The host then knows nothing of
 //! the old objects and arrays, and says so.
 
@@ -12,17 +12,17 @@ use std::time::Duration;
 use std::{io, mem};
 
 use alongside_arrays::Device;
-use alongside_protocol::wire::{self, Bounds, Courier, Order, Outgoing, ToController, ToHost};
 use alongside_protocol::{
-    ComponentId, Encoded, ErrorKind, Fault, Gpu, Notice, OutputSink, Request, Responder, Response,
-    printable,
+    Binding, ComponentId, ErrorKind, Fault, Gpu, Notice, OutputSink, Request, Responder, Response,
+    ToController, ToHost, Unsupported, Version, printable,
 };
-use bytes::Bytes;
+use alongside_transport::{ConnectionWriter, MessageEncoder, Outgoing, SendError, Side};
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
+use super::components::{Components, Load};
 use super::dial::{Connection, Dialer};
 use super::reception::{Reception, Reliance};
 use crate::link::{Link, Turn};
@@ -35,8 +35,8 @@ pub(super) struct Line {
     runtime: Handle,
     first_device: Device,
     devices: Vec<Option<Gpu>>,
-    /// What the host would take when it was last reached. A restart may change its limits.
-    bounds: Mutex<Bounds>,
+    /// For the host as it was when it was last reached. A restart may change its version and limits.
+    encoder: Mutex<MessageEncoder>,
     output: OutputSink,
     next_number: AtomicU64,
     state: Mutex<State>,
@@ -49,7 +49,7 @@ struct State {
     /// The requests that have been sent.
     unanswered: FxHashMap<u64, Responder>,
     /// What a new connection must load.
-    components: FxHashMap<ComponentId, Bytes>,
+    components: Components,
     /// Set by a `Close`. A request that raced with it must not open a session that none would end.
     closed: bool,
     /// How many messages have been sent since a caller last waited.
@@ -67,15 +67,27 @@ enum Phase {
 /// The two ends of a connection that is up.
 #[derive(Clone)]
 struct Ends {
-    courier: Arc<Courier>,
+    encoder: MessageEncoder,
+    writer: Arc<ConnectionWriter>,
     reception: Arc<Reception>,
 }
 
 /// A request's number, and what to do with its answer. A notice has none.
 type Awaited = Option<(u64, Responder)>;
 
-/// It is not encoded, since the host's limits are not known yet.
+/// It is not encoded, since the host's version and limits are not known yet.
 type Queued = (ToHost, Awaited);
+
+/// What came of encoding a message, and the encoder that was used.
+type Prepared = (MessageEncoder, Result<Outgoing, SendError>);
+
+/// Why a message has been neither sent nor queued.
+enum Unsent {
+    /// The host would not take it.
+    Refused(SendError),
+    /// There is no connection, for this cause.
+    Down(String),
+}
 
 impl Line {
     pub(super) fn open(
@@ -88,7 +100,7 @@ impl Line {
         let state = State {
             phase: Phase::Connecting(Vec::new()),
             unanswered: FxHashMap::default(),
-            components: FxHashMap::default(),
+            components: Components::default(),
             closed: false,
             unattended: 0,
         };
@@ -97,7 +109,7 @@ impl Line {
             runtime: runtime.clone(),
             first_device,
             devices: connection.welcome.devices.clone(),
-            bounds: Mutex::new(Bounds::to_host(&connection.welcome.limits)),
+            encoder: Mutex::new(connection.encoder),
             output,
             next_number: AtomicU64::new(0),
             state: Mutex::new(state),
@@ -108,39 +120,44 @@ impl Line {
         line
     }
 
-    fn encode(&self, message: &ToHost) -> Result<Outgoing, Fault> {
-        let bounds = *self.bounds.lock();
-        Outgoing::new(message, Order::from(message), &bounds)
+    /// Encodes a message for the latest connection. It takes long, so the state must not be locked.
+    fn encode(&self, message: &ToHost) -> Prepared {
+        let encoder = *self.encoder.lock();
+        (encoder, encoder.encode(message))
+    }
+
+    /// Why a message was not sent. If this host must be upgraded, it says which host that is.
+    fn refusal(&self, error: SendError) -> Fault {
+        let outdated = matches!(error, SendError::Unsupported { .. });
+        let mut fault = Fault::from(error);
+        if outdated {
+            fault.message += &format!(" at {}", self.dialer.address);
+        }
+        fault
     }
 
     fn number(&self) -> u64 {
         self.next_number.fetch_add(1, Relaxed)
     }
 
-    /// Opens a session on a new connection and loads the components. Then the line is up.
+    /// Opens a session on a new connection and makes the components again. Then the line is up.
     fn introduce(self: &Arc<Self>, connection: &Connection) {
-        let Connection { courier, reception, .. } = connection;
-        let send = |message| self.encode(&message).map(|it| courier.outbox().push(it));
-        let ends = Ends { courier: courier.clone(), reception: reception.clone() };
-        let loading = Arc::new(Loading { line: self.clone(), ends });
-        let mut state = self.state.lock();
-        let State { unanswered, components, .. } = &mut *state;
-        _ = send(ToHost::Open(self.first_device));
-        for (id, bytes) in &*components {
-            let (number, loading) = (self.number(), loading.clone());
-            let loaded = move |response| match response {
-                Response::Failed(fault) if fault.kind != ErrorKind::HostLost => {
-                    loading.line.warn_of_refusal(&fault);
+        let Connection { encoder, writer, reception, .. } = connection;
+        let ends = Ends { encoder: *encoder, writer: writer.clone(), reception: reception.clone() };
+        let loads: Vec<_> =
+            self.state.lock().components.loads().map(|(id, load)| (id, load.clone())).collect();
+        let unloaded = loads.iter().filter(|(_, load)| load.unloaded).map(|(id, _)| *id).collect();
+        let restoring = Arc::new(Restoring { line: self.clone(), ends, unloaded });
+        _ = restoring.ends.push(&ToHost::Open(self.first_device));
+        for (id, Load { bytes, bindings, .. }) in loads {
+            // A host takes a binding only once its image has been compiled.
+            restoring.request(Request::Load(id, bytes), |restoring| {
+                for (id, binding) in bindings {
+                    restoring.request(Request::Bind(id, binding), |_| {});
                 }
-                _ => drop(loading),
-            };
-            // One that is not sent is never answered, so the line must not wait for it.
-            match send(ToHost::Request(number, Request::Load(*id, bytes.clone()))) {
-                Ok(()) => _ = unanswered.insert(number, Box::new(loaded)),
-                Err(fault) => self.warn_of_refusal(&fault),
-            }
+            });
         }
-        courier.flush();
+        writer.flush();
     }
 
     fn warn_of_refusal(&self, fault: &Fault) {
@@ -152,7 +169,7 @@ impl Line {
         match self.dialer.dial_until(Duration::ZERO).await {
             Ok(connection) if connection.welcome.devices == self.devices => {
                 tracing::info!(host = %self.dialer.address, "connected to a host again");
-                *self.bounds.lock() = Bounds::to_host(&connection.welcome.limits);
+                *self.encoder.lock() = connection.encoder;
                 self.introduce(&connection);
                 self.serve(connection).await;
             }
@@ -202,9 +219,8 @@ impl Line {
         });
     }
 
-    fn receive(&self, message: Encoded) -> io::Result<()> {
-        // The host has held each device's result to its limits, and the inbox their sum.
-        match wire::open(message, u64::MAX)? {
+    fn receive(&self, message: ToController) -> io::Result<()> {
+        match message {
             ToController::Goodbye(why) => return Err(io::Error::other(why)),
             // The sink is the user's code, so it may be slow, or panic.
             ToController::Output(line) => {
@@ -251,17 +267,35 @@ impl Line {
     }
 }
 
+impl Ends {
+    /// Adds a message to those that wait for the next write.
+    fn push(&self, message: &ToHost) -> Result<(), SendError> {
+        self.encoder.encode(message).map(|encoded| self.writer.queue().push(encoded))
+    }
+}
+
 impl State {
-    /// Sends a message or queues it. If the line is down, gives it back with the cause.
-    fn send(&mut self, encoded: Outgoing, (message, awaited): Queued) -> Option<(Queued, String)> {
+    /// Sends a message, or queues it while the line connects. Otherwise it is given back.
+    fn send(
+        &mut self,
+        (encoder, encoded): Prepared,
+        (message, awaited): Queued,
+    ) -> Option<(Queued, Unsent)> {
         match &mut self.phase {
             Phase::Up(ends) => {
+                // The connection may have been replaced while the message was being encoded.
+                let encoded =
+                    if encoder == ends.encoder { encoded } else { ends.encoder.encode(&message) };
+                match check_bindings(&self.components, &message, ends.encoder.version).and(encoded)
+                {
+                    Ok(encoded) => ends.writer.queue().push(encoded),
+                    Err(error) => return Some(((message, awaited), Unsent::Refused(error))),
+                }
                 self.unanswered.extend(awaited);
                 self.unattended += 1;
-                ends.courier.outbox().push(encoded);
             }
             Phase::Connecting(queued) => queued.push((message, awaited)),
-            Phase::Down(cause) => return Some(((message, awaited), cause.clone())),
+            Phase::Down(cause) => return Some(((message, awaited), Unsent::Down(cause.clone()))),
         }
         None
     }
@@ -269,37 +303,85 @@ impl State {
     /// Lets go of the state, and then writes what has been sent. A write costs more than a call, so a
     /// burst is written a batch at a time.
     fn flush(state: MutexGuard<'_, Self>) {
-        if let Phase::Up(Ends { courier, .. }) = &state.phase {
-            let (courier, in_burst) = (courier.clone(), state.unattended > BURST);
+        if let Phase::Up(Ends { writer, .. }) = &state.phase {
+            let (writer, in_burst) = (writer.clone(), state.unattended > BURST);
             drop(state);
-            if in_burst { courier.flush_later() } else { courier.flush() }
+            if in_burst { writer.flush_later() } else { writer.flush() }
         }
     }
 }
 
-/// Brings the line up when the last component has been loaded, if its connection is still there.
-struct Loading {
-    line: Arc<Line>,
-    ends: Ends,
+/// Refuses an object of a binding on a host that came back too old to be sent that binding. The host
+/// itself could only say that it lacks the component.
+fn check_bindings(
+    components: &Components,
+    message: &ToHost,
+    version: Version,
+) -> Result<(), SendError> {
+    let cause = Unsupported { feature: Binding::FEATURE, needed: Version::V2 };
+    if version < cause.needed && components.constructs_from_binding(message) {
+        return Err(SendError::Unsupported { cause, peer: Side::Host, version });
+    }
+    Ok(())
 }
 
-impl Drop for Loading {
+/// Makes the components again on a new connection. Each of its unanswered requests holds it, so it is
+/// dropped with the last answer. That brings the line up, if the connection is still there.
+struct Restoring {
+    line: Arc<Line>,
+    ends: Ends,
+    /// The images that were loaded only for their bindings.
+    unloaded: Vec<ComponentId>,
+}
+
+impl Restoring {
+    /// Sends a request, and calls `then` if the host has carried it out.
+    fn request(self: &Arc<Self>, request: Request, then: impl FnOnce(&Arc<Self>) + Send + 'static) {
+        let number = self.line.number();
+        let encoded = match self.ends.encoder.encode(&ToHost::Request(number, request)) {
+            Ok(encoded) => encoded,
+            Err(error) => return self.line.warn_of_refusal(&error.into()),
+        };
+        let this = self.clone();
+        let respond = move |response| match response {
+            Response::Failed(fault) if fault.kind == ErrorKind::HostLost => {}
+            Response::Failed(fault) => this.line.warn_of_refusal(&fault),
+            _ => {
+                then(&this);
+                this.ends.writer.flush();
+            }
+        };
+        self.line.state.lock().unanswered.insert(number, Box::new(respond));
+        self.ends.writer.queue().push(encoded);
+    }
+}
+
+impl Drop for Restoring {
     fn drop(&mut self) {
-        let mut state = self.line.state.lock();
+        let Self { line, ends, unloaded } = self;
+        let mut state = line.state.lock();
         let mut refused = Vec::new();
-        if !self.ends.courier.outbox().is_closed()
+        if !ends.writer.queue().is_closed()
             && let Phase::Connecting(queued) =
-                mem::replace(&mut state.phase, Phase::Up(self.ends.clone()))
+                mem::replace(&mut state.phase, Phase::Up(ends.clone()))
         {
             for (message, awaited) in queued {
-                match self.line.encode(&message) {
-                    Ok(encoded) => _ = state.send(encoded, (message, awaited)),
-                    Err(fault) => refused.extend(awaited.map(|(_, respond)| (respond, fault))),
+                let prepared = (ends.encoder, ends.encoder.encode(&message));
+                if let Some(((_, Some((_, respond))), Unsent::Refused(error))) =
+                    state.send(prepared, (message, awaited))
+                {
+                    refused.push((respond, error));
                 }
+            }
+            // Last, because a binding in the queue may use one of these.
+            for id in unloaded {
+                _ = ends.push(&ToHost::Notice(Notice::Unload(*id)));
             }
         }
         State::flush(state);
-        refused.into_iter().for_each(|(respond, fault)| respond(Response::Failed(fault)));
+        for (respond, error) in refused {
+            respond(Response::Failed(line.refusal(error)));
+        }
     }
 }
 
@@ -307,8 +389,6 @@ impl Link for Arc<Line> {
     fn request(&self, request: Request, mut respond: Responder) -> Option<Turn> {
         // What a lost host held is gone, so there is no need to reach it for these.
         let needs_host = !matches!(request, Request::Remove(..) | Request::Close);
-        let component =
-            if let Request::Load(id, bytes) = &request { Some((*id, bytes.clone())) } else { None };
         let closes = matches!(request, Request::Close);
         if closes {
             let line = self.clone();
@@ -319,38 +399,41 @@ impl Link for Arc<Line> {
         }
         let number = self.number();
         let message = ToHost::Request(number, request);
-        let encoded = match self.encode(&message) {
-            Ok(encoded) => encoded,
-            Err(fault) => {
-                respond(Response::Failed(fault));
-                return None;
-            }
-        };
+        let prepared = self.encode(&message);
         let mut state = self.state.lock();
-        state.components.extend(component);
+        state.components.record(&message);
         state.closed |= closes;
-        let Some((unsent, cause)) = state.send(encoded, (message, Some((number, respond)))) else {
+        let Some((unsent, why)) = state.send(prepared, (message, Some((number, respond)))) else {
             State::flush(state);
             return None;
         };
-        if needs_host && !state.closed {
-            state.phase = Phase::Connecting(vec![unsent]);
-            self.runtime.spawn(self.clone().reconnect());
-        } else if let (_, Some((_, respond))) = unsent {
-            drop(state);
-            respond(Response::Failed(Fault::new(ErrorKind::HostLost, cause)));
+        let fault = match why {
+            Unsent::Down(_) if needs_host && !state.closed => {
+                state.phase = Phase::Connecting(vec![unsent]);
+                self.runtime.spawn(self.clone().reconnect());
+                return None;
+            }
+            Unsent::Down(cause) => Fault::new(ErrorKind::HostLost, cause),
+            Unsent::Refused(error) => self.refusal(error),
+        };
+        drop(state);
+        if let (_, Some((_, respond))) = unsent {
+            respond(Response::Failed(fault));
         }
         None
     }
 
     fn notify(&self, notice: Notice) {
-        let unloaded = if let Notice::Unload(id) = notice { Some(id) } else { None };
         let message = ToHost::Notice(notice);
-        let Ok(encoded) = self.encode(&message) else { return };
+        let prepared = self.encode(&message);
         let mut state = self.state.lock();
-        unloaded.inspect(|id| _ = state.components.remove(id));
-        state.send(encoded, (message, None));
+        state.components.record(&message);
+        state.send(prepared, (message, None));
         State::flush(state);
+    }
+
+    fn version(&self) -> Version {
+        self.encoder.lock().version
     }
 
     fn glance(&self) {

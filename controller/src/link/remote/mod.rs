@@ -1,8 +1,9 @@
 //! Hosts in other processes.
 //!
 //! `dial` makes a connection, `reception` reads it, `line` carries messages over one after another,
-//! and this module connects a cluster's hosts side by side.
+//! `components` remembers what each new one must load, and this module connects a cluster's hosts side by side.
 
+mod components;
 mod dial;
 mod inherited;
 mod line;
@@ -13,8 +14,8 @@ use std::process;
 use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
-use alongside_protocol::wire::{Address, Lease, Token};
-use alongside_protocol::{ErrorKind, Fault, OutputSink};
+use alongside_protocol::{ErrorKind, Fault, OutputSink, Token, Version};
+use alongside_transport::{Address, Lease};
 use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
@@ -32,11 +33,19 @@ pub(crate) struct Settings {
     pub(crate) lease: Option<Duration>,
     pub(crate) patience: Duration,
     pub(crate) trust: Trust,
+    /// The newest version of the protocol to offer.
+    pub(crate) newest: Version,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { token: None, lease: None, patience: Duration::from_secs(30), trust: Trust::System }
+        Self {
+            token: None,
+            lease: None,
+            patience: Duration::from_secs(30),
+            trust: Trust::System,
+            newest: Version::NEWEST,
+        }
     }
 }
 
@@ -52,7 +61,7 @@ pub(crate) async fn connect(
         .token
         .as_deref()
         .map_or_else(Token::from_environment, |it| Token::new(it).map(Some))?;
-    let lease = settings.lease.map(Lease::new).transpose().map_err(Error::invalid)?;
+    let lease = settings.lease.map(Lease::new).transpose().map_err(Fault::from)?;
     let uses_tls = addresses.iter().any(|it| matches!(it, Address::Tcp { tls: true, .. }));
     let tls = uses_tls.then(|| settings.trust.connector()).transpose()?;
     check_distinct(&addresses, addresses.iter())?;
@@ -60,8 +69,13 @@ pub(crate) async fn connect(
     let (runtime, patience) = (runtime()?, settings.patience);
     let (mut dialing, started) = (JoinSet::new(), Instant::now());
     for (nth, address) in addresses.iter().enumerate() {
-        let dialer =
-            Dialer { address: address.clone(), token: token.clone(), lease, tls: tls.clone() };
+        let dialer = Dialer {
+            address: address.clone(),
+            token: token.clone(),
+            lease,
+            tls: tls.clone(),
+            newest: settings.newest,
+        };
         let dial = async move { (nth, dialer.dial_until(patience).await, dialer) };
         dialing.spawn_on(dial, &runtime);
     }

@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use alongside_protocol::Encoded;
-use alongside_protocol::wire::{Inbox, Socket};
+use alongside_protocol::{Encoded, ToController, Version};
+use alongside_transport::{ConnectionReader, Socket, decode_message};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -24,6 +24,7 @@ const MESSAGES_AT_A_GLANCE: usize = 64;
 
 pub(super) struct Reception {
     socket: Socket,
+    version: Version,
     desk: Mutex<Desk>,
     keeper: OnceLock<Thread>,
     /// Whether a caller has looked since the keeper last asked.
@@ -33,7 +34,7 @@ pub(super) struct Reception {
 }
 
 enum Desk {
-    Open(Box<Inbox>),
+    Open(Box<ConnectionReader>),
     /// With the cause, if it was a caller that met it.
     Closed(Option<io::Error>),
 }
@@ -42,10 +43,11 @@ enum Desk {
 pub(crate) struct Reliance(Arc<AtomicUsize>);
 
 impl Reception {
-    pub(super) fn new(socket: Socket, inbox: Inbox) -> Arc<Self> {
+    pub(super) fn new(socket: Socket, reader: ConnectionReader, version: Version) -> Arc<Self> {
         Arc::new(Self {
             socket,
-            desk: Mutex::new(Desk::Open(inbox.into())),
+            version,
+            desk: Mutex::new(Desk::Open(reader.into())),
             keeper: OnceLock::new(),
             glanced: AtomicBool::new(false),
             sleepers: Arc::default(),
@@ -53,7 +55,7 @@ impl Reception {
     }
 
     /// Starts the keeper. The future gives why the connection ended, once nothing more can be received.
-    pub(super) fn keep<F: Fn(Encoded) -> io::Result<()> + Send + 'static>(
+    pub(super) fn keep<F: Fn(ToController) -> io::Result<()> + Send + 'static>(
         self: &Arc<Self>,
         receive: F,
     ) -> impl Future<Output = io::Error> + use<F> {
@@ -72,14 +74,15 @@ impl Reception {
     }
 
     /// Receives what has come, unless another thread is doing so.
-    pub(super) fn glance(&self, receive: impl Fn(Encoded) -> io::Result<()>) {
+    pub(super) fn glance(&self, receive: impl Fn(ToController) -> io::Result<()>) {
         self.glanced.store(true, SeqCst);
         let Some(mut desk) = self.desk.try_lock() else { return };
-        let Desk::Open(inbox) = &mut *desk else { return };
+        let Desk::Open(reader) = &mut *desk else { return };
+        let receive = |encoded| receive(self.decode(encoded)?);
         let mut take = || {
-            inbox.try_next()?.map_or(Ok(()), &receive)?;
+            reader.try_next()?.map_or(Ok(()), receive)?;
             for _ in 1..MESSAGES_AT_A_GLANCE {
-                let Some(message) = inbox.take_read()? else { break };
+                let Some(message) = reader.take_read()? else { break };
                 receive(message)?;
             }
             Ok(())
@@ -101,16 +104,22 @@ impl Reception {
         self.recall();
     }
 
+    fn decode(&self, encoded: Encoded) -> io::Result<ToController> {
+        // The host has held each device's result to its limits, and the reader their sum.
+        decode_message(encoded, self.version, u64::MAX)
+    }
+
     fn recall(&self) {
         self.glanced.store(false, SeqCst);
         self.keeper.get().map(Thread::unpark);
     }
 
-    fn read_all(&self, receive: impl Fn(Encoded) -> io::Result<()>) -> io::Result<Infallible> {
+    fn read_all(&self, receive: impl Fn(ToController) -> io::Result<()>) -> io::Result<Infallible> {
+        let receive = |encoded| receive(self.decode(encoded)?);
         loop {
             let mut desk = self.desk.lock();
             let read = match &mut *desk {
-                Desk::Open(inbox) => inbox.wait_next(&self.socket, false).and_then(&receive),
+                Desk::Open(reader) => reader.wait_next(&self.socket, false).and_then(receive),
                 Desk::Closed(cause) => {
                     Err(cause.take().unwrap_or(io::ErrorKind::BrokenPipe.into()))
                 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io};
 
-use alongside_protocol::wire::Stream;
+use alongside_transport::ByteStream;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::client::WebPkiServerVerifier;
 use tokio_rustls::rustls::client::danger::{
@@ -74,8 +74,8 @@ fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
 pub(super) async fn secure(
     connector: &TlsConnector,
     host: &str,
-    socket: impl Stream,
-) -> io::Result<impl Stream> {
+    socket: impl ByteStream,
+) -> io::Result<impl ByteStream> {
     let name = ServerName::try_from(host.to_owned())
         .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
     connector.connect(name, socket).await.map_err(|error| {

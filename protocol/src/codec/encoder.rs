@@ -1,0 +1,78 @@
+//! The state of one message while it is written.
+
+use std::collections::HashMap;
+use std::mem;
+
+use alongside_arrays::{DeviceList, Mesh, Sharding};
+use bytes::Bytes;
+use serde::Serialize;
+
+use super::{EncodeError, Encoded, Unsupported, Wire};
+use crate::Version;
+
+/// Room for most calls and answers.
+const USUAL_BYTES: usize = 128;
+
+/// Writes one message.
+#[derive(Debug)]
+pub struct Encoder {
+    pub(super) version: Version,
+    body: Vec<u8>,
+    bulk: Vec<Bytes>,
+    // The index of each value that the message has given in full.
+    pub(super) device_lists: HashMap<DeviceList, usize>,
+    pub(super) meshes: HashMap<Mesh, usize>,
+    pub(super) shardings: HashMap<Sharding, usize>,
+}
+
+impl Encoder {
+    pub(super) fn new(version: Version) -> Self {
+        Self {
+            version,
+            body: Vec::with_capacity(USUAL_BYTES),
+            bulk: Vec::new(),
+            device_lists: HashMap::new(),
+            meshes: HashMap::new(),
+            shardings: HashMap::new(),
+        }
+    }
+
+    pub(super) fn finish(self) -> Encoded {
+        Encoded { body: self.body.into(), bulk: self.bulk }
+    }
+
+    /// Fails unless the version in use has `feature`, which came with `needed`.
+    pub(super) fn require(
+        &self,
+        needed: Version,
+        feature: &'static str,
+    ) -> Result<(), EncodeError> {
+        if self.version >= needed { Ok(()) } else { Err(Unsupported { feature, needed }.into()) }
+    }
+
+    /// Writes a number, a string or another of the standard library's types, as postcard does.
+    pub(super) fn primitive<T: Serialize + ?Sized>(
+        &mut self,
+        value: &T,
+    ) -> Result<(), EncodeError> {
+        self.body = postcard::to_extend(value, mem::take(&mut self.body))?;
+        Ok(())
+    }
+
+    /// Writes the number of an enum's case.
+    pub(super) fn tag(&mut self, tag: u32) -> Result<(), EncodeError> {
+        self.primitive(&tag)
+    }
+
+    /// Writes a count, and then each item.
+    pub(super) fn list<T: Wire>(&mut self, items: &[T]) -> Result<(), EncodeError> {
+        self.primitive(&items.len())?;
+        items.iter().try_for_each(|item| item.encode(self))
+    }
+
+    /// Sets a buffer aside, to travel beside the body, and gives its index.
+    pub(super) fn add_buffer(&mut self, buffer: Bytes) -> usize {
+        self.bulk.push(buffer);
+        self.bulk.len() - 1
+    }
+}

@@ -1,0 +1,207 @@
+//! From bytes, however they are cut, to messages. It does no I/O.
+
+use std::collections::VecDeque;
+use std::{fmt, mem};
+
+use alongside_arrays::Buffer;
+use alongside_protocol::Encoded;
+use bytes::Bytes;
+use bytes::buf::Limit;
+
+use crate::Bounds;
+use crate::frame::{self, FrameError, HEADER_BYTES, Kind, Lane, MAX_PAYLOAD_BYTES};
+use crate::ring::{RingReader, SLOT_BYTES};
+
+/// Puts one connection's messages together. After an error it must not be used again.
+pub struct FrameDecoder {
+    bounds: Bounds,
+    header: ([u8; HEADER_BYTES], usize),
+    /// The frame in hand, and how much of its payload is still to come.
+    frame: Option<(Kind, usize)>,
+    payload: Vec<u8>,
+    express: Assembly,
+    background: Assembly,
+    pub(crate) ring: Option<RingReader>,
+}
+
+/// The message that is arriving on one lane.
+#[derive(Default)]
+struct Assembly {
+    /// The lengths of the parts that are not whole yet.
+    lengths: VecDeque<usize>,
+    current: Option<Buffer>,
+    parts: Vec<Bytes>,
+}
+
+impl FrameDecoder {
+    /// A decoder for the start of a stream of frames.
+    pub fn new(bounds: Bounds) -> Self {
+        let (express, background) = Default::default();
+        Self {
+            bounds,
+            header: Default::default(),
+            frame: None,
+            payload: Vec::new(),
+            express,
+            background,
+            ring: None,
+        }
+    }
+
+    pub(crate) fn set_bounds(&mut self, bounds: Bounds) {
+        self.bounds = bounds;
+    }
+
+    /// Takes bytes from the front of `input` until a message is whole, or none are left.
+    pub fn feed(&mut self, input: &mut &[u8]) -> Result<Option<Encoded>, FrameError> {
+        loop {
+            let Some((kind, missing)) =
+                self.frame.take().map(Ok).or_else(|| self.start_frame(input)).transpose()?
+            else {
+                return Ok(None);
+            };
+            let bytes = take(input, missing);
+            match kind {
+                Kind::Chunk(lane) => self.lane(lane).extend(bytes)?,
+                _ => self.payload.extend(bytes),
+            }
+            if bytes.len() < missing {
+                self.frame = Some((kind, missing - bytes.len()));
+                return Ok(None);
+            }
+            if let Some(message) = self.end_frame(kind)? {
+                return Ok(Some(message));
+            }
+        }
+    }
+
+    /// If the next bytes belong in a message's buffer, lets `read` put them straight there. Then the
+    /// decoder must be fed, if only with nothing.
+    pub(crate) fn fill_chunk<T>(
+        &mut self,
+        read: impl FnOnce(Limit<&mut Vec<u8>>) -> T,
+    ) -> Option<T> {
+        let (kind @ Kind::Chunk(lane), missing @ 1..) = self.frame? else { return None };
+        let buffer = self.lane(lane).current.as_mut()?;
+        let before = buffer.len();
+        let outcome = read(buffer.room(missing));
+        self.frame = Some((kind, missing - (buffer.len() - before)));
+        Some(outcome)
+    }
+
+    /// Whether a message has begun, and not yet ended.
+    pub(crate) fn is_amid_message(&self) -> bool {
+        self.frame.is_some()
+            || [&self.express, &self.background].iter().any(|lane| !lane.lengths.is_empty())
+    }
+
+    fn lane(&mut self, lane: Lane) -> &mut Assembly {
+        match lane {
+            Lane::Express => &mut self.express,
+            Lane::Background => &mut self.background,
+        }
+    }
+
+    fn start_frame(&mut self, input: &mut &[u8]) -> Option<Result<(Kind, usize), FrameError>> {
+        let (header, filled) = &mut self.header;
+        let bytes = take(input, HEADER_BYTES - *filled);
+        header[*filled..][..bytes.len()].copy_from_slice(bytes);
+        *filled += bytes.len();
+        if *filled < HEADER_BYTES {
+            return None;
+        }
+        let (header, _) = mem::take(&mut self.header);
+        Some(frame::parse(header).and_then(|(kind, length)| {
+            let most = match kind {
+                Kind::Heartbeat => 0,
+                Kind::Slot => size_of::<u32>(),
+                Kind::Whole | Kind::Head(_) => {
+                    usize::try_from(self.bounds.body_bytes).unwrap_or(usize::MAX)
+                }
+                Kind::Chunk(lane) => self.lane(lane).missing()?,
+            };
+            let limit_bytes = most.min(MAX_PAYLOAD_BYTES);
+            if length > limit_bytes {
+                return Err(FrameError::FrameTooLarge { size_bytes: length, limit_bytes });
+            }
+            Ok((kind, length))
+        }))
+    }
+
+    fn end_frame(&mut self, kind: Kind) -> Result<Option<Encoded>, FrameError> {
+        let payload = mem::take(&mut self.payload);
+        match kind {
+            Kind::Heartbeat => Ok(None),
+            Kind::Whole => Ok(Some(Encoded { body: payload.into(), bulk: Vec::new() })),
+            Kind::Chunk(lane) => Ok(self.lane(lane).finish_part()),
+            Kind::Slot => self.take_slot(&payload),
+            Kind::Head(lane) => {
+                let lengths = match postcard::take_from_bytes::<Vec<u64>>(&payload) {
+                    Ok((lengths, [])) if !lengths.is_empty() && !lengths.contains(&0) => lengths,
+                    _ => return Err(FrameError::MalformedHead),
+                };
+                self.bounds.check(&lengths)?;
+                let lengths =
+                    lengths.into_iter().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+                match mem::replace(&mut self.lane(lane).lengths, lengths.collect()).is_empty() {
+                    true => Ok(None),
+                    false => Err(FrameError::EarlyHead),
+                }
+            }
+        }
+    }
+
+    fn take_slot(&mut self, payload: &[u8]) -> Result<Option<Encoded>, FrameError> {
+        let ring = self.ring.as_mut().ok_or(FrameError::NoSharedMemory)?;
+        let limit_bytes = self.background.missing()?.min(SLOT_BYTES);
+        let length = payload.try_into().map_or(0, u32::from_le_bytes) as usize;
+        if !(1..=limit_bytes).contains(&length) {
+            return Err(FrameError::BadSlotLength { limit_bytes });
+        }
+        ring.take(self.background.buffer()?.room(length));
+        Ok(self.background.finish_part())
+    }
+}
+
+impl Assembly {
+    /// How much of the part in hand is still to come.
+    fn missing(&self) -> Result<usize, FrameError> {
+        let length = self.lengths.front().ok_or(FrameError::StrayChunk)?;
+        Ok(length - self.current.as_ref().map_or(0, |buffer| buffer.len()))
+    }
+
+    /// The part in hand, with room for all of it.
+    fn buffer(&mut self) -> Result<&mut Buffer, FrameError> {
+        // Reserving costs only addresses. Pages are used as the bytes arrive.
+        let length = self.lengths.front().copied().unwrap_or(0);
+        let buffer = self.current.take().map_or_else(|| Buffer::with_capacity(length), Ok);
+        Ok(self.current.insert(buffer?))
+    }
+
+    fn extend(&mut self, bytes: &[u8]) -> Result<(), FrameError> {
+        Ok(self.buffer()?.extend_from_slice(bytes)?)
+    }
+
+    fn finish_part(&mut self) -> Option<Encoded> {
+        let whole = self.current.take_if(|buffer| Some(&buffer.len()) == self.lengths.front())?;
+        self.parts.push(whole.freeze());
+        self.lengths.pop_front();
+        if !self.lengths.is_empty() {
+            return None;
+        }
+        let mut parts = mem::take(&mut self.parts).into_iter();
+        Some(Encoded { body: parts.next()?, bulk: parts.collect() })
+    }
+}
+
+fn take<'a>(input: &mut &'a [u8], most: usize) -> &'a [u8] {
+    let (taken, rest) = input.split_at(most.min(input.len()));
+    *input = rest;
+    taken
+}
+
+impl fmt::Debug for FrameDecoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FrameDecoder").field("bounds", &self.bounds).finish_non_exhaustive()
+    }
+}

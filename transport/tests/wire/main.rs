@@ -1,0 +1,12 @@
+//! The format on the wire, its decoder, and the order that messages leave in.
+
+#![allow(clippy::unwrap_used, reason = "a helper's panic fails its test")]
+
+mod allocations;
+mod hostile;
+mod ordering;
+mod recorded;
+mod rings;
+mod samples;
+mod streams;
+mod versions;
