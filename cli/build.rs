@@ -29,7 +29,7 @@ fn list(folder: &Path, prefix: &str, entries: &mut Vec<String>) -> io::Result<()
             println!("cargo::rerun-if-changed={}", path.display());
             // `cargo package` leaves out a folder that holds a `Cargo.toml`, so those end in `.in`.
             let name = format!("{prefix}{}", name.trim_end_matches(".in"));
-            entries.push(format!("({name:?}, include_str!({path:?})),\n"));
+            entries.push(format!("({name:?}, include_bytes!({path:?})),\n"));
         }
     }
     Ok(())

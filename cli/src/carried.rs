@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-/// Each file's path and text.
-type Files<'a> = &'a [(&'a str, &'a str)];
+/// Each file's path and contents.
+type Files<'a> = &'a [(&'a str, &'a [u8])];
 
 /// As much of the Python package as builds a guest.
 pub(crate) const PYTHON: Files = include!(concat!(env!("OUT_DIR"), "/python.rs"));
@@ -15,10 +15,10 @@ const SDK: Files = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 const WORKSPACE: &str = include_str!("../carried/workspace.toml");
 
 pub(crate) fn write(folder: &Path, files: Files) -> Result<()> {
-    for (name, text) in files {
+    for (name, contents) in files {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| fs::write(&path, text))
+            .and_then(|()| fs::write(&path, contents))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(())
@@ -27,13 +27,13 @@ pub(crate) fn write(folder: &Path, files: Files) -> Result<()> {
 /// Writes the SDK as `guest-sdk`, in a workspace that holds what its manifests inherit.
 pub(crate) fn write_sdk(folder: &Path) -> Result<()> {
     write(&folder.join("guest-sdk"), SDK)?;
-    write(folder, &[("Cargo.toml", &sdk_workspace())])
+    write(folder, &[("Cargo.toml", sdk_workspace().as_bytes())])
 }
 
 fn sdk_workspace() -> String {
     let manifests = SDK.iter().filter(|(name, _)| name.ends_with("Cargo.toml"));
     let inherited: Vec<_> = manifests
-        .flat_map(|(_, text)| text.lines())
+        .flat_map(|(_, contents)| str::from_utf8(contents).unwrap_or_default().lines())
         .filter(|line| line.contains("workspace = true"))
         .map(key)
         .collect();

@@ -64,7 +64,7 @@ impl New {
         let module = name.replace('-', "_");
         let fill = |text: &str| text.replace("{name}", name).replace("{module}", &module);
         for (path, text) in if self.python { PYTHON } else { RUST } {
-            carried::write(folder, &[(&fill(path), &fill(text))])?;
+            carried::write(folder, &[(&fill(path), fill(text).as_bytes())])?;
         }
         if !self.python {
             carried::write_sdk(&folder.join("vendor/alongside"))?;
