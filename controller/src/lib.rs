@@ -89,9 +89,10 @@ pub mod bindings {
     pub use alongside_protocol::Version as ProtocolVersion;
 
     pub use crate::exit::close_all;
-    pub use crate::names::same as same_name;
+    pub use crate::names::find as find_name;
     pub use crate::snapshot::{
         from_parts as snapshot_from_parts, from_result as snapshot_from_result,
     };
+    pub use crate::value::{Placed, Placeholder, check_placeholders};
     pub use crate::wait::block_for;
 }

@@ -11,12 +11,12 @@ fn letters(name: &str) -> impl Iterator<Item = u8> {
 }
 
 /// Whether two names are the same but for their case and how their words are joined.
-pub fn same(one: &str, other: &str) -> bool {
+pub(crate) fn same(one: &str, other: &str) -> bool {
     letters(one).eq(letters(other))
 }
 
 /// The item that `given` names: one whose words are the same, else one whose letters are.
-pub(crate) fn find<T, I>(mut items: I, name_of: impl Fn(&T) -> &str, given: &str) -> Option<T>
+pub fn find<T, I>(mut items: I, name_of: impl Fn(&T) -> &str, given: &str) -> Option<T>
 where
     I: Iterator<Item = T> + Clone,
 {

@@ -3,14 +3,17 @@
 import os
 from collections.abc import Callable as _Function
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar, final
+from typing import Any, Final, TypeVar, final
 
 _Self = TypeVar("_Self")
 _Devices = int | Sequence[int]
 _Path = str | os.PathLike[str]
 
 VERSION: str
+RESERVED: list[str]
 
+def snake_case(name: str) -> str: ...
+def find_name(names: Sequence[str], given: str) -> int | None: ...
 def run_command(arguments: Sequence[str]) -> int: ...
 def save_snapshot(saved: bytes, path: str) -> None: ...
 def join_snapshots(parts: Sequence[bytes], takers: Sequence[int]) -> bytes: ...
@@ -18,6 +21,13 @@ def close_all() -> None: ...
 def xla_handlers() -> list[tuple[str, int]]: ...
 def xla_layout() -> list[tuple[str, int]]: ...
 def xla_pin(object: Object, devices: Sequence[int], bare: bool) -> tuple[list[int], int]: ...
+def xla_check(
+    signature: Signature,
+    devices: int,
+    collector: object,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> list[tuple[int, str, int | None]]: ...
 def xla_site(site: Any, seats: int) -> int: ...
 def xla_close_clusters_after(seconds: int) -> None: ...
 
@@ -59,14 +69,52 @@ class Cluster:
     def close(self) -> None: ...
 
 @final
+class Type:
+    kind: Final[str]
+    python_name: Final[str]
+    docs: Final[str]
+    members: Final[list[Member]]
+    dtype: Final[str | None]
+    holds_tensor: Final[bool]
+
+@final
+class Member:
+    name: Final[str]
+    python_name: Final[str]
+    type: Final[Type]
+
+@final
+class Signature:
+    name: Final[str]
+    python_name: Final[str]
+    lookup_name: Final[str]
+    docs: Final[str]
+    is_static: Final[bool]
+    is_constructor: Final[bool]
+    params: Final[list[Member]]
+    result: Final[Type]
+    success: Final[Type]
+
+@final
+class ClassSignature:
+    name: Final[str]
+    python_name: Final[str]
+    lookup_name: Final[str]
+    docs: Final[str]
+    constructor: Final[Signature | None]
+    methods: Final[list[Signature]]
+
+@final
 class Component:
-    def exports(self) -> str: ...
+    def docs(self) -> str: ...
+    def classes(self) -> list[ClassSignature]: ...
+    def functions(self) -> list[Signature]: ...
     def find_class(self, name: str, settings: Mapping[str, object]) -> Class: ...
     def find_function(self, name: str, settings: Mapping[str, object]) -> Callable: ...
 
 @final
 class Class:
-    def identity(self) -> tuple[str | None, str]: ...
+    def signature(self) -> ClassSignature: ...
     def create(self, context: object, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Object: ...
     def restore(self, saved: bytes | str) -> Object: ...
 
@@ -80,7 +128,7 @@ class Object:
 
 @final
 class Callable:
-    def identity(self) -> tuple[str | None, str | None, str]: ...
+    def signature(self) -> Signature: ...
     def on(self, devices: _Devices) -> Callable: ...
     def specialize(
         self,

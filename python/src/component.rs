@@ -13,6 +13,7 @@ use crate::method::Callable;
 use crate::object::Object;
 use crate::snapshot::Saved;
 use crate::wait::seconds;
+use crate::wit::{ClassSignature, Signature};
 
 #[pyclass(frozen, module = "alongside._native")]
 pub(crate) struct Component(pub(crate) alongside::Component);
@@ -24,9 +25,16 @@ type Settings<'py> = BTreeMap<String, Bound<'py, PyAny>>;
 
 #[pymethods]
 impl Component {
-    /// Its exports, as JSON.
-    fn exports(&self, py: Python<'_>) -> PyResult<String> {
-        serde_json::to_string(self.0.exports()).map_err(|error| invalid(py, error.to_string()))
+    fn docs(&self) -> &str {
+        &self.0.exports().docs
+    }
+
+    fn classes(&self) -> Vec<ClassSignature> {
+        self.0.exports().classes.iter().cloned().map(ClassSignature).collect()
+    }
+
+    fn functions(&self) -> Vec<Signature> {
+        self.0.exports().functions.iter().cloned().map(Signature).collect()
     }
 
     fn find_class(&self, py: Python<'_>, name: &str, settings: Settings<'_>) -> PyResult<Class> {
@@ -45,9 +53,8 @@ impl Component {
 
 #[pymethods]
 impl Class {
-    /// Its interface and its name.
-    fn identity(&self) -> (Option<&str>, &str) {
-        (self.0.signature().interface.as_deref(), &self.0.signature().name)
+    fn signature(&self) -> ClassSignature {
+        ClassSignature(self.0.signature().clone().into())
     }
 
     fn create(
@@ -59,7 +66,7 @@ impl Class {
         let py = context.py();
         let params = self.0.signature().constructor.as_ref().map_or(&[][..], |it| &it.params);
         // An object's devices are not known yet, which is said by naming none.
-        let converter = Converter { context, devices: PyTuple::empty(py).into_any() };
+        let converter = Converter::new(context, PyTuple::empty(py).into_any());
         let arguments = converter.arguments(params, args, Some(kwargs))?;
         Ok(Object { inner: self.0.create(arguments).or_raise(py)? })
     }

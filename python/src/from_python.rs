@@ -3,7 +3,7 @@
 //! Nothing is refused here. A value that does not fit is passed on as it is, or as a description of
 //! itself, so that the controller can say where it lies and what was expected.
 
-use alongside::bindings::same_name;
+use alongside::bindings::{Placeholder, find_name};
 use alongside::wit::{Member, Type};
 use alongside::{Buffer, Value};
 use pyo3::intern;
@@ -14,6 +14,7 @@ use crate::array::Array;
 use crate::error::OrRaise;
 use crate::sharding::{Mesh, Sharding};
 use crate::tensor::Tensor;
+use crate::wit;
 
 /// A value for each of a call's devices.
 #[pyclass(frozen, module = "alongside._native")]
@@ -36,13 +37,25 @@ impl PerDevice {
 
 pub(crate) struct Converter<'a, 'py> {
     /// The package's `Context`, which knows NumPy and JAX.
-    pub(crate) context: &'a Bound<'py, PyAny>,
+    context: &'a Bound<'py, PyAny>,
     /// The ids of the devices that the call was told to run on, or `None`. Inside a `per_device` it
     /// is `False`: each value there goes whole to its device.
-    pub(crate) devices: Bound<'py, PyAny>,
+    devices: Bound<'py, PyAny>,
+    /// Whether JAX is tracing the call. All but records and tuples then become placeholders.
+    traced: bool,
 }
 
-impl<'py> Converter<'_, 'py> {
+impl<'a, 'py> Converter<'a, 'py> {
+    pub(crate) fn new(context: &'a Bound<'py, PyAny>, devices: Bound<'py, PyAny>) -> Self {
+        Self { context, devices, traced: false }
+    }
+
+    /// `collector` is the `Collector` of `alongside._jax.xla.operands`, which keeps the arrays.
+    pub(crate) fn traced(collector: &'a Bound<'py, PyAny>) -> Self {
+        let py = collector.py();
+        Self { context: collector, devices: py.None().into_bound(py), traced: true }
+    }
+
     pub(crate) fn arguments(
         &self,
         params: &[Member],
@@ -66,11 +79,14 @@ impl<'py> Converter<'_, 'py> {
             }
             let devices = PyBool::new(object.py(), false).to_owned().into_any();
             let values = each.get().values.bind(object.py());
-            return Self { context: self.context, devices }
+            return Self { devices, ..*self }
                 .items(values.iter(), |_| Some(ty))
                 .map(Value::PerDevice);
         }
         let py = object.py();
+        if self.traced && !matches!(ty, Type::Record(_) | Type::Tuple(_)) {
+            return self.placeholder(object, ty);
+        }
         let hook = match ty {
             Type::Option(_) if object.is_none() => return Ok(Value::Option(None)),
             Type::Option(some) => {
@@ -89,6 +105,16 @@ impl<'py> Converter<'_, 'py> {
             },
         };
         native(&self.context.call_method1(hook, (object, &self.devices))?)
+    }
+
+    fn placeholder(&self, object: &Bound<'py, PyAny>, ty: &Type) -> PyResult<Value> {
+        let py = object.py();
+        let (id, dtype, rank, description): (_, Option<String>, _, _) = self
+            .context
+            .call_method1(intern!(py, "placeholder"), (object, wit::Type(ty.clone())))?
+            .extract()?;
+        let dtype = dtype.map(|name| name.parse()).transpose().or_raise(py)?;
+        Ok(Value::Placeholder(Placeholder { id, dtype, rank, description }.into()))
     }
 
     /// Python's own types, which need no help.
@@ -112,12 +138,16 @@ impl<'py> Converter<'_, 'py> {
         } else if object.is_none() {
             Value::Unit
         } else if let Ok(it) = object.cast::<PyBytes>() {
+            // As a tuple's items they must be listed first, so that each gets a placeholder.
+            if self.traced {
+                return Ok(None);
+            }
             Value::Bytes(Buffer::copy_of(it.as_bytes()).or_raise(object.py())?)
         } else if ty.case(0).is_some() {
             let Some((tag, payload)) = self.case_of(object)? else { return Ok(None) };
-            let mut cases = (0..).map_while(|index| ty.case(index));
-            let payload = self
-                .maybe(&payload, cases.find(|(name, _)| same_name(name, &tag)).map(|(_, ty)| ty))?;
+            let cases = (0..).map_while(|index| ty.case(index));
+            let case = find_name(cases, |(name, _)| name, &tag);
+            let payload = self.maybe(&payload, case.map(|(_, ty)| ty))?;
             Value::Case(tag, payload.into())
         } else if let Ok(it) = object.cast_exact::<PyDict>() {
             match ty {
@@ -204,7 +234,7 @@ impl<'py> Converter<'_, 'py> {
         let fields = dict.items().into_iter().map(|item| {
             let (name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = item.extract()?;
             let name = name.to_string();
-            let member = members.iter().find(|member| same_name(&member.name, &name));
+            let member = find_name(members.iter(), |member| &member.name, &name);
             Ok((name, self.maybe(&value, member.map(|it| &it.ty))?))
         });
         fields.collect()

@@ -11,12 +11,14 @@ mod events;
 mod from_python;
 mod future;
 mod method;
+mod names;
 mod object;
 mod sharding;
 mod snapshot;
 mod tensor;
 mod to_python;
 mod wait;
+mod wit;
 mod xla;
 
 use std::ffi::OsString;
@@ -38,8 +40,11 @@ fn close_all(py: Python<'_>) {
 #[pymodule(name = "_native")]
 fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+    module.add("RESERVED", names::RESERVED)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(close_all, module)?)?;
+    module.add_function(wrap_pyfunction!(names::find_name, module)?)?;
+    module.add_function(wrap_pyfunction!(names::snake_case, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot::join_snapshots, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot::save_snapshot, module)?)?;
     module.add_class::<array::Array>()?;
@@ -57,5 +62,9 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<sharding::Sharding>()?;
     module.add_class::<sharding::Spec>()?;
     module.add_class::<tensor::Tensor>()?;
+    module.add_class::<wit::ClassSignature>()?;
+    module.add_class::<wit::Member>()?;
+    module.add_class::<wit::Signature>()?;
+    module.add_class::<wit::Type>()?;
     xla::register(module)
 }

@@ -13,6 +13,7 @@ use crate::from_python::Converter;
 use crate::future::{Future, settle};
 use crate::sharding::{Devices, Spec};
 use crate::wait::wait;
+use crate::wit::Signature;
 
 thread_local! {
     /// What an `out_specs_fn` raised, on its way through the controller, which knows only its own errors.
@@ -34,10 +35,8 @@ pub(crate) struct Method {
 
 #[pymethods]
 impl Callable {
-    /// Its interface, its class and its name.
-    fn identity(&self) -> (Option<&str>, Option<&str>, &str) {
-        let signature = self.0.signature();
-        (signature.interface.as_deref(), signature.class.as_deref(), &signature.name)
+    fn signature(&self) -> Signature {
+        Signature(self.0.signature().clone().into())
     }
 
     fn on(&self, devices: Devices) -> Self {
@@ -113,8 +112,7 @@ impl Method {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Call<Value>> {
         let py = args.py();
-        let converter =
-            Converter { context: self.context.bind(py), devices: self.devices.bind(py).clone() };
+        let converter = Converter::new(self.context.bind(py), self.devices.bind(py).clone());
         let call = self.inner.call_value(converter.arguments(
             &self.inner.signature().params,
             args,

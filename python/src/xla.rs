@@ -1,14 +1,18 @@
-//! What `alongside._jax.xla` needs to build custom calls. The handlers themselves never touch Python.
+//! What `alongside._jax.xla` needs to build custom calls. The handlers never touch Python.
 
 use std::ffi::c_void;
 use std::time::Duration;
 
+use alongside::bindings::check_placeholders;
 use alongside::{Device, DeviceList, PartitionSpec, Shape};
 use alongside_xla::{Handle, Handler, Port, Seating, Site, Spread};
 use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
 
-use crate::error::raise;
+use crate::error::{OrRaise, raise};
+use crate::from_python::Converter;
 use crate::object::Object;
+use crate::wit::Signature;
 
 /// As `alongside._jax.xla.site.Port`.
 #[derive(FromPyObject)]
@@ -75,6 +79,23 @@ fn xla_pin(
     Ok((handle, alongside_xla::class_fingerprint(object.class())))
 }
 
+/// Checks the arguments of a traced call on this many devices. For each array that `collector` took,
+/// in the order of the signature, it gives the array's number, its path, and its device's index if
+/// it is in a `per_device`.
+#[pyfunction]
+fn xla_check(
+    signature: &Signature,
+    devices: usize,
+    collector: &Bound<'_, PyAny>,
+    args: &Bound<'_, PyTuple>,
+    kwargs: &Bound<'_, PyDict>,
+) -> PyResult<Vec<(usize, String, Option<usize>)>> {
+    let arguments =
+        Converter::traced(collector).arguments(&signature.0.params, args, Some(kwargs))?;
+    let placed = check_placeholders(&signature.0, arguments, devices).or_raise(args.py())?;
+    Ok(placed.into_iter().map(|array| (array.id, array.path, array.device)).collect())
+}
+
 /// The key of a call that `seats` of XLA's devices run.
 #[pyfunction]
 fn xla_site(py: Python<'_>, site: SiteFields, seats: usize) -> PyResult<i64> {
@@ -115,6 +136,7 @@ pub(crate) fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(xla_handlers, module)?)?;
     module.add_function(wrap_pyfunction!(xla_layout, module)?)?;
     module.add_function(wrap_pyfunction!(xla_pin, module)?)?;
+    module.add_function(wrap_pyfunction!(xla_check, module)?)?;
     module.add_function(wrap_pyfunction!(xla_site, module)?)?;
     module.add_function(wrap_pyfunction!(xla_close_clusters_after, module)?)
 }

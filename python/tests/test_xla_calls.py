@@ -1,5 +1,6 @@
 """Jitted calls on one device."""
 
+import dataclasses
 import gc
 import inspect
 
@@ -209,3 +210,48 @@ def test_a_random_key_serves_as_a_spec_for_its_data(mirror):
     fns = mirror.xla(tensor=key)
     _, data = jax.jit(fns.tensor.specialize(in_specs=key))(fns.handle, key)
     np.testing.assert_array_equal(data, jax.random.key_data(key))
+
+
+@dataclasses.dataclass
+class Batch:
+    labels: object
+    stepCount: object
+    rows: object
+
+
+@pytest.mark.parametrize("form", [vars, lambda batch: batch], ids=["dict", "dataclass"])
+def test_names_and_records_follow_the_rules_of_an_eager_call(mirror, form):
+    rows, labels = jnp.ones((2, 3)), jnp.arange(2)
+    fns = mirror.xla(batch={"Labels": labels, "Rows": rows})
+
+    @jax.jit
+    def program(handle, rows, step):
+        return fns.batch(handle, Value=form(Batch(labels, step, rows)))[1]
+
+    eager = mirror.batch(Value=form(Batch(labels, 4, rows)))
+    for jitted, expected in zip(program(fns.handle, rows, 4), eager, strict=True):
+        np.testing.assert_array_equal(jitted, expected)
+
+
+def test_bytes_serve_as_a_tuple_of_numbers_as_in_an_eager_call(mirror):
+    value = {"flag": True, "unsigned": b"1234", "signed": (5, 6, 7, 8), "single": 0.5, "double": 2}
+    fns = mirror.xla()
+    assert fns.scalars(fns.handle, value)[1] == mirror.scalars(value)
+
+
+def test_per_device_records_may_list_their_fields_in_different_orders(cluster, guest):
+    mirror = cluster.load(guest("mirror")).Mirror().on(cluster.devices[:2])
+    first = {
+        "flag": True,
+        "unsigned": (1, 2, 3, 4),
+        "signed": (5, 6, 7, 8),
+        "single": 0.5,
+        "double": 2.0,
+    }
+    second = dict(
+        reversed({**first, "flag": False, "single": 1.5, "signed": (-1, -2, -3, -4)}.items())
+    )
+    fns, value = mirror.xla(), alongside.per_device([first, second])
+    stacked = fns.scalars(fns.handle, value)[1]
+    for index, eager in enumerate(mirror.scalars(value)):
+        assert [leaf[index] for leaf in jax.tree.leaves(stacked)] == jax.tree.leaves(eager)

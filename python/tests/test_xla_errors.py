@@ -227,3 +227,28 @@ def test_a_jax_that_is_too_old_is_named(python):
         cluster.load("example:counter").Counter(0).on(cluster.devices).xla()
     """)
     assert "Alongside needs JAX 0.10 or later" in process.communicate(timeout=120)[1]
+
+
+SCALARS = {"flag": True, "unsigned": (0,) * 4, "signed": (0,) * 4, "single": 0.0, "double": 0.0}
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {**SCALARS, "sinlge": 0.0},
+        {**SCALARS, "Flag": False},
+        {name: SCALARS[name] for name in ("flag", "signed", "single", "double")},
+        {**SCALARS, "signed": (0, 0, 0)},
+        {**SCALARS, "signed": 0},
+        {**SCALARS, "single": object()},
+        {**SCALARS, "flag": alongside.per_device([alongside.per_device([True])])},
+        7,
+    ],
+)
+def test_a_traced_call_is_refused_in_the_words_of_an_eager_one(mirror, value):
+    with pytest.raises(alongside.InvalidArgumentError) as eager:
+        mirror.scalars(value)
+    fns = mirror.xla()
+    with pytest.raises(alongside.InvalidArgumentError) as traced:
+        jax.eval_shape(lambda: fns.scalars(fns.handle, value))
+    assert str(traced.value) == str(eager.value)

@@ -1,5 +1,6 @@
 //! Checking arguments against a signature, and putting them in the protocol's form.
 
+mod placeholder;
 mod spread;
 
 use std::fmt::Write;
@@ -11,6 +12,7 @@ use alongside_protocol::{
 use serde::Serialize;
 use smallvec::SmallVec;
 
+pub use self::placeholder::{Placed, Placeholder, check_placeholders};
 use self::spread::spread;
 use super::checked::{Checked, TensorArgument};
 use super::ser::ToValue;
@@ -42,6 +44,16 @@ pub(crate) fn check_value(
         return Err(Error::invalid(format!("this cannot be called: {obstacle}")));
     }
     limits.check_nesting(signature.types().map(Type::depth).max().unwrap_or(0))?;
+    let (checked, _) = check(Some(cluster), signature, arguments)?;
+    limits.check_message(checked.plain_bytes)?;
+    Ok(checked)
+}
+
+fn check(
+    cluster: Option<&Arc<Core>>,
+    signature: &Signature,
+    arguments: Value,
+) -> Result<(Checked, Vec<Placed>)> {
     let usage = || format!("the signature is `{signature}`");
     let values = match arguments {
         Value::Unit => Vec::new(),
@@ -69,6 +81,7 @@ pub(crate) fn check_value(
         operands: Vec::new(),
         tensors: Vec::new(),
         per_device: Vec::new(),
+        placeholders: Vec::new(),
         size_bytes: 0,
     };
     let values =
@@ -79,9 +92,9 @@ pub(crate) fn check_value(
                 .map_err(|error| error.prefixed(checker.place()))
         });
     let values = values.collect::<Result<_>>()?;
-    let Checker { operands, tensors, per_device, size_bytes, .. } = checker;
-    limits.check_message(size_bytes)?;
-    Ok(Checked::new(Arguments { values, operands }, tensors, per_device, size_bytes))
+    let Checker { operands, tensors, per_device, placeholders, size_bytes, .. } = checker;
+    let checked = Checked::new(Arguments { values, operands }, tensors, per_device, size_bytes);
+    Ok((checked, placeholders))
 }
 
 enum Step<'a> {
@@ -90,7 +103,8 @@ enum Step<'a> {
 }
 
 struct Checker<'a> {
-    cluster: &'a Arc<Core>,
+    /// There is none while a call is traced: only its placeholders are checked.
+    cluster: Option<&'a Arc<Core>>,
     param: usize,
     /// The way down to the value in hand. After a failure, it leads to the culprit.
     path: SmallVec<[Step<'a>; 4]>,
@@ -102,11 +116,16 @@ struct Checker<'a> {
     operands: Vec<Operand>,
     tensors: Vec<TensorArgument>,
     per_device: Vec<(usize, usize)>,
+    placeholders: Vec<Placed>,
     size_bytes: u64,
 }
 
 impl<'a> Checker<'a> {
-    fn place(&self) -> String {
+    fn cluster(&self) -> Result<&'a Arc<Core>> {
+        self.cluster.ok_or_else(|| Error::invalid("a traced call takes only placeholders"))
+    }
+
+    fn path(&self) -> String {
         let mut place = String::new();
         for step in &self.path {
             _ = match step {
@@ -115,6 +134,11 @@ impl<'a> Checker<'a> {
                 Step::Index(index) => write!(place, "[{index}]"),
             };
         }
+        place
+    }
+
+    fn place(&self) -> String {
+        let place = self.path();
         match self.device {
             Some(index) => format!("`{place}` for the device at index {index}"),
             None => format!("`{place}`"),
@@ -135,6 +159,7 @@ impl<'a> Checker<'a> {
         }
         Ok(match (value, ty) {
             (Value::PerDevice(values), _) => self.each_device(values, ty)?,
+            (Value::Placeholder(placeholder), _) => self.placeholder(*placeholder, ty)?,
             (Value::Unit, Type::Unit) => Wire::Unit,
             (Value::Bool(it), Type::Bool) => Wire::Bool(it),
             (Value::Char(it), Type::Char) => Wire::Char(it),
@@ -184,11 +209,11 @@ impl<'a> Checker<'a> {
             },
             (Value::Array(it), Type::Tensor) => self.array(&it)?,
             (Value::Mesh(it), Type::Mesh) => {
-                self.cluster.hosts.check_devices(it.devices())?;
+                self.cluster()?.hosts.check_devices(it.devices())?;
                 Wire::Mesh(it)
             }
             (Value::Sharding(it), Type::Sharding) => {
-                self.cluster.hosts.check_devices(it.devices())?;
+                self.cluster()?.hosts.check_devices(it.devices())?;
                 Wire::Sharding(it)
             }
             (value, _) => numbers::fit(&value, ty).ok_or_else(|| mismatch(&value, ty))?,
@@ -215,7 +240,7 @@ impl<'a> Checker<'a> {
         };
         if !self.bytes_only {
             self.list_items += length as u64;
-            self.cluster.hosts.limits.check_list_items(self.list_items)?;
+            self.cluster()?.hosts.limits.check_list_items(self.list_items)?;
         }
         let packed = match value {
             Value::Bytes(bytes) if *item == Type::U8 => bytes,
@@ -275,7 +300,7 @@ impl<'a> Checker<'a> {
 
     fn array(&mut self, array: &Array) -> Result<Wire> {
         let lease = array.storage().lease()?;
-        if !Arc::ptr_eq(&lease.cluster, self.cluster) {
+        if !Arc::ptr_eq(&lease.cluster, self.cluster()?) {
             return Err(Error::invalid("the array belongs to another cluster")
                 .help("copy it over with `put`"));
         }

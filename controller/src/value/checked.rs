@@ -17,7 +17,7 @@ pub(crate) struct Checked {
     tensors: Vec<TensorArgument>,
     /// For each `per_device`, its parameter and its length.
     per_device: Vec<(usize, usize)>,
-    plain_bytes: u64,
+    pub(super) plain_bytes: u64,
 }
 
 pub(super) struct TensorArgument {
@@ -88,12 +88,24 @@ impl Checked {
             return Err(error
                 .help("put the array on the same devices, or call `.on(...)` with the array's"));
         }
-        match self.per_device.iter().find(|(_, count)| *count != devices.len()) {
-            Some((param, count)) => Err(Error::invalid(format!(
-                "`{}` has `per_device` values for {}, but {role} {}, {devices}",
-                name(*param),
-                counted(*count, "device"),
-                counted(devices.len(), "device")
+        self.check_device_count(signature, devices.len(), role, Some(devices))
+    }
+
+    /// Fails unless each `per_device` has `count` values. The error names `devices` if known.
+    pub(super) fn check_device_count(
+        &self,
+        signature: &Signature,
+        count: usize,
+        role: &str,
+        devices: Option<&DeviceList>,
+    ) -> Result<()> {
+        match self.per_device.iter().find(|(_, given)| *given != count) {
+            Some((param, given)) => Err(Error::invalid(format!(
+                "`{}` has `per_device` values for {}, but {role} {}{}",
+                signature.params[*param].name,
+                counted(*given, "device"),
+                counted(count, "device"),
+                devices.map(|devices| format!(", {devices}")).unwrap_or_default()
             ))),
             None => Ok(()),
         }

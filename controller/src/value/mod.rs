@@ -17,6 +17,7 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+pub use self::check::{Placed, Placeholder, check_placeholders};
 pub(crate) use self::check::{check_arguments, check_value};
 pub(crate) use self::checked::Checked;
 pub(crate) use self::de::convert;
@@ -88,6 +89,9 @@ pub enum Value {
     /// no type, so that it is refused with its place, as any other wrong value is.
     #[doc(hidden)]
     Foreign(String),
+    /// In the arguments of a traced call only: an array whose contents are not known yet.
+    #[doc(hidden)]
+    Placeholder(Box<Placeholder>),
 }
 
 /// An argument, or a part of one, that differs from device to device. See [`per_device`].
@@ -123,6 +127,7 @@ impl Value {
             Self::Tensor(it) => format!("a tensor of {}{}", it.dtype(), it.shape()),
             Self::Array(it) => format!("an array of {}{}", it.dtype(), it.shape()),
             Self::Foreign(what) => alongside_protocol::printable(what, 400),
+            Self::Placeholder(array) => alongside_protocol::printable(&array.description, 400),
             Self::Mesh(_) => "a mesh".into(),
             Self::Sharding(_) => "a sharding".into(),
             Self::PerDevice(_) => "a value for each device".into(),

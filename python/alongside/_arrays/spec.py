@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from alongside import _native
 from alongside._arrays import tensors
 from alongside._arrays.sharding import Sharding, lengths
-from alongside._calls import wit
 from alongside._errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -42,7 +41,7 @@ class ShapeDtypeStruct:
         return len(self.shape)
 
 
-def leaves(specs: Any, types: Iterable[wit.Member]) -> Iterator[Any]:
+def leaves(specs: Any, types: Iterable[_native.Member]) -> Iterator[Any]:
     """The specs in tuples, lists and dicts, in order, without the Nones.
 
     A dict's are in the order of the members of `types` that it names, not in its own.
@@ -51,22 +50,21 @@ def leaves(specs: Any, types: Iterable[wit.Member]) -> Iterator[Any]:
     if hasattr(specs, "shape") and hasattr(specs, "dtype"):
         yield specs
     elif isinstance(specs, Mapping):
-        by_name = {wit.snake_case(str(name)): spec for name, spec in specs.items()}
-        if unknown := by_name.keys() - {member.python_name for member in members}:
-            raise InvalidArgumentError(
-                f"there is no parameter or field `{min(unknown)}` for a spec"
-            )
-        for member in members:
-            yield from leaves(by_name.get(member.python_name), member.type.members)
+        by_position = {}
+        for name, spec in specs.items():
+            position = _native.find_name([member.name for member in members], str(name))
+            if position is None:
+                raise InvalidArgumentError(f"there is no parameter or field `{name}` for a spec")
+            if position in by_position:
+                raise InvalidArgumentError(f"the spec of `{members[position].name}` is given twice")
+            by_position[position] = spec
+        for position, member in enumerate(members):
+            yield from leaves(by_position.get(position), member.type.members)
     elif isinstance(specs, tuple | list):
-        with_tensors = [it for it in members if _holds_tensor(it.type)]
+        with_tensors = [it for it in members if it.type.holds_tensor]
         placed = members if len(specs) == len(members) else with_tensors
         for nth, spec in enumerate(specs):
             inner = placed[min(nth, len(placed) - 1)].type.members if placed else ()
             yield from leaves(spec, inner)
     elif specs is not None:
         raise InvalidArgumentError(f"expected a spec, with a shape and a dtype, but got {specs!r}")
-
-
-def _holds_tensor(ty: wit.Type) -> bool:
-    return ty.kind == "tensor" or any(_holds_tensor(member.type) for member in ty.members)

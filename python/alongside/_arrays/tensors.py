@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _FLOATS = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
-_NUMERIC = frozenset(["bool", *_INTEGERS, *_FLOATS])
+NUMERIC = frozenset(["bool", *_INTEGERS, *_FLOATS])
 
 
 @functools.cache
@@ -31,8 +31,9 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
         import ml_dtypes
 
-        return np.dtype(ml_dtypes.bfloat16)
-    if name in _NUMERIC:
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
+    if name in NUMERIC:
         return np.dtype(name)
     # NumPy's fixed-width strings would drop trailing NULs, and before 2.0 it has no others.
     if name == "string" and hasattr(getattr(np, "dtypes", None), "StringDType"):
@@ -42,7 +43,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 
 def dtype_name(dtype: Any) -> str:
     """Our name for anything that NumPy takes as a dtype."""
-    if isinstance(dtype, str) and (dtype in _NUMERIC or dtype in ("string", "bytes")):
+    if isinstance(dtype, str) and (dtype in NUMERIC or dtype in ("string", "bytes")):
         return dtype
     import numpy as np
 
@@ -59,7 +60,7 @@ def dtype_name(dtype: Any) -> str:
 @functools.cache  # NumPy takes microseconds to work out a dtype's name.
 def _numeric_name(dtype: np.dtype[Any]) -> str:
     native = dtype if dtype.isnative else dtype.newbyteorder("=")
-    if native.name in _NUMERIC and native == numpy_dtype(native.name):
+    if native.name in NUMERIC and native == numpy_dtype(native.name):
         return native.name
     raise InvalidArgumentError(f"a tensor cannot have the dtype {dtype}")
 
@@ -118,7 +119,7 @@ def from_numpy(array: NDArray[Any]) -> _native.Tensor:
     import numpy as np
 
     name = dtype_name(array.dtype)
-    if name in _NUMERIC:
+    if name in NUMERIC:
         flat = np.ascontiguousarray(array, dtype=numpy_dtype(name)).reshape(-1).view(np.uint8)
         return _native.Tensor.copy_of(name, array.shape, flat)
     items = array.reshape(-1).tolist()
@@ -138,7 +139,7 @@ def to_numpy(tensor: _native.Tensor) -> NDArray[Any]:
     import numpy as np
 
     name = tensor.dtype()
-    if name in _NUMERIC:
+    if name in NUMERIC:
         return np.asarray(tensor).view(numpy_dtype(name)).reshape(tensor.shape())
     items = tensor.strings() if name == "string" else tensor.byte_strings()
     array = np.array(items, dtype=numpy_dtype(name)).reshape(tensor.shape())

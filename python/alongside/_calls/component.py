@@ -6,7 +6,7 @@ from typing import Any
 
 from alongside import _native
 from alongside._calls import object as objects
-from alongside._calls import wit
+from alongside._calls.signatures import for_inspect
 from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError, UnknownNameError
 
@@ -22,15 +22,16 @@ class Component:
 
     def __init__(self, native: _native.Component, context: Context) -> None:
         self._native, self._context = native, context
-        self._exports = wit.read_exports(native.exports())
-        self._made: dict[object, Any] = {}
+        self._made: dict[str, type[objects.Object]] = {}
+        classes, functions = native.classes(), native.functions()
+        self._classes = {cls.python_name: cls.name for cls in classes}
+        self._functions = {function.python_name: function.name for function in functions}
         self._records: dict[str, Any] = {}
-        for signature in self._exports.signatures():
+        of_classes = [method for cls in classes for method in (cls.constructor, *cls.methods)]
+        for signature in filter(None, [*functions, *of_classes]):
             for ty in (*(param.type for param in signature.params), signature.result):
                 self._records |= context.records.declare(ty)
-        self._classes = {wit.pascal_case(it.name): it.name for it in self._exports.classes}
-        self._functions = {it.python_name: it.name for it in self._exports.functions}
-        self.__doc__ = "\n\n".join(filter(None, [self._exports.docs, self._listing()]))
+        self.__doc__ = "\n\n".join(filter(None, [native.docs(), _listing(classes, functions)]))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
@@ -46,9 +47,9 @@ class Component:
 
     def __getitem__(self, name: str) -> Any:
         bare = name.rpartition("#")[2]
-        if "." in bare or _plain(bare) in map(_plain, self._functions.values()):
+        if "." in bare or _native.find_name([*self._functions.values()], bare) is not None:
             return self._function(name)
-        if _plain(bare) in map(_plain, self._classes.values()):
+        if _native.find_name([*self._classes.values()], bare) is not None:
             return self._class(name)
         import difflib
 
@@ -74,36 +75,27 @@ class Component:
 
     def _class(self, name: str) -> type[objects.Object]:
         try:
-            identity = self._native.find_class(name, {}).identity()
+            found = self._native.find_class(name, {}).signature()
         except InvalidArgumentError as error:
             raise UnknownNameError(str(error)) from None
-        if identity not in self._made:
-            declared = next(
-                it for it in self._exports.classes if (it.interface, it.name) == identity
-            )
-            self._made[identity] = objects.define(self._context, self._native, declared)
-        made: type[objects.Object] = self._made[identity]
-        return made
+        if found.lookup_name not in self._made:
+            self._made[found.lookup_name] = objects.define(self._context, self._native, found)
+        return self._made[found.lookup_name]
 
     def _function(self, name: str) -> Any:
         try:
-            identity = self._native.find_function(name, {}).identity()
+            found = self._native.find_function(name, {}).signature()
         except InvalidArgumentError as error:
             raise UnknownNameError(str(error)) from None
-        signatures = self._exports.signatures()
-        found = next(it for it in signatures if (it.interface, it.class_name, it.name) == identity)
         return objects.function(self._context, self._native, found, {})
 
-    def _listing(self) -> str:
-        """What `help` shows of the exports."""
-        lines = []
-        for cls in self._exports.classes:
-            arguments = cls.constructor.for_inspect() if cls.constructor else ""
-            lines.append(f"class {wit.pascal_case(cls.name)}{arguments}")
-            lines += [f"    {it.python_name}{it.for_inspect()}" for it in cls.methods]
-        lines += [f"{it.python_name}{it.for_inspect()}" for it in self._exports.functions]
-        return "\n".join(lines)
 
-
-def _plain(name: str) -> str:
-    return name.replace("-", "").replace("_", "").lower()
+def _listing(classes: list[_native.ClassSignature], functions: list[_native.Signature]) -> str:
+    """What `help` shows of the exports."""
+    lines = []
+    for cls in classes:
+        arguments = for_inspect(cls.constructor) if cls.constructor else ""
+        lines.append(f"class {cls.python_name}{arguments}")
+        lines += [f"    {method.python_name}{for_inspect(method)}" for method in cls.methods]
+    lines += [f"{function.python_name}{for_inspect(function)}" for function in functions]
+    return "\n".join(lines)

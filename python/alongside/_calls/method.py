@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from alongside import _native
 from alongside._arrays.spec import ShapeDtypeStruct, leaves
-from alongside._calls import wit
 from alongside._calls.future import Future
+from alongside._calls.signatures import for_inspect
 from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError
 
@@ -51,7 +51,7 @@ class Origin:
     """Where a method came from, and what has been done to it since."""
 
     context: Context
-    signature: wit.Signature
+    signature: _native.Signature
     devices: tuple[int, ...] | None = None
     # For a function: its component and options, and the steps that new options must repeat.
     component: _native.Component | None = None
@@ -88,7 +88,7 @@ class Method(_native.Method):
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return self._origin.signature.for_inspect()
+        return for_inspect(self._origin.signature)
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future:
         """Gives the call its place in the object's order, and returns without waiting for it.

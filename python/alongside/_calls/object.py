@@ -7,12 +7,13 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from alongside import _native
-from alongside._calls import wit
 from alongside._calls.method import Method, Options, Origin, as_tuple, merged
+from alongside._calls.signatures import for_inspect
 from alongside._calls.snapshot import Saved, Snapshotter, source
 from alongside._cluster.context import Context
 from alongside._cluster.device import Device
 from alongside._errors import InvalidArgumentError, UnknownNameError
+from alongside._native import ClassSignature, Signature
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,7 +32,7 @@ class Object:
     # Every public name here is one that a guest's method cannot have, so there must be no more.
     _context: ClassVar[Context]
     _component: ClassVar[_native.Component]
-    _class: ClassVar[wit.Class]
+    _class: ClassVar[ClassSignature]
     _options: ClassVar[Mapping[str, object]]
     _native_class: ClassVar[_native.Class]
 
@@ -56,7 +57,7 @@ class Object:
         settings = merged(cls._options, options)
         namespace = {
             "_options": settings,
-            "_native_class": _find(cls._component, cls._class, settings),
+            "_native_class": cls._component.find_class(cls._class.lookup_name, settings),
         }
         return type(
             cls.__name__, (cls,), {**namespace, "__doc__": cls.__doc__, "__module__": "alongside"}
@@ -114,13 +115,11 @@ class Object:
             native = self._native.method(name)
         except InvalidArgumentError as error:
             raise UnknownNameError(str(error)) from None
-        _, _, found = native.identity()
-        signature = next(it for it in self._class.methods if it.name == found)
         ids = None if self._devices is None else as_tuple(self._context.placement(self._devices))
-        return Method(native, Origin(self._context, signature, ids))
+        return Method(native, Origin(self._context, native.signature(), ids))
 
     def __getattr__(self, name: str) -> Method:
-        if name.startswith("_") or name in wit.RESERVED:
+        if name.startswith("_") or name in _native.RESERVED:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return self[name]
 
@@ -151,11 +150,11 @@ def uid(obj: Object) -> int:
 class _Unbound:
     """A method as its class holds it. Binding it is done once for each view."""
 
-    def __init__(self, signature: wit.Signature) -> None:
+    def __init__(self, signature: Signature) -> None:
         self._signature = signature
         self.__name__ = self.__qualname__ = signature.python_name
         self.__doc__ = signature.docs
-        self.__signature__ = signature.for_inspect(with_self=not signature.is_static)
+        self.__signature__ = for_inspect(signature, with_self=not signature.is_static)
 
     def __get__(self, instance: Object | None, owner: type[Object]) -> Any:
         if instance is not None:
@@ -172,7 +171,7 @@ class _Unbound:
 def function(
     context: Context,
     component: _native.Component,
-    signature: wit.Signature,
+    signature: Signature,
     options: Mapping[str, object],
 ) -> Method:
     """A function or a static method."""
@@ -180,7 +179,9 @@ def function(
     return Method(native, Origin(context, signature, None, component, options))
 
 
-def define(context: Context, component: _native.Component, declared: wit.Class) -> type[Object]:
+def define(
+    context: Context, component: _native.Component, declared: ClassSignature
+) -> type[Object]:
     """The Python class for one of a component's."""
 
     def __init__(self: Object, /, *args: Any, **kwargs: Any) -> None:
@@ -188,7 +189,7 @@ def define(context: Context, component: _native.Component, declared: wit.Class) 
 
     if declared.constructor:
         __init__.__doc__ = declared.constructor.docs
-        vars(__init__)["__signature__"] = declared.constructor.for_inspect(with_self=True)
+        vars(__init__)["__signature__"] = for_inspect(declared.constructor, with_self=True)
     namespace = {
         **{method.python_name: _Unbound(method) for method in declared.methods},
         "__init__": __init__,
@@ -198,12 +199,6 @@ def define(context: Context, component: _native.Component, declared: wit.Class) 
         "_component": component,
         "_class": declared,
         "_options": {},
-        "_native_class": _find(component, declared, {}),
+        "_native_class": component.find_class(declared.lookup_name, {}),
     }
-    return type(wit.pascal_case(declared.name), (Object,), namespace)
-
-
-def _find(
-    component: _native.Component, declared: wit.Class, options: Mapping[str, object]
-) -> _native.Class:
-    return component.find_class(wit.qualified(declared.interface, declared.name), options)
+    return type(declared.python_name, (Object,), namespace)

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from alongside import _native
 from alongside._arrays import tensors
-from alongside._calls import wit
 from alongside._errors import InvalidArgumentError
 from alongside._jax.detect import is_jax, is_partly_foreign
 
@@ -46,13 +45,13 @@ class Records:
     def __init__(self) -> None:
         self._classes: dict[tuple[str, ...], Any] = {}
 
-    def declare(self, ty: wit.Type) -> dict[str, Any]:
+    def declare(self, ty: _native.Type) -> dict[str, Any]:
         """Makes the classes of the records in `ty`, and gives them by their names in Python."""
         found: dict[str, Any] = {}
         for member in ty.members:
             found |= self.declare(member.type)
         if ty.kind == "record":
-            name, fields = wit.pascal_case(ty.name), tuple(it.name for it in ty.members)
+            name, fields = ty.python_name, tuple(it.name for it in ty.members)
             found[name] = self._classes.setdefault(fields, _record_class(name, fields))
             found[name].__doc__ = ty.docs or found[name].__doc__
         return found
@@ -65,7 +64,7 @@ class Records:
 @functools.cache
 def _record_class(name: str, fields: tuple[str, ...]) -> Any:
     make: Any = collections.namedtuple
-    made = make(name, map(wit.snake_case, fields))
+    made = make(name, map(_native.snake_case, fields))
     # No module holds the class under its name, so pickle is told how to make it again.
     made.__reduce__ = lambda self: (_rebuild_record, (name, fields, tuple(self)))
     return made

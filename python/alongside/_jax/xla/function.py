@@ -19,8 +19,8 @@ from alongside._jax.xla.operands import Operand, flatten
 from alongside._jax.xla.site import EACH, WHOLE, Port, Site
 
 if TYPE_CHECKING:
-    from alongside._calls.wit import Signature
     from alongside._jax.xla.placement import Placement
+    from alongside._native import Signature
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,7 +51,7 @@ def check_jittable(signature: Signature) -> None:
     for place, ty in [*places, ("the result", signature.success)]:
         if obstacle := types.obstacle(ty):
             raise InvalidArgumentError(
-                f"this cannot be jitted: {place} holds `{types.spelled(obstacle)}`, "
+                f"this cannot be jitted: {place} holds `{obstacle}`, "
                 "which no array can\n"
                 "  help: call it on the object, outside `jit`"
             )
@@ -118,17 +118,17 @@ class Function:
         return handle, results.assemble(returned, iter(made), recipe.record)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, list[Operand]]:
-        try:
-            handle, *values = self.__signature__.bind(*args, **kwargs).args
-        except TypeError as error:
-            raise InvalidArgumentError(f"{error}; it takes {self.__signature__}") from None
+        # A jittable method has no optional parameters. Python words a wrong number of arguments.
+        if not args or len(args) + len(kwargs) != len(self.__signature__.parameters):
+            try:
+                self.__signature__.bind(*args, **kwargs)
+            except TypeError as error:
+                raise InvalidArgumentError(f"{error}; it takes {self.__signature__}") from None
+        handle, *values = args
         if (getattr(handle, "shape", None), getattr(handle, "dtype", None)) != ((3,), np.uint32):
             raise InvalidArgumentError("the first argument must be the handle from `xla()`")
         count = self._recipe.placement.count or 1
-        given = zip(self._recipe.signature.params, values, strict=True)
-        return handle, [
-            operand for param, it in given for operand in flatten(param.name, it, param.type, count)
-        ]
+        return handle, flatten(self._recipe.signature, count, tuple(values), kwargs)
 
     def _ports(self, operands: list[Operand]) -> Iterator[Port]:
         placement, in_specs = self._recipe.placement, self._recipe.in_specs

@@ -1,24 +1,26 @@
-"""From a jitted function's arguments to its operands."""
+"""From a jitted function's arguments to its operands.
+
+The controller checks the arguments, by the same rules as for an eager call. This module does only
+what is particular to JAX: it keeps the arrays, and gives them dtypes that a program can hold.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
+from alongside import _native
 from alongside._arrays import tensors
 from alongside._arrays.array import Array
-from alongside._calls.values import describe
+from alongside._calls.values import describe, simplify
 from alongside._errors import InvalidArgumentError
 from alongside._jax.xla import types
-from alongside._native import PerDevice
-
-if TYPE_CHECKING:
-    from alongside._calls.wit import Type
+from alongside._native import PerDevice, Signature, Type
 
 
 class Operand(NamedTuple):
@@ -39,41 +41,60 @@ jax.tree_util.register_pytree_node(
 )
 
 
-def flatten(path: str, value: Any, ty: Type, count: int) -> list[Operand]:
-    """The arrays in one argument of a call on `count` devices, in order."""
-    if isinstance(value, PerDevice):
-        return _stacked(path, value.values, ty, count)
-    if ty.kind in types.GROUPS:
-        return [
-            operand
-            for (step, part), member in zip(parts(path, value, ty), ty.members, strict=True)
-            for operand in flatten(step, part, member.type, count)
-        ]
-    return [_tensor(path, value) if ty.kind == "tensor" else _numbers(path, value, ty)]
+def flatten(
+    signature: Signature, count: int, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> list[Operand]:
+    """The arrays in the arguments of a call on `count` devices, in order."""
+    collector = Collector()
+    by_path: dict[str, list[Operand]] = {}
+    per_device = set()
+    for number, path, device in _native.xla_check(signature, count, collector, args, kwargs):
+        value, array, ty = collector.found[number]
+        operand = _tensor(path, value, array) if ty.kind == "tensor" else _numbers(path, array, ty)
+        by_path.setdefault(path, []).append(operand)
+        if device is not None:
+            per_device.add(path)
+    return [_stack(same) if path in per_device else same[0] for path, same in by_path.items()]
 
 
-def parts(path: str, value: Any, ty: Type) -> list[tuple[str, Any]]:
-    """The path and the value of each field of a record, or each item of a tuple."""
-    if ty.kind == "record" and (isinstance(value, Mapping) or hasattr(value, "_asdict")):
-        fields = value if isinstance(value, Mapping) else value._asdict()
-        names = [it.name if it.name in fields else it.python_name for it in ty.members]
-        if set(names) != set(fields):
-            raise _refusal(path, f"the fields {names}", str(list(fields)))
-        return [(f"{path}.{name}", fields[name]) for name in names]
-    if ty.kind == "tuple" and isinstance(value, tuple | list) and len(value) == len(ty.members):
-        return [(f"{path}[{nth}]", item) for nth, item in enumerate(value)]
-    raise _refusal(path, types.spelled(ty), describe(value))
+class Collector:
+    """Keeps the arrays that the native module finds in the arguments. It calls these methods."""
+
+    def __init__(self) -> None:
+        self.found: list[tuple[Any, Any, Type]] = []
+
+    def placeholder(self, value: Any, ty: Type) -> tuple[int, str | None, int, str]:
+        """The number, dtype, rank and description of the array that `value` is. The dtype is None
+        if it is no array of numbers."""
+        try:
+            array = _as_array(value, ty)
+        except (TypeError, ValueError, OverflowError):
+            return 0, None, 0, describe(value)
+        if array.dtype.name not in tensors.NUMERIC:
+            return 0, None, 0, describe(value)
+        self.found.append((value, array, ty))
+        return len(self.found) - 1, array.dtype.name, array.ndim, describe(array)
+
+    @staticmethod
+    def simplify(value: Any, kind: str, packed_dtype: str | None) -> Any:
+        if kind == "record" and hasattr(value, "_asdict"):
+            return dict(value._asdict())
+        return simplify(value, kind, packed_dtype)
+
+    describe = staticmethod(describe)
 
 
-def _stacked(path: str, values: Sequence[Any], ty: Type, count: int) -> list[Operand]:
-    if len(values) != count:
-        raise _refusal(path, f"`per_device` values for {count} devices", str(len(values)))
-    stacked = []
-    for same in zip(*(flatten(path, value, ty, count) for value in values), strict=True):
-        if any(it.each for it in same):
-            raise InvalidArgumentError(f"`{path}`: one `per_device` cannot lie inside another")
-        stacked.append(_stack(same))
-    return stacked
+def _as_array(value: Any, ty: Type) -> Any:
+    """An array of JAX's if any part of `value` is one, and else a constant in NumPy."""
+    if ty.kind == "tensor":
+        if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
+            value = jax.random.key_data(value)
+    elif isinstance(value, bytes):
+        value = np.frombuffer(value, np.uint8)
+    array = jnp.asarray(value) if _holds_jax(value) else _constant(value)
+    if ty.kind != "tensor" and array.size == 0:
+        return np.empty(array.shape, types.element(ty))
+    return array
 
 
 def _stack(same: Sequence[Operand]) -> Operand:
@@ -85,7 +106,7 @@ def _stack(same: Sequence[Operand]) -> Operand:
     if same[0].dtype and all(it.dtype == same[0].dtype for it in same):
         return same[0]._replace(array=np.stack([it.array for it in same]), each=True)
     arrays = [
-        _array(path, it.array.view(it.dtype)[..., 0]) if it.dtype else it.array for it in same
+        _narrowed(path, it.array.view(it.dtype)[..., 0]) if it.dtype else it.array for it in same
     ]
     stacked = jnp.stack(arrays)
     # JAX's promotion would wrap a large unsigned number that it found beside a signed one.
@@ -95,59 +116,36 @@ def _stack(same: Sequence[Operand]) -> Operand:
     return Operand(path, stacked, is_tensor, each=True)
 
 
-def _tensor(path: str, value: Any) -> Operand:
-    if isinstance(value, jax.Array) and jnp.issubdtype(value.dtype, jax.dtypes.prng_key):
-        value = jax.random.key_data(value)
-    array = _array(path, value)
-    if array.dtype.name not in types.TENSOR_DTYPES:
-        raise _refusal(path, "a tensor of one of Alongside's dtypes", describe(array))
-    whole = not (_holds_jax(value) or isinstance(value, Array))
-    return Operand(path, array, is_tensor=True, whole=whole)
+def _tensor(path: str, value: Any, array: Any) -> Operand:
+    whole = not isinstance(array, jax.Array) and not isinstance(value, Array)
+    return Operand(path, _narrowed(path, array), is_tensor=True, whole=whole)
 
 
-def _numbers(path: str, value: Any, ty: Type) -> Operand:
+def _numbers(path: str, array: Any, ty: Type) -> Operand:
     """A scalar or a list, in its own dtype. The handler checks that each number fits its type."""
-    wanted = np.dtype(types.element(ty))
-    if isinstance(value, bytes):
-        value = np.frombuffer(value, np.uint8)
-    try:
-        array = jnp.asarray(value) if _holds_jax(value) else _constant(value)
-    except (TypeError, ValueError, OverflowError):
-        raise _refusal(path, types.spelled(ty), describe(value)) from None
-    if array.size == 0:
-        array = np.empty(array.shape, wanted)
     if array.dtype.name in ("float16", "bfloat16"):
         array = array.astype(np.float32)
-    kinds = {"b": "b", "f": "fiu"}.get(wanted.kind, "iu")
-    known = array.dtype.name in types.SCALARS.values()
-    if not known or array.dtype.kind not in kinds or array.ndim != (ty.kind == "list"):
-        raise _refusal(path, types.spelled(ty), describe(array if known else value))
     if isinstance(array, np.ndarray) and array.dtype.itemsize == 8:
         # NumPy reads only the largest of Python's integers as unsigned, and devices must agree.
-        if wanted == np.uint64 and (array >= 0).all():
-            array = array.astype(wanted)
+        if types.element(ty) == "uint64" and (array >= 0).all():
+            array = array.astype(np.uint64)
         words = np.ascontiguousarray(array[..., None], array.dtype.name).view(np.uint32)
         return Operand(path, words, is_tensor=False, dtype=array.dtype.name)
     return Operand(path, array, is_tensor=False)
 
 
-def _array(path: str, value: Any) -> jax.Array:
+def _narrowed(path: str, given: Any) -> jax.Array:
     """As JAX holds it, unless narrowing would do more than round a float."""
-    try:
-        if _holds_jax(value):
-            return jnp.asarray(value)
-        given = _constant(value)
-        with np.errstate(all="ignore"):
-            held = given.astype(jax.dtypes.canonicalize_dtype(given.dtype), copy=False)
-        array = jnp.asarray(held)
-    except (TypeError, ValueError, OverflowError):
-        raise _refusal(path, "an array that JAX can hold", describe(value)) from None
+    if isinstance(given, jax.Array):
+        return given
+    with np.errstate(all="ignore"):
+        held = given.astype(jax.dtypes.canonicalize_dtype(given.dtype), copy=False)
     if held.dtype != given.dtype and not _survives(given, held):
         raise InvalidArgumentError(
-            f"`{path}`: its numbers do not fit {array.dtype}, to which JAX narrows them\n"
+            f"`{path}`: its numbers do not fit {held.dtype}, to which JAX narrows them\n"
             "  help: set `jax_enable_x64`"
         )
-    return array
+    return jnp.asarray(held)
 
 
 def _survives(wide: NDArray[Any], narrow: NDArray[Any]) -> bool:

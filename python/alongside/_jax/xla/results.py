@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from alongside._arrays import tensors
 from alongside._arrays.spec import leaves
 from alongside._errors import InvalidArgumentError
 from alongside._jax import arrays as jax_arrays
@@ -15,8 +16,8 @@ from alongside._jax.xla import types
 from alongside._jax.xla.site import EACH, WHOLE, Port
 
 if TYPE_CHECKING:
-    from alongside._calls.wit import Type
     from alongside._jax.xla.placement import Placement
+    from alongside._native import Type
 
 
 def read_specs(given: Any, ty: Type, placement: Placement) -> tuple[Port, ...]:
@@ -33,7 +34,7 @@ def read_specs(given: Any, ty: Type, placement: Placement) -> tuple[Port, ...]:
 def tensor_port(spec: Any, placement: Placement) -> Port:
     lengths, held = jax_arrays.plain_type(spec)
     dtype, shape = np.dtype(held).name, tuple(map(int, lengths))
-    if dtype not in types.TENSOR_DTYPES:
+    if dtype not in tensors.NUMERIC:
         raise InvalidArgumentError(f"a jitted call cannot have a tensor of {dtype}")
     return Port(dtype, shape, placement.spread(shape, getattr(spec, "sharding", None)))
 
@@ -46,9 +47,9 @@ def ports(ty: Type, specs: tuple[Port, ...], count: int | None) -> Iterator[Port
     """A port for each array in a result, under JAX's present setting for 64-bit types."""
     remaining = iter(specs)
     for leaf in types.leaves(ty):
-        if leaf.kind in types.SCALARS:
+        if leaf.dtype:
             shape, spread = ((), WHOLE) if count is None else ((count,), EACH)
-            port = Port(types.SCALARS[leaf.kind], shape, spread)
+            port = Port(leaf.dtype, shape, spread)
         else:
             port = next(remaining)
         held = jax.dtypes.canonicalize_dtype(port.dtype).name
@@ -72,7 +73,7 @@ def assemble(
 
 
 def _unsized(ty: Type) -> Iterator[Type]:
-    return (leaf for leaf in types.leaves(ty) if leaf.kind not in types.SCALARS)
+    return (leaf for leaf in types.leaves(ty) if not leaf.dtype)
 
 
 def _port(spec: Any, leaf: Type, placement: Placement) -> Port:
@@ -84,7 +85,6 @@ def _port(spec: Any, leaf: Type, placement: Placement) -> Port:
     if not shape or shape[:-1] != lead or dtype not in (element, element.replace("64", "32")):
         wanted = ", ".join([*map(str, lead), "length"])
         raise InvalidArgumentError(
-            f"the spec of a {types.spelled(leaf)} must be {element}[{wanted}], "
-            f"but is {dtype}{list(shape)}"
+            f"the spec of a {leaf} must be {element}[{wanted}], but is {dtype}{list(shape)}"
         )
     return Port(dtype, shape, EACH if lead else WHOLE)
