@@ -17,6 +17,16 @@ SETUP = """
     obj = Probe("x").on(cluster.devices[0])
 """
 
+# Waits until the main thread is past the first line of the function with this name.
+WAIT_UNTIL_IN = """
+    def wait_until_in(name):
+        while True:
+            frame = sys._current_frames()[threading.main_thread().ident]
+            if frame.f_code.co_name == name and frame.f_lineno > frame.f_code.co_firstlineno:
+                return
+            time.sleep(0.01)
+"""
+
 
 @pytest.fixture(params=["embedded", "remote"])
 def addresses(request, start_host):
@@ -48,24 +58,30 @@ def test_exit_does_not_hang_on_a_thread_that_waits_for_an_endless_call(python):
     assert "[device 0] destruct x" in finish(python(SETUP + script))
 
 
-@pytest.mark.parametrize("waiting", ["obj.spin(10**9)", "obj.sleep.submit(10**9).result()"])
-def test_ctrl_c_cancels_the_call(python, addresses, waiting):
+@pytest.mark.parametrize(
+    ("waiting", "inside"),
+    [("obj.spin(10**9)", "call"), ("obj.sleep.submit(10**9).result()", "result")],
+)
+def test_ctrl_c_cancels_the_call(python, addresses, waiting, inside):
     script = f"""
     import signal
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    obj.label()
+    # The call constructs the instance, so it is running once the constructor has printed.
+    constructed = threading.Event()
+    logging.getLogger("alongside.guest").addFilter(lambda _: constructed.set())
     def announce():
-        while not cluster.usage().calls:
-            time.sleep(0.01)
-        time.sleep(0.2)
+        constructed.wait()
+        wait_until_in({inside!r})
         print("running")
+    def call():
+        {waiting}
     threading.Thread(target=announce).start()
     try:
-        {waiting}
+        call()
     except KeyboardInterrupt:
         print(obj.label.submit().exception())
     """
-    process = python(SETUP + script, *addresses)
+    process = python(SETUP + WAIT_UNTIL_IN + script, *addresses)
     assert "running\n" in iter(process.stdout.readline, "")
     process.send_signal(signal.SIGINT)
     assert "failed (cancelled)" in finish(process)[0]
@@ -76,14 +92,17 @@ def test_ctrl_c_interrupts_a_submit_that_waits_for_room(python):
     import signal
     signal.signal(signal.SIGINT, signal.default_int_handler)
     futures = [obj.sleep.submit(10**9) for _ in range(4096)]
+    def interrupt():
+        wait_until_in("submit")
+        os.kill(os.getpid(), signal.SIGINT)
     try:
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Thread(target=interrupt).start()
         obj.sleep.submit(1)
     except KeyboardInterrupt:
         print("calls:", cluster.usage().calls)
     futures[0].cancel()
     """
-    assert "calls: 4096" in finish(python(SETUP + script))
+    assert "calls: 4096" in finish(python(SETUP + WAIT_UNTIL_IN + script))
 
 
 def test_a_forked_child_gets_a_clear_error_and_leaves_the_parents_objects(python, addresses):
