@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use alongside::{Builder, Cluster, Component, Device, OutputLine, Usage};
 use alongside_host::{Config, Host, Server, ServerConfig};
-use alongside_protocol::Token;
+use alongside_protocol::{Token, Version};
 use alongside_transport::Address;
 use parking_lot::Mutex;
 use tempfile::TempDir;
@@ -14,8 +14,9 @@ use crate::{cache_directory, eventually, fixture};
 
 /// A [`Cluster`], and all that its guests have printed.
 ///
-/// `ALONGSIDE_TEST_HOST` chooses how its host is reached: `embedded`, which is the default, `unix` or
-/// `tcp`. So one suite holds all three to the same promises.
+/// `ALONGSIDE_TEST_HOST` chooses how its host is reached: `embedded`, which is the default, `unix`,
+/// `tcp`, or `old` for a host that speaks only the oldest version of the protocol. So one suite holds
+/// them all to the same promises.
 #[derive(Debug)]
 pub struct Rig {
     cluster: Cluster,
@@ -84,13 +85,14 @@ const TOKEN: &str = "the rig's token";
 fn serve(kind: &str, config: Config) -> (Server, TempDir) {
     let directory = TempDir::new().expect("a temporary directory can be made");
     let listen = match kind {
-        "unix" => Address::Unix(directory.path().join("host.sock")),
+        "unix" | "old" => Address::Unix(directory.path().join("host.sock")),
         "tcp" => Address::Tcp { host: "127.0.0.1".into(), port: 0, tls: false },
-        other => panic!("ALONGSIDE_TEST_HOST is {other:?}, and not embedded, unix or tcp"),
+        other => panic!("ALONGSIDE_TEST_HOST is {other:?}, and not embedded, unix, tcp or old"),
     };
     let settings = ServerConfig {
         listen: Some(listen),
         token: Token::new(TOKEN).ok(),
+        max_protocol_version: if kind == "old" { Version::OLDEST } else { Version::NEWEST },
         ..ServerConfig::default()
     };
     let server = Host::new(config).and_then(|host| Server::start(host, settings));

@@ -14,3 +14,4 @@ mod served;
 mod strangers;
 mod tls;
 mod transfers;
+mod versions;

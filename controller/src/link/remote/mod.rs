@@ -8,6 +8,8 @@ mod dial;
 mod inherited;
 mod line;
 mod reception;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::process;
