@@ -5,10 +5,11 @@
 #![cfg(test)]
 
 use std::process::Command;
+use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, mem, panic, process, thread};
 
-use alongside::{Builder, Cluster, ErrorKind, Object, Options, Tensor};
+use alongside::{Builder, Cluster, ErrorKind, Object, Options, OutputLine, Tensor};
 use testkit::{cache_directory, fixture};
 
 const IN_SCENE: &str = "ALONGSIDE_TEST_IN_SCENE";
@@ -73,14 +74,20 @@ fn a_normal_exit_waits_for_the_calls_and_destructor_of_a_dropped_object() {
 #[test]
 fn a_timeout_does_not_count_the_time_in_which_a_running_guest_has_no_core() {
     let lines = lines_of(|| {
-        let cluster = cluster();
+        let (printed, lines) = mpsc::channel();
+        let print = move |line: OutputLine| {
+            eprintln!("> {}", line.text);
+            _ = printed.send(());
+        };
+        let cluster = builder().on_output(print).local(1).unwrap();
         let class = cluster.load(fixture("probe")).unwrap().class("probe").unwrap();
         let class = class.with_options(Options::new().timeout(Duration::from_secs(1)));
         let object = class.create(("a",)).unwrap().on(cluster.devices()[0]);
-        object.call::<u64>("push", (0,)).wait().unwrap();
         // It watches the clock for longer than its timeout, but stands still for nearly all of that.
         let spinning = object.call::<()>("spin", (1500,)).submit().unwrap();
-        let script = "sleep 0.05; kill -STOP $PPID; sleep 1.5; kill -CONT $PPID";
+        // The constructor prints, and the method starts straight after it.
+        lines.recv().unwrap();
+        let script = "kill -STOP $PPID; sleep 1.5; kill -CONT $PPID";
         assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
         spinning.wait().unwrap();
     });

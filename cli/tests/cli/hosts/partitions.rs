@@ -1,6 +1,5 @@
 //! A host and a controller in network namespaces of their own, joined by a link that can be cut.
 
-use std::io::{self, Write};
 use std::process::Command;
 use std::thread;
 use std::time::Duration;
@@ -41,18 +40,7 @@ struct Network {
 }
 
 impl Network {
-    fn new(lease: &str) -> Option<Self> {
-        let trial =
-            "--net nsenter --net=/proc/self/ns/net ip link add name one type veth peer name two";
-        let tried = command("unshare").args(trial.split(' ')).output();
-        if !tried.as_ref().is_ok_and(|it| it.status.success()) {
-            // The harness would hide what `eprintln!` printed.
-            _ = writeln!(
-                io::stderr(),
-                "skipped: cannot make a namespace with a veth pair: {tried:?}"
-            );
-            return None;
-        }
+    fn new(lease: &str) -> Self {
         let sides = [Namespace::new(), Namespace::new()];
         let other = sides[1].0.id();
         sides[0].ip(&format!("link add name wire type veth peer name wire netns {other}"));
@@ -62,7 +50,7 @@ impl Network {
         }
         let flags = format!("--listen tcp://10.77.0.1:0 --insecure --lease {lease}");
         let mut host = sides[0].inside(&host_command(&flags));
-        Some(Self { host: Host::launch(&mut host, tempfile::tempdir().unwrap()), sides })
+        Self { host: Host::launch(&mut host, tempfile::tempdir().unwrap()), sides }
     }
 
     fn control(&self, run: &Command) -> Background {
@@ -71,9 +59,10 @@ impl Network {
 }
 
 #[test]
+#[ignore = "needs the right to make network namespaces; scripts/test runs it where it can"]
 fn both_sides_find_a_partition_by_the_lease_whichever_end_is_cut() {
     let cut = |end: usize| {
-        let Some(mut network) = Network::new("2s") else { return };
+        let mut network = Network::new("2s");
         let mut controller = network.control(&network.host.run_witness());
         controller.until_it_says("ping");
         network.sides[end].ip("link set wire down");
@@ -92,13 +81,15 @@ fn both_sides_find_a_partition_by_the_lease_whichever_end_is_cut() {
 }
 
 #[test]
+#[ignore = "needs the right to make network namespaces; scripts/test runs it where it can"]
 fn a_partition_shorter_than_the_lease_loses_nothing() {
-    let Some(network) = Network::new("30s") else { return };
+    let network = Network::new("30s");
     let calls = ["push(0)", "sleep(700)", "push(0)"];
     let mut controller =
         network.control(&network.host.run("probe", r#"--json --new probe("a")"#, &calls));
     controller.until_it_says("push");
     network.sides[0].ip("link set wire down");
+    // The length of the partition.
     thread::sleep(Duration::from_secs(1));
     network.sides[0].ip("link set wire up");
     assert_eq!(controller.finish().exits(0).outcomes(), json!([[1], [null], [2]]));
