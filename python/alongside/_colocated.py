@@ -4,27 +4,43 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
 
 _Definition = TypeVar("_Definition", bound=Callable[..., Any])
 
 _MARK = "__colocated__"
 
 
-def colocated(definition: _Definition) -> _Definition:
+@overload
+def colocated(definition: _Definition, *, packages: Iterable[str] = ()) -> _Definition: ...
+@overload
+def colocated(*, packages: Iterable[str] = ()) -> Callable[[_Definition], _Definition]: ...
+def colocated(definition: Any = None, *, packages: Iterable[str] = ()) -> Any:
     """Marks a type-annotated class or function as a guest, for `Cluster.load` or `alongside build`.
 
     It stays an ordinary class or function, which can be called and tested in this process.
+
+    Args:
+        packages: What the sandbox must have beside the packages that the guest imports, such as
+            for code that it will `exec`. Each is a name as `import` or as pip takes it.
     """
-    if not (inspect.isclass(definition) or inspect.isfunction(inspect.unwrap(definition))):
-        raise TypeError(f"`colocated` takes a class or a function, not {definition!r}")
+    names = (packages,) if isinstance(packages, str) else tuple(packages)
+    if not all(isinstance(name, str) and name for name in names):
+        raise TypeError(f'`packages` takes names, such as ["numpy"], not {packages!r}')
     caller = sys._getframe(1)
     # Inside a function, annotations can name local classes, which nothing else leads back to.
     local = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
     classes = {name: it for name, it in local.items() if inspect.isclass(it)}
-    setattr(definition, _MARK, (caller.f_code.co_filename, caller.f_globals, classes))
-    return definition
+    place = caller.f_code.co_filename, caller.f_globals, classes
+
+    def mark(marked: Any) -> Any:
+        if not (inspect.isclass(marked) or inspect.isfunction(inspect.unwrap(marked))):
+            raise TypeError(f"`colocated` takes a class or a function, not {marked!r}")
+        setattr(marked, _MARK, (*place, names))
+        return marked
+
+    return mark if definition is None else mark(definition)
 
 
 def is_colocated(value: object) -> bool:
@@ -34,5 +50,11 @@ def is_colocated(value: object) -> bool:
 
 def surroundings(definition: object) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The file, the globals and the local classes of the place where `definition` was marked."""
-    filename, namespace, classes = vars(definition)[_MARK]
+    filename, namespace, classes, _ = vars(definition)[_MARK]
     return filename, namespace, classes
+
+
+def named_packages(definition: object) -> tuple[str, ...]:
+    """What `colocated` was given as `packages`."""
+    names: tuple[str, ...] = vars(definition)[_MARK][-1]
+    return names

@@ -3,7 +3,6 @@
 import importlib.metadata
 import io
 import linecache
-import pickle
 import sys
 import sysconfig
 import textwrap
@@ -13,10 +12,13 @@ import types
 import pytest
 
 import alongside
-from alongside._builder import component, world
+from alongside._builder import componentize, world
+from alongside._builder.capture import Capture
 from alongside._builder.derive import derive
 from alongside._builder.errors import BuildError
+from alongside._builder.guest import Guest
 from alongside._builder.progress import progress
+from alongside._packages import store
 
 PRELUDE = "import enum, typing, alongside\nfrom dataclasses import dataclass\n"
 
@@ -41,12 +43,18 @@ def function(signature, body="...", above=""):
     return f"{above}\n@alongside.colocated\ndef guest{signature}:\n    {body}\n"
 
 
-def inputs(definition):
-    return component.inputs([derive(definition)])
+@pytest.fixture(autouse=True)
+def nothing_added(monkeypatch):
+    """As on a machine where `alongside packages add` has never run."""
+    monkeypatch.setattr(store, "installed", dict)
+
+
+def packages(definition):
+    return [package.location.name for package in Guest([derive(definition)], None).packages]
 
 
 def steps(definition):
-    return pickle.loads(inputs(definition)["app/steps.pickle"])
+    return Capture([derive(definition)]).steps
 
 
 @pytest.mark.parametrize(
@@ -60,10 +68,13 @@ def steps(definition):
         ("typing.Annotated[int, 'metres']", "s64"),
         ("typing.Mapping[str, alongside.Tensor]", "list<tuple<string, tensor>>"),
         ("int = 3", "option<s64>"),
+        ("'np.ndarray'", "tensor"),
+        ("list[NDArray[np.float32]]", "list<tensor>"),
     ],
 )
 def test_an_annotation_becomes_its_wit(script, annotation, wit):
-    guest = script(function(f"(x: {annotation}) -> None"))
+    above = "import numpy as np\nfrom numpy.typing import NDArray"
+    guest = script(function(f"(x: {annotation}) -> None", above=above))
     assert f"%guest: func(%x: {wit}) -> result<_, string>;" in world.wit([derive(guest)])
 
 
@@ -82,7 +93,8 @@ def test_an_annotation_becomes_its_wit(script, annotation, wit):
         (function("() -> 'N'", above="@dataclass\nclass N:\n  n: 'list[N]'"), "contains itself"),
         (function("() -> int", "np.ones(1)", "import numpy as np"), "`numpy`, which has native"),
         (function("() -> int", "import absent_module"), "`absent_module`, which is not installed"),
-        (function("() -> int", "import ssl"), "`ssl`, which does not work under WASI"),
+        (function("() -> int", "import numpy"), r"run `alongside packages add numpy==\d"),
+        (function("() -> int", "import ml_dtypes"), "run `alongside packages add ml-dtypes=="),
         (function("() -> int", "next(G)", "G = (it for it in [1])"), "global `G`, which cannot"),
     ],
 )
@@ -99,12 +111,39 @@ def test_an_unmarked_class_is_told_how_to_become_a_guest(cluster):
 def test_an_impossible_import_is_traced_through_modules(script, tmp_path):
     (tmp_path / "heavy_helper.py").write_text("import numpy\n")
     with pytest.raises(BuildError, match="through `heavy_helper`, uses `numpy`"):
-        inputs(script(function("() -> None", "import heavy_helper")))
+        packages(script(function("() -> None", "import heavy_helper")))
 
 
 def test_an_import_with_a_fallback_may_be_impossible(script):
     body = "try: import numpy\n    except ImportError: pass"
-    assert not any("numpy" in it for it in inputs(script(function("() -> None", body))))
+    assert packages(script(function("() -> None", body))) == []
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("import json, ssl, ctypes, multiprocessing", []),
+        ("import yaml", ["yaml"]),
+        ("import jinja2", ["jinja2", "markupsafe"]),
+        ("from dateutil import tz", ["dateutil", "tzdata"]),
+        ("if typing.TYPE_CHECKING: import yaml", []),
+    ],
+)
+def test_an_image_holds_only_what_is_imported_and_what_that_needs(script, body, expected):
+    assert packages(script(function("() -> None", body))) == expected
+
+
+@pytest.mark.parametrize("name", ["yaml", "PyYAML"])
+def test_a_package_can_be_named_as_import_or_pip_takes_it(script, name):
+    source = f"@alongside.colocated(packages=[{name!r}])\ndef guest() -> None: ..."
+    assert "yaml" in packages(script(source))
+
+
+def test_a_named_package_that_is_not_installed_is_refused(script):
+    with pytest.raises(BuildError, match="`absent_module`, which is not installed"):
+        packages(
+            script("@alongside.colocated(packages=['absent_module'])\ndef guest() -> None: ...")
+        )
 
 
 def test_only_what_the_guest_uses_is_taken_from_its_script(script):
@@ -143,39 +182,19 @@ def test_a_notebooks_guest_takes_the_latest_definitions_of_other_cells(monkeypat
     assert ("define", "Row", cells[2]) in steps(namespace["guest"])
 
 
-def test_the_cache_follows_content_and_not_place(script, tmp_path, monkeypatch):
-    def key(above):
-        guest = script(function("() -> int", "import light_helper; return len(WORDS)", above))
-        return component.fingerprint(inputs(guest))
-
-    helper = tmp_path / "light_helper.py"
-    helper.write_text("A = 1\n")
-    keys = [key("WORDS = {'a', 'b'}")]
-    assert key("moved = 1\n\nWORDS = {'b', 'a'}") == keys[0]
-    keys.append(key("WORDS = {'a'}"))
-    helper.write_text("A = 2\n")
-    keys.append(key("WORDS = {'a'}"))
-    monkeypatch.setattr(importlib.metadata, "version", lambda _: "0.25.999")
-    keys.append(key("WORDS = {'a'}"))
-    assert len(set(keys)) == 4
-
-
-def test_another_componentize_py_gives_the_command_that_installs_the_right_one(script, monkeypatch):
+def test_another_componentize_py_gives_the_command_that_installs_the_right_one(monkeypatch):
     monkeypatch.setattr(importlib.metadata, "version", lambda _: "0.1.0")
     with pytest.raises(BuildError, match=r"-m pip install 'componentize-py==0\.25\.\*'"):
-        component.build([derive(script(function("() -> None")))], None)
+        componentize.version()
 
 
-def test_a_python_that_pip_may_not_change_is_told_to_make_an_environment(
-    script, monkeypatch, tmp_path
-):
-    guest = script(function("() -> None"))
+def test_a_python_that_pip_may_not_change_is_told_to_make_an_environment(monkeypatch, tmp_path):
     (tmp_path / "EXTERNALLY-MANAGED").touch()
     monkeypatch.setattr(importlib.metadata, "version", lambda _: "")
     monkeypatch.setattr(sysconfig, "get_path", lambda _: tmp_path)
     monkeypatch.setattr(sys, "prefix", sys.base_prefix)
     with pytest.raises(BuildError, match=r"-m venv \.venv && .* pip install 'componentize-py=="):
-        component.build([derive(guest)], None)
+        componentize.version()
 
 
 def test_a_class_reshards_only_if_it_has_the_hook(script):
@@ -185,7 +204,7 @@ def test_a_class_reshards_only_if_it_has_the_hook(script):
     assert "alongside-reshard" in world.wit([derive(script(source))])
 
 
-def test_progress_is_shown_on_a_terminal_only(monkeypatch, eventually):
+def test_seconds_are_counted_on_a_terminal_only(monkeypatch, eventually):
     threads = threading.active_count()
     with progress("Building"):
         assert threading.active_count() <= threads

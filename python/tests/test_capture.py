@@ -10,7 +10,7 @@ import pytest
 from alongside._builder.capture import Capture
 from alongside._builder.derive import derive
 from alongside._builder.errors import BuildError
-from alongside._inside import start
+from alongside._inside import program
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def answer(tmp_path, monkeypatch):
         steps = Capture([derive(runpy.run_path(str(path))["guest"])]).steps
         module = types.ModuleType("__guest__")
         monkeypatch.setitem(sys.modules, module.__name__, module)
-        start.follow(steps, vars(module))
+        program.follow(steps, vars(module))
         return module.guest()
 
     return run

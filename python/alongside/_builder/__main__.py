@@ -6,9 +6,10 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from alongside._builder.component import build
 from alongside._builder.derive import derive
 from alongside._builder.errors import BuildError, MissingToolError
+from alongside._builder.guest import Guest
+from alongside._builder.progress import progress
 from alongside._colocated import is_colocated
 from alongside._packages.cache import default_cache
 
@@ -42,7 +43,8 @@ def _definitions(path: Path) -> list[Any]:
 def main(source: str, output: str) -> int:
     try:
         exports = [derive(it) for it in _definitions(Path(source))]
-        Path(output).write_bytes(build(exports, default_cache()))
+        with progress("Building") as shown:
+            Path(output).write_bytes(Guest(exports, default_cache()).standalone(shown))
     except BuildError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1 if isinstance(error, MissingToolError) else 2

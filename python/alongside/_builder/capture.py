@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import inspect
 import io
+import logging
 import os
 import pickle
 import random
@@ -19,11 +20,12 @@ import typing
 from typing import Any
 
 from alongside import _guest_api
-from alongside._builder import source
+from alongside._builder import imports, selection, source
 from alongside._builder.errors import BuildError
 from alongside._builder.modules import Modules
-from alongside._colocated import surroundings
+from alongside._colocated import named_packages, surroundings
 from alongside._inside.interface import Export
+from alongside._inside.program import EXPORTS
 
 # Annotations are not evaluated in the sandbox, but `dataclass` looks these up by their text.
 _MARKERS = [typing, dataclasses, typing.ClassVar, dataclasses.InitVar, dataclasses.KW_ONLY]
@@ -51,10 +53,22 @@ class Capture:
         # object, or another could take its `id`.
         self._copied: dict[int, tuple[tuple[Any, ...], Any]] = {}
 
-        self._bind("__exports__", exports, exports[0].definition.__name__)
+        for export in exports:
+            self._add_packages(export)
+        self._bind(EXPORTS, exports, exports[0].definition.__name__)
         while self._later:
             self._bind(*self._later.pop(0))
-        self.steps += [("import", it) for it in self.modules.required]
+        self.steps += [("import", it) for it in dict.fromkeys(self.modules.required)]
+
+    def _add_packages(self, export: Export) -> None:
+        """Those that the guest needs although its code may not name them."""
+        user = export.definition.__name__
+        types = [ty for function in export.functions for ty in function.types]
+        if any(ty.holds("ndarray") for ty in types):
+            self.modules.require("numpy", user)
+        for package in named_packages(export.definition):
+            for module in selection.modules_of(package, self.modules.locator):
+                self.modules.add(module, f"`{user}`", needed=True)
 
     def _claim(self, name: str, value: Any) -> bool:
         """Whether `name` has yet to be made."""
@@ -87,14 +101,16 @@ class Capture:
         name = definition.__name__
         if not self._claim(name, definition):
             return
-        text = source.find(definition, self._filename, self._globals)
+        text, *place = source.find(definition, self._filename, self._globals)
         scope = self._scope | _enclosed(definition)
         uses = [it for it in source.global_names(text) if it[0] in scope]
         self.modules.add_imports_of(text, name)
         # `import xml.dom` binds only `xml`, and it is the use that shows what else is wanted.
         for first, rest in re.findall(r"(?<![\w.])(\w+)((?:\.\w+)+)", text):
             if inspect.ismodule(scope.get(first)) and first in dict(uses):
-                self.modules.require_along(scope[first].__name__ + rest, name)
+                for module in imports.prefixes(scope[first].__name__ + rest):
+                    if module in sys.modules:
+                        self.modules.require(module, name)
         for word in re.findall(r"\w+", text):
             if word in scope and any(scope[word] is it for it in _MARKERS):
                 self._bind(word, scope[word], name)
@@ -108,7 +124,7 @@ class Capture:
             for it in ready:
                 self._bind(*it)
         self._later += [(it, scope[it], name) for it, at_once in uses if not at_once]
-        self.steps.append(("define", name, text))
+        self.steps += [("at", *place), ("define", name, text)]
         # The script may have set these since the class was written.
         if inspect.isclass(definition) and not issubclass(definition, enum.Enum):
             for key, value in list(vars(definition).items()):
@@ -120,12 +136,17 @@ class Capture:
             for owner, module, attribute in _AMBIENT:
                 if it is getattr(owner, attribute):
                     return "import", module, attribute
+            if (numpy := sys.modules.get("numpy.random.mtrand")) and it is numpy._rand:
+                self.modules.require(numpy.__name__, user)
+                return "import", numpy.__name__, "_rand"
             if id(it) in self._copied:
                 return self._copied[id(it)][0]
             if type(it) in (set, frozenset):  # Their order differs from one run to the next.
                 reference = "set", len(self._copied), type(it), sorted(it, key=repr)
                 self._copied[id(it)] = reference, it
                 return reference
+            if type(it) is logging.Logger:
+                return "logger", it.name, it.level
             if inspect.ismodule(it):
                 self.modules.require(it.__name__, user)
                 return "import", it.__name__, None
@@ -139,6 +160,9 @@ class Capture:
                     return "member", self._scope[outer], inner
                 if module and module != self._module:
                     self.modules.require(module, user)
+            elif type(it).__module__ not in ("builtins", self._module):
+                # Some objects, such as NumPy's ufuncs, are pickled by a name and not by a class.
+                self.modules.add(type(it).__module__, f"`{user}`", needed=False)
             return None
 
         class Pickler(pickle.Pickler):

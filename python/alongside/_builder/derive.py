@@ -6,6 +6,7 @@ import dataclasses
 import enum
 import inspect
 import re
+import sys
 import types
 import typing
 from collections import abc
@@ -22,7 +23,7 @@ _COLLECTIONS: dict[Any, str] = {
     **{set: "set", frozenset: "frozenset"},
 }
 _SUPPORTED = (
-    "use bool, int, float, str, bytes, alongside.Tensor, a dataclass or an enum, "
+    "use bool, int, float, str, bytes, np.ndarray, alongside.Tensor, a dataclass or an enum, "
     "or list[T], set[T], tuple[A, B], dict[K, V] or T | None of those"
 )
 
@@ -140,6 +141,10 @@ class _Reader:
             return self._type(annotation.__supertype__, place)
         if type(annotation).__name__ == "TypeAliasType":
             return self._type(annotation.__value__, place)
+        if type(origin).__name__ == "TypeAliasType":
+            return self._type(origin.__value__[arguments], place)
+        if (numpy := sys.modules.get("numpy")) and (origin or annotation) is numpy.ndarray:
+            return Type("ndarray")
         if origin is None and inspect.isclass(annotation):
             if annotation in _PLAIN:
                 return Type(_PLAIN[annotation])

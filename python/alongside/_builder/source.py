@@ -11,7 +11,7 @@ import re
 import tokenize
 from collections.abc import Iterator
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 
 from alongside._builder.errors import BuildError
 
@@ -28,19 +28,26 @@ def functions_of(definition: Any) -> list[Any]:
     return [it for it in plain if inspect.isfunction(it) and it.__qualname__.startswith(name)]
 
 
-def find(definition: Any, filename: str, namespace: dict[str, Any]) -> str:
+class Source(NamedTuple):
+    text: str
+    filename: str
+    line: int
+    """Where the text starts in its file."""
+
+
+def find(definition: Any, filename: str, namespace: dict[str, Any]) -> Source:
     """The statement that made `definition`, which is near `filename` if it has no code itself."""
     name = definition.__name__
     keyword = "class" if inspect.isclass(definition) else r"(?:async\s+)?def"
     heading = re.compile(rf"\s*{keyword}\s+{re.escape(name)}\b")
-    for lines, line in _places(definition, filename, namespace):
+    for file, lines, line in _places(definition, filename, namespace):
         starts = [nth for nth, text in enumerate(lines) if heading.match(text)]
         if inspect.isclass(definition):
             starts = [it for it in reversed(starts) if line is None or it < line]
         else:
             starts = [it for it in starts if line is not None and it >= line - 1]
-        if starts and (source := _statement(lines, starts[0])):
-            return source
+        if starts and (found := _statement(lines, starts[0])):
+            return Source(found[0], file, found[1])
     raise BuildError(
         f"the source of `{name}` cannot be found",
         "write it with `def` or `class`, in a file or a notebook's cell",
@@ -49,21 +56,21 @@ def find(definition: Any, filename: str, namespace: dict[str, Any]) -> str:
 
 def _places(
     definition: Any, filename: str, namespace: dict[str, Any]
-) -> Iterator[tuple[list[str], int | None]]:
-    """Texts that may hold the definition, each with a line inside it if one is known."""
+) -> Iterator[tuple[str, list[str], int | None]]:
+    """Files that may hold the definition, with their text, and a line in it if one is known."""
     for function in functions_of(definition):
         code = function.__code__
-        yield linecache.getlines(code.co_filename, namespace), code.co_firstlineno
+        yield code.co_filename, linecache.getlines(code.co_filename, namespace), code.co_firstlineno
     if inspect.isclass(definition):
         # IPython keeps its cells in `_ih`. The latest to define the class is the one in force.
-        for cell in reversed(namespace.get("_ih", [])):
-            yield cell.splitlines(keepends=True), None
+        for nth, cell in reversed(list(enumerate(namespace.get("_ih", [])))):
+            yield f"<cell {nth}>", cell.splitlines(keepends=True), None
         line = vars(definition).get("__firstlineno__")
         lines = linecache.getlines(filename, namespace)
         if line is not None:
-            yield lines, line + _count_decorators(lines[line - 1 :])
+            yield filename, lines, line + _count_decorators(lines[line - 1 :])
         else:  # Before Python 3.13, a class does not know its line.
-            yield lines, _only_line(lines, definition.__qualname__)
+            yield filename, lines, _only_line(lines, definition.__qualname__)
 
 
 def _only_line(lines: list[str], qualname: str) -> int | None:
@@ -92,8 +99,8 @@ def _count_decorators(lines: list[str]) -> int:
     return next((nth for nth, it in enumerate(lines) if it.lstrip().startswith("class ")), 0)
 
 
-def _statement(lines: list[str], heading: int) -> str | None:
-    """The definition whose heading is at that line, with its decorators."""
+def _statement(lines: list[str], heading: int) -> tuple[str, int] | None:
+    """The definition whose heading is at that line, with its decorators, and its first line."""
     indent = lines[heading][: -len(lines[heading].lstrip())]
     # Taking the indent away would change strings of several lines.
     opening = "if True:\n" if indent else ""
@@ -108,7 +115,8 @@ def _statement(lines: list[str], heading: int) -> str | None:
             if not _is_one_statement(opening + longer):
                 break
             source, above = longer, start
-    return opening + source if _is_one_statement(opening + source) else None
+    text = opening + source
+    return (text, above + 1 - bool(opening)) if _is_one_statement(text) else None
 
 
 def _is_one_statement(source: str) -> bool:

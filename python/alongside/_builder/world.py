@@ -5,14 +5,23 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 
+from alongside._builder import wasm
 from alongside._builder.derive import docs, wit_name
 from alongside._builder.errors import BuildError
 from alongside._inside.interface import RESHARD, RESTORE, SAVE, Export, Function, Parameter, Type
 
 _PLAIN = {
     **{"none": "_", "bool": "bool", "int": "s64", "float": "f64"},
-    **{"str": "string", "bytes": "list<u8>", "tensor": "tensor"},
+    **{"str": "string", "bytes": "list<u8>", "tensor": "tensor", "ndarray": "tensor"},
 }
+
+INTERFACE = "local:component/alongside-exports"
+
+BINDINGS = ["wit_world.exports.alongside_exports", "wit_world.imports.arrays"]
+"""The modules that componentize-py generates for a guest's own WIT."""
+
+EMPTY = "package local:component;\nworld guest { include alongside:guest/imports@1.0.0; }\n"
+"""The world of an image, whose exports come from its native module."""
 
 _WORLD = """\
 package local:component;
@@ -52,16 +61,12 @@ def docs_section(exports: list[Export]) -> bytes:
     lines = [
         json.dumps({"item": item, "docs": text}) + "\n" for item, text in items.items() if text
     ]
-    return b"\0" + _sized(_sized(b"alongside:docs") + "".join(lines).encode())
+    return wasm.custom_section("alongside:docs", "".join(lines).encode())
 
 
-def _sized(content: bytes) -> bytes:
-    """`content` after its length in LEB128."""
-    length, prefix = len(content), bytearray()
-    while length >= 0x80:
-        prefix.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*prefix, length]) + content
+def parameter_type(parameter: Parameter) -> Type:
+    """One with a default is an `option`, whose `none` stands for the default."""
+    return Type("option", (parameter.type,)) if parameter.has_default else parameter.type
 
 
 def _named_types(exports: list[Export]) -> list[Type]:
@@ -72,7 +77,7 @@ def _named_types(exports: list[Export]) -> list[Type]:
             yield ty
 
     functions = [it for export in exports for it in export.functions]
-    used = [ty for it in functions for ty in (*(p.type for p in it.parameters), it.result)]
+    used = [ty for function in functions for ty in function.types]
     return list(dict.fromkeys(it for ty in used for it in within(ty)))
 
 
@@ -108,8 +113,7 @@ def _function(function: Function) -> str:
 
 def _parameters(function: Function) -> str:
     def declare(it: Parameter) -> str:
-        ty = Type("option", (it.type,)) if it.has_default else it.type
-        return f"%{wit_name(it.name)}: {_type(ty)}"
+        return f"%{wit_name(it.name)}: {_type(parameter_type(it))}"
 
     _check_distinct(f"`{function.name}`", [it.name for it in function.parameters], ["self"])
     return ", ".join(map(declare, function.parameters))

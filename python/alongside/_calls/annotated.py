@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from alongside import _native
-from alongside._builder.component import build
 from alongside._builder.derive import derive, wit_name
 from alongside._builder.errors import BuildError
+from alongside._builder.guest import Guest
+from alongside._builder.progress import progress
 from alongside._calls.component import Component
 from alongside._calls.future import Future
 from alongside._calls.method import Method
@@ -29,7 +30,9 @@ def load(definition: Any, settings: HostSettings, load_bytes: Callable[[bytes], 
     cache = settings.get("cache_directory", default_cache())
     try:
         export = derive(definition)
-        built = build([export], None if cache is None else Path(cache))
+        guest = Guest([export], None if cache is None else Path(cache))
+        with progress("Loading") as shown:
+            built = guest.standalone(shown)
     except BuildError as error:
         raise InvalidComponentError(str(error)) from None
     loaded = load_bytes(built)[export.wit_name]
@@ -134,7 +137,7 @@ def _convert(ty: Type, value: Any, single: bool) -> Any:
     """A result as it was annotated. Unless `single`, a part with no tensor lists each device's."""
     if value is None or not ty.holds(*_CONVERTED):
         return value
-    if not single and not ty.holds("tensor"):
+    if not single and not ty.holds("tensor", "ndarray"):
         return [_convert(ty, it, True) for it in value]
     match ty.kind:
         case "enum":

@@ -1,17 +1,16 @@
-"""The modules that componentize-py generates, which exist only in a sandbox."""
+"""The native module that is linked into every image. Outside a sandbox there is none."""
 
 import importlib
 import sys
 from typing import Any
 
+from alongside._inside.elements import DTYPES
+
 IN_SANDBOX = "componentize_py_runtime" in sys.builtin_module_names
 
-
-def _generated(name: str) -> Any:
-    return importlib.import_module(name) if IN_SANDBOX else None
+runtime: Any = importlib.import_module("_alongside_runtime") if IN_SANDBOX else None
 
 
-arrays = _generated("wit_world.imports.arrays")
-device = _generated("wit_world.imports.device")
-exports = _generated("wit_world.exports.alongside_exports")
-types = _generated("componentize_py_types")
+def new_handle(dtype: str, shape: tuple[int, ...], data: Any, like: Any = None) -> Any:
+    """Copies the bytes of a contiguous buffer to the host, as a tensor."""
+    return runtime.Handle(DTYPES.index(dtype), shape, like, data)

@@ -15,6 +15,9 @@ _CODES = {
     **{"complex64": "2f", "complex128": "2d", "string": "", "bytes": ""},
 }
 
+DTYPES = tuple(_CODES)
+"""In the order of WIT's enum."""
+
 
 def size(dtype: str) -> int:
     """The bytes of one element, or 0 where they vary."""
@@ -49,10 +52,16 @@ def unpack(dtype: str, data: bytes, count: int) -> list[Any]:
         return [it.decode() for it in parts] if dtype == "string" else parts
     if dtype.startswith("complex"):
         return [complex(*it) for it in struct.iter_unpack(f"<{_CODES[dtype]}", data)]
-    values = list(struct.unpack(f"<{count}{_CODES[dtype]}", data))
     if dtype == "bfloat16":
-        return unpack("float32", pack("uint32", [it << 16 for it in values]), count)
-    return values
+        return unpack("float32", widen_bfloat16(data), count)
+    return list(struct.unpack(f"<{count}{_CODES[dtype]}", data))
+
+
+def widen_bfloat16(data: bytes) -> bytes:
+    """The same numbers as float32."""
+    wide = bytearray(2 * len(data))
+    wide[2::4], wide[3::4] = data[::2], data[1::2]
+    return bytes(wide)
 
 
 def _round_to_bfloat16(bits: int) -> int:

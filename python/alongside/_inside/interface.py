@@ -48,6 +48,11 @@ class Function(NamedTuple):
     result: Type
     docs: str
 
+    @property
+    def types(self) -> list[Type]:
+        """Those of its parameters, and of its result."""
+        return [*(parameter.type for parameter in self.parameters), self.result]
+
 
 class Export(NamedTuple):
     """A class, with its constructor first; or a function, which is its own only member."""

@@ -1,92 +1,136 @@
-"""Runs once, at build time, and leaves the memory that every instance starts from."""
+"""Runs once, as an image is built, and leaves the memory that every instance starts from."""
 
-import __future__
+from __future__ import annotations
 
 import gc
 import importlib
-import io
-import linecache
-import operator
+import json
+import logging
+import marshal
 import os
-import pickle
 import sys
+import time
+import traceback
 import types
+from collections.abc import Iterator
 from typing import Any
 
-from alongside._inside import exports, thaw
-from alongside._inside.library import Library
+from alongside._inside import archive, files, filesystem, importer, randomness, server, stdlib
+from alongside._inside.bindings import runtime
+from alongside._inside.tracebacks import report
 
-# A snapshot's pickle names this module, so it is the same wherever the class was written.
-_MODULE = "__guest__"
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
-# An instance would otherwise compile each of these as it imports it.
+# An instance would otherwise spend milliseconds on importing each of these.
 _PRELOADED = """
     array ast base64 bisect cmath collections copy csv dataclasses datetime decimal enum fractions
-    functools hashlib heapq itertools json math operator random re statistics string struct textwrap
-    time typing unicodedata
+    functools hashlib heapq itertools json math operator pathlib random re statistics string struct
+    textwrap time typing unicodedata
 """
 
 
-class _Unpickler(pickle.Unpickler):
-    def __init__(self, pickled: bytes, copied: dict[str | int, Any]) -> None:
-        """`copied` has the memo of each global so far by its name, and each set by its number."""
-        super().__init__(io.BytesIO(pickled))
-        self._copied = copied
-
-    def persistent_load(self, reference: Any) -> Any:
-        match reference:
-            case "set", number, cls, items:
-                return self._copied.setdefault(number, cls(items))
-            case "copied", name, index:
-                return self._copied[name][index]
-            case "own", name:
-                return getattr(sys.modules[_MODULE], name)
-            case "member", owner, path:
-                return operator.attrgetter(path)(owner)
-            case "import", module, name:
-                found = importlib.import_module(module)
-                return getattr(found, name) if name else found
-        raise pickle.UnpicklingError(f"unknown reference {reference!r}")
-
-
 def start(app: dict[str, Any]) -> None:
-    """Follows the steps that the builder left beside the module whose globals are `app`."""
+    """Follows the builder's plan, which lies beside the module whose globals are `app`."""
     folder = os.path.dirname(app["__file__"])
-    thaw.mend_clocks()
-    library = Library()
-    library.add(os.environ["PYTHONHOME"])
-    library.add(f"{folder}/modules")
-    library.install()
-    for name in _PRELOADED.split():
+    with open(f"{folder}/plan.json") as file:
+        plan = json.load(file)
+    # componentize-py imports these later, from folders that `sys.path` will no longer have.
+    for name in plan["bindings"]:
         importlib.import_module(name)
+    sys.dont_write_bytecode = True
+    runtime.guard_stack()
+    runtime.serve(server)
 
-    guest = sys.modules[_MODULE] = types.ModuleType(_MODULE)
-    with open(f"{folder}/steps.pickle", "rb") as file, thaw.watching_generators():
-        follow(pickle.load(file), vars(guest))
-    app.update(exports.serve(vars(guest).pop("__exports__")))
+    with open(f"{folder}/archive", "r+b", buffering=0) as stored, randomness.watching():
 
-    # A collection would write to every object, and so copy the shared image into each instance.
+        def read(offset: int, length: int) -> bytes:
+            stored.seek(offset)
+            return stored.read(length)
+
+        starts = [*plan["archives"], stored.seek(0, os.SEEK_END)]
+        stored.write(archive.write(_own_modules(), compress=True))
+        _mount([archive.members(read, start) for start in starts], read)
+        _adapt_standard_library()
+        for name in _PRELOADED.split():
+            importlib.import_module(name)
+        failures = {name: why for name in plan["imports"] if (why := _import(name))}
+        if plan["program"] is not None:
+            from alongside._inside import typed
+
+            exports = server.run(files.Tree(archive.members(read, plan["program"]), read))
+            app.update(typed.serve(exports))
+        else:
+            _rehearse()
+    for tree in files.trees:
+        tree.read = runtime.read_archive
+    with open(f"{folder}/report.json", "w") as file:
+        json.dump({"failures": failures, "stack_hooks": runtime.stack_hooks()}, file)
+    _freeze()
+
+
+def _own_modules() -> Iterator[tuple[str, bytes]]:
+    """This package's sources and their bytecode, as some are imported only by an instance."""
+    for folder, _, names in os.walk(_OWN_FOLDER):
+        for path in (f"{folder}/{name}" for name in sorted(names) if name.endswith(".py")):
+            with open(path, "rb") as file:
+                source = file.read()
+            yield path, source
+            yield path + files.BYTECODE, marshal.dumps(compile(source, path, "exec", 0, True))
+
+
+def _mount(archives: list[dict[str, archive.Member]], read: archive.Read) -> None:
+    tree = files.Tree({path: each[path] for each in archives for path in each}, read)
+    sys.path[:] = [files.LIBRARY, files.PACKAGES]
+    sys.path_importer_cache.clear()
+    tree.list_below([*sys.path, _OWN_FOLDER])
+    files.trees.append(tree)
+    filesystem.install()
+    importer.install()
+
+
+def _adapt_standard_library() -> None:
+    # WASI has no processor time, and libc's stand-in would count from the build's start.
+    time.process_time, time.process_time_ns = time.monotonic, time.monotonic_ns
+    # The loggers' own levels decide what is shown, even if the guest sets no handler.
+    vars(logging)["lastResort"].setLevel(logging.NOTSET)
+    stdlib.install()
+
+
+def _import(name: str) -> str | None:
+    """Why a module cannot be imported, if it cannot."""
+    try:
+        importlib.import_module(name)
+    except Exception as error:
+        return report(error)
+    return None
+
+
+def _rehearse() -> None:
+    """Runs what every instance will, so that Python's caches are filled in the shared memory."""
+    traceback.format_exception(ValueError())
+    compile("class A:\n def f(self, x): return [x + 1.0, 'y']", "<rehearsal>", "exec")
+
+
+def _freeze() -> None:
+    """Counting references and collecting both write to objects, which would copy shared pages."""
     gc.collect()
+    level = gc.get_objects()
+    # What is changed in an instance may be all that holds an object with a finalizer.
+    lasting = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
+    for found in level:
+        if issubclass(type(found), lasting):
+            runtime.make_immortal(found)
+        if type(found) is types.FunctionType:
+            _make_code_immortal(found.__code__)
+    del level
     gc.freeze()
+    runtime.tidy_heap()
 
 
-def follow(steps: list[tuple[Any, ...]], namespace: dict[str, Any]) -> None:
-    """Makes the guest's globals in `namespace`."""
-    copied: dict[str | int, Any] = {}
-    for step in steps:
-        match step:
-            case "import", name:
-                importlib.import_module(name)
-            case "bind", name, pickled:
-                unpickler: Any = _Unpickler(pickled, copied)
-                owner, _, attribute = name.partition(".")
-                if attribute:  # Past any metaclass that forbids it.
-                    type.__setattr__(namespace[owner], attribute, unpickler.load())
-                else:
-                    namespace[name] = unpickler.load()
-                copied[name] = unpickler.memo.copy()
-            case "define", name, source:
-                filename = f"{name}.py"
-                linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-                flags = __future__.annotations.compiler_flag
-                exec(compile(source, filename, "exec", flags), namespace)
+def _make_code_immortal(constant: Any) -> None:
+    runtime.make_immortal(constant)
+    if type(constant) is types.CodeType:
+        _make_code_immortal(constant.co_consts)
+    elif type(constant) is tuple:
+        for item in constant:
+            _make_code_immortal(item)

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any
 
-from alongside._inside import bindings, elements
-
-_CHUNK_BYTES = 16 << 20
+from alongside._inside import bindings, elements, ndarrays
 
 
 class Tensor:
     """One device's part of an array, inside a colocated class. It is immutable.
 
     Args:
-        values: Numbers or strings, in nested lists or any flat iterable; or the elements' raw
-            bytes, as `bytes` or a `bytearray`.
-        dtype: A name as in NumPy, or "string" or "bytes". By default that of `like`, or "float32".
+        values: A NumPy array; numbers or strings, in nested lists or any flat iterable; or the
+            elements' raw bytes, as `bytes` or a `bytearray`.
+        dtype: A name as in NumPy, or "string" or "bytes". By default that of a NumPy array, else
+            that of `like`, else "float32".
         shape: By default that of nested lists; for flat values, that of `like` if it has as many.
         like: An argument, whose sharding the array that is returned will have.
     """
@@ -33,13 +33,17 @@ class Tensor:
         *,
         like: Tensor | None = None,
     ) -> None:
-        self._dtype = dtype or ("float32" if like is None else like.dtype)
+        own = ndarrays.dtype_of(values) if ndarrays.is_array(values) else None
+        self._dtype = dtype or own or ("float32" if like is None else like.dtype)
         self._handle: Any = None
         self._like: Any = None if like is None else like._handle or like._like
         size = elements.size(self._dtype)
-        if size and isinstance(values, bytes | bytearray):
+        found: tuple[int, ...]
+        if own is not None:
+            data, found = bytes(ndarrays.contents(values, self._dtype)), values.shape
+        elif size and isinstance(values, bytes | bytearray):
             data = bytes(values)
-            found: tuple[int, ...] = (len(data) // size,)
+            found = (len(data) // size,)
             if len(data) % size or (self._dtype == "bool" and data.strip(b"\0\1")):
                 raise ValueError(f"these {len(data)} bytes are not elements of {self._dtype}")
         else:
@@ -70,14 +74,15 @@ class Tensor:
     @property
     def data(self) -> memoryview[Any]:
         """The elements, flat and in row-major order, as a typed buffer. A complex number is two
-        floats there, bfloat16 is its bits, and strings are laid out as in the WIT."""
+        floats there, bfloat16 is widened to float32, and strings are laid out as in the WIT."""
+        if self._dtype == "bfloat16":
+            return memoryview(elements.widen_bfloat16(self.tobytes())).cast("f")
         return memoryview(self.tobytes()).cast(elements.buffer_format(self._dtype))
 
     def tobytes(self) -> bytes:
         """The raw bytes. An argument's stay with the host until they are first wanted."""
         if self._bytes is None:
-            starts = range(0, self._handle.size_bytes(), _CHUNK_BYTES)
-            self._bytes = b"".join([self._handle.read(it, _CHUNK_BYTES) for it in starts])
+            self._bytes = self._handle.read(0, self._handle.size_bytes())
         return self._bytes
 
     def tolist(self) -> Any:
@@ -88,8 +93,17 @@ class Tensor:
             items = [items[row * length : (row + 1) * length] for row in range(rows)]
         return items[0]
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        array = ndarrays.from_bytes(self._dtype, self._shape, self.tobytes())
+        return array.astype(dtype or array.dtype, copy=copy is not False)
+
     def __buffer__(self, flags: int) -> memoryview[Any]:
-        return self.data
+        if "numpy" not in sys.modules:
+            return self.data
+        # NumPy prefers a buffer to `__array__`, and would take a flat one's shape and type.
+        if self._dtype.startswith(("bfloat", "complex", "string", "bytes")) or not self.size:
+            raise BufferError(f"{self!r} has no buffer beside NumPy; use its `data`")
+        return memoryview(self.tobytes()).cast(elements.buffer_format(self._dtype), self._shape)
 
     def __getstate__(self) -> tuple[str, tuple[int, ...], bytes]:
         return self._dtype, self._shape, self.tobytes()
@@ -104,19 +118,15 @@ class Tensor:
 
 def from_host(handle: Any) -> Tensor:
     tensor = object.__new__(Tensor)
-    tensor.__setstate__((handle.dtype().name.lower(), tuple(handle.shape()), None))
+    tensor.__setstate__((elements.DTYPES[handle.dtype()], tuple(handle.shape()), None))
     tensor._handle = handle
     return tensor
 
 
 def to_host(tensor: Tensor) -> Any:
     """A new handle, as returning one gives it away and the guest may have kept the tensor."""
-    arrays, data = bindings.arrays, tensor.tobytes()
     like = tensor._handle or tensor._like
-    builder = arrays.TensorBuilder(arrays.Dtype[tensor.dtype.upper()], list(tensor.shape), like)
-    for start in range(0, len(data), _CHUNK_BYTES):
-        builder.append(data[start : start + _CHUNK_BYTES])
-    return arrays.TensorBuilder.finish(builder)
+    return bindings.new_handle(tensor.dtype, tensor.shape, tensor.tobytes(), like)
 
 
 def _flatten(values: Any) -> tuple[list[Any], tuple[int, ...]]:

@@ -1,88 +1,134 @@
-"""Values between a guest's annotations and componentize-py's bindings.
+"""Values between a guest's annotations and the plain form in which they cross.
 
-The bindings trap on a value of the wrong type, so results are checked here, where a mistake can
-still be an exception.
+In that form a record is a tuple, a dict a list of pairs, an enum its member's position, and a
+list of numbers their bytes. A tensor, or a long run of bytes, is its position in a list of handles
+beside the value. Results are checked here, where a mistake can still be an exception.
 """
 
 from __future__ import annotations
 
-import dataclasses
-import functools
-import operator
+import array
+import numbers
 import reprlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from alongside._inside import bindings, tensor
+from alongside._inside import bindings, ndarrays, tensor
 from alongside._inside.interface import Type
 
 COLLECTIONS: dict[str, Any] = {"list": list, "run": tuple, "set": set, "frozenset": frozenset}
+PACKED: dict[str, Any] = {"int": "q", "float": "d"}
+
+_AS_THEY_ARE = {"none": type(None), "bool": bool, "int": int, "float": float, "str": str}
+
+# Bytes from this size go beside the value, where they are copied once.
+_BESIDE_BYTES = 32 << 10
 
 
-def lift(ty: Type, value: Any) -> Any:
+def decode(ty: Type, value: Any, handles: list[Any]) -> Any:
     """An argument, as its annotation promises it."""
-    match ty.kind:
-        case "option":
-            return None if value is None else lift(ty.parts[0], value)
-        case "tuple":
-            return tuple(map(lift, ty.parts, value))
-        case "dict":
-            return {lift(ty.parts[0], key): lift(ty.parts[1], it) for key, it in value}
-        case "record":
-            fields = [getattr(value, it.name) for it in dataclasses.fields(value)]
-            return ty.record(list(map(lift, ty.parts, fields)))
-        case "enum":
-            return ty.cls[ty.members[value.value]]
+    kind = ty.kind
+    if kind in _AS_THEY_ARE or value is None:
+        return value
+    if kind in COLLECTIONS:
+        item = ty.parts[0]
+        if item.kind in PACKED:
+            value = memoryview(read_bytes(value, handles)).cast(PACKED[item.kind]).tolist()
+        elif item.kind not in _AS_THEY_ARE:
+            value = [decode(item, each, handles) for each in value]
+        return value if kind == "list" else COLLECTIONS[kind](value)
+    match kind:
+        case "ndarray":
+            return ndarrays.from_host(handles[value])
         case "tensor":
-            return tensor.from_host(value)
-        case kind if kind in COLLECTIONS:
-            return COLLECTIONS[kind]([lift(ty.parts[0], it) for it in value])
-    return value
+            return tensor.from_host(handles[value])
+        case "bytes":
+            return read_bytes(value, handles)
+        case "option":
+            return decode(ty.parts[0], value, handles)
+        case "enum":
+            return ty.cls[ty.members[value]]
+        case "dict":
+            keys, items = ty.parts
+            return {decode(keys, key, handles): decode(items, item, handles) for key, item in value}
+    fields = [decode(part, each, handles) for part, each in zip(ty.parts, value, strict=True)]
+    return ty.record(fields) if kind == "record" else tuple(fields)
 
 
-def lower(ty: Type, value: Any) -> Any:
-    """A result, as the bindings take it."""
-    match ty.kind, value:
-        case ("none" | "option", None) | ("bool", bool()):
-            return value
-        case "option", _:
-            return lower(ty.parts[0], value)
+def read_bytes(value: bytes | int, handles: list[Any]) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    data: bytes = handles[value].read(0, handles[value].size_bytes())
+    return data
+
+
+def encode(ty: Type, value: Any, handles: list[Any]) -> Any:
+    """A result in the plain form. Its tensors are added to `handles`."""
+    kind = ty.kind
+    if kind in _AS_THEY_ARE and type(value) is not _AS_THEY_ARE[kind]:
+        value = ndarrays.as_scalar(value)
+    match kind, value:
         case "int", int():
             if not -(1 << 63) <= value < 1 << 63:
                 raise OverflowError("the result holds an `int` that does not fit 64 bits")
-            return operator.index(value)
-        case "float", int() | float():
+            return int.__index__(value)
+        case ("none" | "option", None) | ("bool", bool()):
+            return value
+        case "float", float() | int() | numbers.Real():
             return float(value)
         case "str", str():
-            value.encode()  # A lone surrogate cannot cross.
-            return value
+            if not value.isascii():
+                value.encode()  # A lone surrogate cannot cross.
+            return str.__str__(value)
+        case "option", _:
+            return encode(ty.parts[0], value, handles)
+        case "ndarray" | "tensor", tensor.Tensor():
+            return _beside(tensor.to_host(value), handles)
+        case "ndarray" | "tensor", _ if ndarrays.is_array(value):
+            return _beside(ndarrays.to_host(value), handles)
         case "bytes", bytes() | bytearray() | memoryview():
-            return bytes(value)
+            return _encode_bytes(value, handles)
         case "tuple", tuple() | list() if len(value) == len(ty.parts):
-            return tuple(map(lower, ty.parts, value))
+            return tuple(map(encode, ty.parts, value, [handles] * len(value)))
         case "dict", Mapping():
-            return [(lower(ty.parts[0], key), lower(ty.parts[1], it)) for key, it in value.items()]
+            keys, items = ty.parts
+            return [(encode(keys, k, handles), encode(items, v, handles)) for k, v in value.items()]
         case "record", _ if isinstance(value, ty.cls):
-            fields = [getattr(value, it) for it in ty.members]
-            return _generated(ty.name)(*map(lower, ty.parts, fields))
+            fields = [getattr(value, name) for name in ty.members]
+            return tuple(map(encode, ty.parts, fields, [handles] * len(fields)))
         case "enum", _ if isinstance(value, ty.cls):
-            return _generated(ty.name)(ty.members.index(value.name))
-        case "tensor", tensor.Tensor():
-            return tensor.to_host(value)
-        case kind, Iterable() if kind in COLLECTIONS and not isinstance(value, str):
-            return [lower(ty.parts[0], it) for it in value]
+            return ty.members.index(value.name)
+        case _, Iterable() if kind in COLLECTIONS and not isinstance(value, str):
+            return _encode_items(ty.parts[0], list(value), handles)
     expected = {"none": "None", "run": "tuple", "tuple": f"a tuple of {len(ty.parts)}"}
     raise TypeError(
         f"the result holds {reprlib.repr(value)} where its annotation says "
-        f"{ty.cls.__name__ if ty.cls else expected.get(ty.kind, ty.kind)}"
+        f"{ty.cls.__name__ if ty.cls else expected.get(kind, kind)}"
     )
 
 
-def class_name(wit_name: str) -> str:
-    """What componentize-py calls a type."""
-    return "".join(word.capitalize() for word in wit_name.split("-"))
+def _encode_items(item: Type, items: list[Any], handles: list[Any]) -> Any:
+    # Most lists hold exactly what they say, which C code can check and pack.
+    plain = set(map(type, items)) == {_AS_THEY_ARE.get(item.kind)}
+    if plain and item.kind == "int":
+        plain = min(items) >= -(1 << 63) and max(items) < 1 << 63
+    elif plain and item.kind == "str":
+        plain = all(map(str.isascii, items))
+    if not plain:
+        items = [encode(item, each, handles) for each in items]
+    if item.kind in PACKED:
+        return _encode_bytes(array.array(PACKED[item.kind], items), handles)
+    return items
 
 
-@functools.cache
-def _generated(wit_name: str) -> Any:
-    return getattr(bindings.exports, class_name(wit_name))
+def _encode_bytes(data: Any, handles: list[Any]) -> bytes | int:
+    view = memoryview(data)
+    if view.nbytes < _BESIDE_BYTES:
+        return view.tobytes()
+    whole = view if view.c_contiguous else view.tobytes()
+    return _beside(bindings.new_handle("uint8", (view.nbytes,), whole), handles)
+
+
+def _beside(handle: Any, handles: list[Any]) -> int:
+    handles.append(handle)
+    return len(handles) - 1

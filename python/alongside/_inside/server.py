@@ -1,0 +1,159 @@
+"""Answers a host, through the interface in python/sandbox/runtime/wit.
+
+`load`, `call` and `close` are its three functions. One that fails gives a traceback, as a `str`.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import gc
+import io
+import logging
+import marshal
+import os
+import pickle
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from alongside._inside import archive, files, importer, program, randomness, stdlib, values
+from alongside._inside.bindings import runtime
+from alongside._inside.interface import RESHARD, RESHARD_HOOK, RESTORE, SAVE, Export, Function, Type
+from alongside._inside.tracebacks import report
+
+MARSHAL_VERSION = 2
+
+_BYTES = Type("bytes")
+
+Target = Callable[[Any, list[Any], list[Any]], Any]
+"""Takes the object, if there is one, the encoded arguments, and the tensors beside them."""
+
+targets: dict[str, tuple[Target, Type | None]] = {}
+"""What can be called, by its path in WIT, and the type of its result. A constructor has none."""
+
+_object: Any = None
+
+
+def load(source: Any, bytecode: bytes) -> bytes | str:
+    try:
+        wake()
+        if source is None:
+            return b""
+        importer.bytecode.update(marshal.loads(bytecode) if bytecode else {})
+        run(files.Tree(archive.members(source.read), source.read))
+        return b"" if bytecode else marshal.dumps(importer.bytecode)
+    except BaseException as error:
+        return report(error)
+    finally:
+        importer.bytecode.clear()
+        flush()
+
+
+def call(request: bytes, tensors: list[Any]) -> tuple[bytes, list[Any]] | str:
+    global _object
+    try:
+        path, *arguments = marshal.loads(request)
+        target, result = targets[path]
+        if result is None:
+            _object = invoke(target, None, arguments, tensors)
+            return marshal.dumps(None), []
+        returned: list[Any] = []
+        value = values.encode(result, invoke(target, _object, arguments, tensors), returned)
+        return marshal.dumps(value, MARSHAL_VERSION), returned
+    except BaseException as error:  # `SystemExit` too, so that the instance lives.
+        return report(error)
+    finally:
+        flush()
+
+
+def close() -> None:
+    """Does what CPython does as it exits, once the object itself is gone."""
+    global _object
+    stdlib.shutdown()
+    _object = None
+    gc.collect()
+    atexit._run_exitfuncs()
+    program.unload()
+    gc.collect()
+    for found in gc.get_objects():
+        if issubclass(type(found), io.BufferedIOBase | io.TextIOBase):
+            with contextlib.suppress(Exception):  # It may be closed, or only for reading.
+                found.flush()
+    flush()
+
+
+@functools.cache
+def wake() -> None:
+    """Renews what must differ from the image, once in each instance."""
+    for entry in runtime.environment():
+        name, _, value = entry.partition("=")
+        os.environ[name] = value
+    if not sys.argv:
+        sys.argv.append("guest")
+    vars(logging)["_startTime"] = time.time_ns()
+    randomness.reseed()
+
+
+def run(tree: files.Tree) -> list[Export]:
+    exports = program.run(tree)
+    for export in exports:
+        for function in export.functions:
+            path = export.wit_name + f".{function.wit_name}" * export.is_class
+            result = None if function.role == "constructor" else function.result
+            targets[path] = functools.partial(_apply, export.definition, function), result
+        if export.is_class:
+            _add_snapshots(export.wit_name, export.definition)
+    return exports
+
+
+def invoke(target: Target, receiver: Any, arguments: list[Any], tensors: list[Any]) -> Any:
+    try:
+        return target(receiver, arguments, tensors)
+    finally:
+        stdlib.end_call()
+
+
+def _apply(
+    definition: Any, function: Function, receiver: Any, arguments: list[Any], tensors: list[Any]
+) -> Any:
+    if function.role in ("method", "static"):
+        definition = getattr(receiver if function.role == "method" else definition, function.name)
+    positional, named = [], {}
+    for parameter, argument in zip(function.parameters, arguments, strict=True):
+        if parameter.positional_only:
+            positional.append(values.decode(parameter.type, argument, tensors))
+        elif argument is not None or not parameter.has_default:
+            named[parameter.name] = values.decode(parameter.type, argument, tensors)
+    return definition(*positional, **named)
+
+
+def _add_snapshots(name: str, cls: Any) -> None:
+    def unpickle(state: Any, tensors: list[Any]) -> Any:
+        return pickle.loads(values.decode(_BYTES, state, tensors))
+
+    def checked(made: Any) -> Any:
+        if not isinstance(made, cls):
+            raise TypeError(f"expected a `{cls.__name__}`, but got a `{type(made).__name__}`")
+        return made
+
+    def restore(_: None, arguments: list[Any], tensors: list[Any]) -> Any:
+        return checked(unpickle(arguments[0], tensors))
+
+    def reshard(_: None, arguments: list[Any], tensors: list[Any]) -> Any:
+        saved = [unpickle(state, tensors) for state in arguments[0]]
+        return checked(getattr(cls, RESHARD_HOOK)(saved))
+
+    targets[f"{name}.{SAVE}"] = lambda receiver, *_: pickle.dumps(receiver, protocol=5), _BYTES
+    targets[f"{name}.{RESTORE}"] = restore, None
+    targets[f"{name}.{RESHARD}"] = reshard, None
+
+
+def flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105 (this is on the way of every call)
+            stream.flush()
+        except Exception:  # The guest may have closed or replaced it.
+            pass
