@@ -9,7 +9,7 @@ use std::task::Poll;
 
 use alongside_arrays::{Device, DeviceList};
 use alongside_protocol::{
-    ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Request, Response, Version,
+    ErrorKind, Fault, Gpu, Limits, Notice, Outcome, Reply, Request, Response, Version,
 };
 use alongside_transport::spin;
 use parking_lot::Mutex;
@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
 
 use crate::fork::Process;
-use crate::link::{Link, Turn};
+use crate::link::{Link, ReadyWork};
 use crate::usage::Counters;
 use crate::{Error, Result, exit};
 
@@ -149,7 +149,7 @@ impl Hosts {
         mut request: impl FnMut(&[usize]) -> Request,
         unpack: Unpack<T>,
         done: impl FnOnce(Vec<Result<T, Fault>>) + Send + 'static,
-    ) -> Option<Turn> {
+    ) -> Option<ReadyWork> {
         let shares = self.share_out(devices);
         if let [(host, positions)] = &shares[..] {
             let count = positions.len();
@@ -277,14 +277,14 @@ impl Hosts {
         host: usize,
         request: Request,
         respond: impl FnOnce(Response) + Send + 'static,
-    ) -> Option<Turn> {
+    ) -> Option<ReadyWork> {
         let counters = self.counters.clone();
         counters.sent(request.tensor_bytes());
         let respond = move |response: Response| {
             counters.received(response.tensor_bytes());
             respond(response);
         };
-        self.peers[host].link.request(request, Box::new(respond))
+        self.peers[host].link.request(request, Reply::new(respond))
     }
 }
 

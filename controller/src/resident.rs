@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use alongside_arrays::{Device, DeviceList};
 use alongside_protocol::{
-    self as protocol, Blueprint, ErrorKind, Facts, Request, Signature, Target, Uid,
+    self as protocol, Blueprint, ErrorKind, Rank, Request, Signature, Target, Uid,
 };
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
@@ -16,7 +16,7 @@ use crate::call::Room;
 use crate::cluster::{Core, next_id};
 use crate::component::Loaded;
 use crate::hosts::{outcomes, pick};
-use crate::link::Turn;
+use crate::link::ReadyWork;
 use crate::placement::Named;
 use crate::registry::Known;
 use crate::snapshot::{self, Restoring};
@@ -138,15 +138,15 @@ impl Resident {
         let known: SmallVec<[_; 8]> = self.cluster().registry.record(self.uid, here);
         let target = |(nth, (&device, known))| {
             let index = part.and_then(|_| devices.position(device)).unwrap_or(nth);
-            let facts = Facts { index, count: devices.len() };
+            let rank = Rank { index, count: devices.len() };
             let at_home =
-                || home.position(device).map_or(facts, |index| Facts { index, count: home.len() });
+                || home.position(device).map_or(rank, |index| Rank { index, count: home.len() });
             let (construct, reported) = match known {
                 // The instance that serves functions may be replaced whenever it is missing.
                 Known::Present { reported } if self.constructor.is_some() => (None, reported),
                 _ => (Some(at_home()), None),
             };
-            Target { device, facts, construct, reported }
+            Target { device, rank, construct, reported }
         };
         let targets: SmallVec<[_; 1]> = here.iter().zip(known).enumerate().map(target).collect();
         let reached = targets.iter().filter(|target| target.construct.is_some()).count();
@@ -189,7 +189,7 @@ impl Resident {
     fn remove(
         &self,
         report: impl FnOnce(Result<()>) + Send + 'static,
-    ) -> (Option<Turn>, Arc<SetOnce<()>>) {
+    ) -> (Option<ReadyWork>, Arc<SetOnce<()>>) {
         let mut life = self.life.lock();
         let removed = match &*life {
             Life::Closed(removed) => return (None, removed.clone()),

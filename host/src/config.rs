@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use alongside_protocol::{ErrorKind, Fault, Limits};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
-use crate::Allowed;
 use crate::gpu::Site;
+use crate::runtime::Allowed;
 
 const MAX_DEVICES: usize = 4096;
 

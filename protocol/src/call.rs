@@ -32,18 +32,18 @@ pub struct Call {
 pub struct Target {
     /// The device.
     pub device: Device,
-    /// Its place in the call.
-    pub facts: Facts,
-    /// Present if the device may not have the object yet: its place as the constructor sees it.
+    /// Its rank in the call.
+    pub rank: Rank,
+    /// Present if the device may not have the object yet: its rank as the constructor sees it.
     /// Otherwise the device must have it, so that what was lost is never rebuilt in silence.
-    pub construct: Option<Facts>,
+    pub construct: Option<Rank>,
     /// The latest call on this device that told the controller of a poisoned instance.
     pub reported: Option<CallId>,
 }
 
 /// A device's place in a list of devices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Facts {
+pub struct Rank {
     /// Its position in the list.
     pub index: usize,
     /// The length of the list.

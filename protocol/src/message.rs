@@ -8,9 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Uid};
 
-/// Takes the answer to one request. It may be called on any thread, and must not block.
-pub type Responder = Box<dyn FnOnce(Response) + Send>;
-
 /// What a controller asks of a host. Any request may be answered by [`Response::Failed`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Request {

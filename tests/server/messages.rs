@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use alongside::{Device, DeviceList, Sharding, Spec};
 use alongside_protocol::{
-    Arguments, ArrayId, Blueprint, Call, CallId, ComponentId, Facts, Layout, Operand, Options,
-    Piece, Request, Response, Target, Uid, Value,
+    Arguments, ArrayId, Blueprint, Call, CallId, ComponentId, Layout, Operand, Options, Piece,
+    Rank, Request, Response, Target, Uid, Value,
 };
 use testkit::fixture;
 
@@ -50,8 +50,8 @@ impl Loaded {
             }),
         };
         let target = |(index, device)| {
-            let facts = Facts { index, count: DEVICES.len() };
-            Target { device, facts, construct: Some(facts), reported: None }
+            let rank = Rank { index, count: DEVICES.len() };
+            Target { device, rank, construct: Some(rank), reported: None }
         };
         Call {
             id: CallId(id),

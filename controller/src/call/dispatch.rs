@@ -13,13 +13,13 @@ use super::route::Prepared;
 use crate::Result;
 use crate::cluster::next_id;
 use crate::hosts::outcomes;
-use crate::link::Turn;
+use crate::link::ReadyWork;
 
 /// Result tensors smaller than this come back with the reply, so that reading them needs no second trip.
 const RIDE_ALONG_BYTES: usize = 32 << 10;
 
 impl Prepared {
-    pub(super) async fn dispatch<T>(self) -> Result<(Pending<T>, Option<Turn>)> {
+    pub(super) async fn dispatch<T>(self) -> Result<(Pending<T>, Option<ReadyWork>)> {
         let signature = self.signature.clone();
         let blame = |error: crate::Error| error.calling(&signature);
         self.resident.cluster().hosts.check_open().map_err(blame)?;
@@ -29,7 +29,7 @@ impl Prepared {
         self.send(share).map_err(blame)
     }
 
-    fn send<T>(self, share: Share) -> Result<(Pending<T>, Option<Turn>)> {
+    fn send<T>(self, share: Share) -> Result<(Pending<T>, Option<ReadyWork>)> {
         let Self { resident, signature, arguments, on, part, promised: specs } = self;
         let cluster = resident.cluster();
         let place = resident.next_place(&on.devices, part.as_ref(), signature.saves())?;
@@ -59,7 +59,7 @@ impl Prepared {
                 blueprint: blueprint.map(Arc::new),
                 function: flight.signature.index,
                 arguments: narrowed(&arguments.wire, everywhere, &targets, |it| {
-                    Some(it.facts.index)
+                    Some(it.rank.index)
                 }),
                 targets,
                 promised: specs.clone(),

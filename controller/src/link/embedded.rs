@@ -1,13 +1,13 @@
 //! A host in this process, which is handed each message as a value.
 
 use alongside_host::Session;
-use alongside_protocol::{Notice, Request, Responder, Version};
+use alongside_protocol::{Notice, Reply, Request, Version};
 
-use super::{Link, Turn};
+use super::{Link, ReadyWork};
 
 impl Link for Session {
-    fn request(&self, request: Request, respond: Responder) -> Option<Turn> {
-        self.submit(request, respond)
+    fn request(&self, request: Request, reply: Reply) -> Option<ReadyWork> {
+        self.submit(request, reply)
     }
 
     fn notify(&self, notice: Notice) {

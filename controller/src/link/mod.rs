@@ -5,17 +5,17 @@ mod embedded;
 pub(crate) mod remote;
 
 #[cfg(feature = "embedded")]
-pub(crate) use alongside_host::Turn;
-use alongside_protocol::{Notice, Request, Responder, Version};
+pub(crate) use alongside_host::ReadyWork;
+use alongside_protocol::{Notice, Reply, Request, Version};
 
 pub(crate) use self::remote::Reliance;
 
 /// Delivers messages to a host in the order that they are sent, without blocking.
 pub(crate) trait Link: Send + Sync {
-    /// Sends a request. `respond` is called exactly once, perhaps before this returns.
+    /// Sends a request. `reply` may be sent before this returns.
     ///
-    /// The work may come back as a [`Turn`]: run it to do the work on this thread, or drop it.
-    fn request(&self, request: Request, respond: Responder) -> Option<Turn>;
+    /// The work may come back as [`ReadyWork`]: run it to do the work on this thread, or drop it.
+    fn request(&self, request: Request, reply: Reply) -> Option<ReadyWork>;
 
     fn notify(&self, notice: Notice);
 
@@ -33,9 +33,9 @@ pub(crate) trait Link: Send + Sync {
 
 /// Only an embedded host can lend its work to the caller's thread.
 #[cfg(not(feature = "embedded"))]
-pub(crate) enum Turn {}
+pub(crate) enum ReadyWork {}
 
 #[cfg(not(feature = "embedded"))]
-impl Turn {
+impl ReadyWork {
     pub(crate) fn run_here(self) {}
 }

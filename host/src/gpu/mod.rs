@@ -34,7 +34,7 @@ pub fn discover_with(
 ) -> Result<Vec<Site>, Fault> {
     let gpus = driver::gpus(driver).map_err(|why| {
         let visible = std::env::var("CUDA_VISIBLE_DEVICES")
-            .map(|it| format!(" (CUDA_VISIBLE_DEVICES is {it:?})"));
+            .map(|value| format!(" (CUDA_VISIBLE_DEVICES is {value:?})"));
         let message = format!("no NVIDIA GPU is available{}: {why}", visible.unwrap_or_default());
         Fault::new(ErrorKind::InvalidArgument, message)
     })?;

@@ -15,13 +15,10 @@ use super::Shared;
 use super::admission::Admitted;
 use super::replies::Replies;
 use super::requests::Requests;
-use crate::Turn;
+use crate::schedule::Caller;
 
 /// How long the last messages get to reach a controller.
 const FAREWELL: Duration = Duration::from_secs(2);
-
-/// The longest work of one device that the reading thread does itself, if no other message is waiting.
-const SHORT: Duration = Duration::from_micros(100);
 
 /// How many requests that came together are answered with one write.
 const REPLIES_TOGETHER: usize = 64;
@@ -121,15 +118,12 @@ impl Connection {
         loop {
             for _ in 0..REPLIES_TOGETHER {
                 let (message, size_bytes) = self.next(reader)?;
-                let crowded = reader.has_more();
-                if crowded {
+                let more_waiting = reader.has_more();
+                if more_waiting {
                     self.replies.hold();
                 }
-                if let Some(turn) = requests.handle(message, size_bytes)?
-                    && is_best_run_here(&turn, crowded)
-                    && size_bytes <= Turn::BRIEF_BYTES
-                {
-                    turn.run_here();
+                if let Some(work) = requests.handle(message, size_bytes)? {
+                    work.dispatch(Caller::Reader { request_bytes: size_bytes, more_waiting });
                 }
             }
             self.replies.release();
@@ -163,12 +157,6 @@ impl Connection {
             }
         }
     }
-}
-
-/// A lone call would have to wake each device's worker, which costs as much as brief work. In a
-/// crowd of requests one waking serves many, and those behind would wait for all that ran here.
-fn is_best_run_here(turn: &Turn, crowded: bool) -> bool {
-    if crowded { turn.total() <= Turn::BRIEF } else { turn.longest() <= SHORT }
 }
 
 impl Drop for HangUp {

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
-use alongside_protocol::{ErrorKind, Fault, Request, Responder, Response, ToController, ToHost};
+use alongside_protocol::{ErrorKind, Fault, Reply, Request, ToController, ToHost};
 use alongside_transport::{Bounds, MAX_CALL_BYTES, MAX_CALLS};
 use tokio::sync::oneshot;
 
 use super::Shared;
 use super::connection::STOPPING;
 use super::replies::Replies;
-use crate::budget::{Budget, Scope};
-use crate::{Session, Turn};
+use crate::limits::{Budget, Scope};
+use crate::schedule::ReadyWork;
+use crate::session::Session;
 
 /// Far more than a correct controller has unanswered, even with its removals and reads.
 const MAX_UNANSWERED: u64 = 4 * MAX_CALLS as u64;
@@ -58,7 +59,11 @@ impl Requests {
         })
     }
 
-    pub(super) fn handle(&self, message: ToHost, size_bytes: usize) -> io::Result<Option<Turn>> {
+    pub(super) fn handle(
+        &self,
+        message: ToHost,
+        size_bytes: usize,
+    ) -> io::Result<Option<ReadyWork>> {
         let (number, request) = match message {
             ToHost::Open(_) => return Err(violation("the session is already open")),
             ToHost::Request(number, request) => (number, request),
@@ -80,7 +85,7 @@ impl Requests {
         };
         let (shared, replies) = (self.shared.clone(), self.replies.clone());
         let call_began = matches!(request, Request::Call(_)).then(Instant::now);
-        let respond: Responder = Box::new(move |response| {
+        let reply = Reply::new(move |response| {
             call_began.inspect(|began| shared.metrics.record_call(began.elapsed(), &response));
             replies.answer(number, response);
             drop(owed);
@@ -89,17 +94,17 @@ impl Requests {
             Request::Call(_) | Request::Load(..) | Request::Bind(..) | Request::Put(..)
                 if *self.shared.stopping.borrow() =>
             {
-                respond(Response::Failed(Fault::new(ErrorKind::HostLost, STOPPING)));
+                reply.fail(Fault::new(ErrorKind::HostLost, STOPPING));
             }
             // Their answers may be large. Calls take their place now, and wait at the gate on their devices.
             Request::Read(..) | Request::Census if !gate.is_open() => {
                 let (session, gate) = (self.session.clone(), gate.clone());
                 tokio::spawn(async move {
                     gate.opened().await;
-                    session.submit(request, respond);
+                    session.submit(request, reply);
                 });
             }
-            _ => return Ok(self.session.submit(request, respond)),
+            _ => return Ok(self.session.submit(request, reply)),
         }
         Ok(None)
     }
@@ -107,7 +112,7 @@ impl Requests {
     /// Starts closing the session, and gives a signal for when all that it held is freed.
     pub(super) fn close(&self) -> oneshot::Receiver<()> {
         let (done, freed) = oneshot::channel();
-        self.session.submit(Request::Close, Box::new(|_| _ = done.send(())));
+        self.session.submit(Request::Close, Reply::new(|_| _ = done.send(())));
         freed
     }
 }

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 
-use alongside_protocol::{ComponentId, ErrorKind, Fault, Responder, Response};
+use alongside_protocol::{ComponentId, ErrorKind, Fault, Reply, Response};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::component::Compiled;
-use crate::host::Shared;
+use super::host::HostState;
+use crate::runtime::Compiled;
 
 const MAX_COMPONENTS: usize = 4096;
 
@@ -18,7 +18,7 @@ const MAX_COMPONENTS: usize = 4096;
 const MAX_THREADS: usize = 4;
 
 pub(super) struct Components {
-    host: Arc<Shared>,
+    host: Arc<HostState>,
     table: Mutex<Table>,
 }
 
@@ -26,23 +26,23 @@ pub(super) struct Components {
 struct Table {
     /// One that is still being compiled has `None`.
     loaded: FxHashMap<ComponentId, Option<Arc<Compiled>>>,
-    waiting: VecDeque<(ComponentId, Bytes, Responder)>,
+    waiting: VecDeque<(ComponentId, Bytes, Reply)>,
     threads: usize,
 }
 
 impl Components {
-    pub(super) fn new(host: Arc<Shared>) -> Arc<Self> {
+    pub(super) fn new(host: Arc<HostState>) -> Arc<Self> {
         Arc::new(Self { host, table: Mutex::default() })
     }
 
-    pub(super) fn load(self: &Arc<Self>, id: ComponentId, bytes: Bytes, respond: Responder) {
+    pub(super) fn load(self: &Arc<Self>, id: ComponentId, bytes: Bytes, reply: Reply) {
         let mut table = self.table.lock();
-        if let Err(why) = self.make_room(&mut table) {
+        if let Err(fault) = self.make_room(&mut table) {
             drop(table);
-            return respond(Response::Failed(Fault::new(ErrorKind::Limit, why)));
+            return reply.fail(fault);
         }
         table.loaded.entry(id).or_default();
-        table.waiting.push_back((id, bytes, respond));
+        table.waiting.push_back((id, bytes, reply));
     }
 
     pub(super) fn get(&self, id: ComponentId) -> Option<Arc<Compiled>> {
@@ -64,18 +64,19 @@ impl Components {
     }
 
     /// Sees to it that one more component has a place, and a thread that will come to it.
-    fn make_room(self: &Arc<Self>, table: &mut Table) -> Result<(), String> {
+    fn make_room(self: &Arc<Self>, table: &mut Table) -> Result<(), Fault> {
+        let refusal = |why: String| Fault::new(ErrorKind::Limit, why);
         if table.loaded.len() >= MAX_COMPONENTS {
-            return Err(format!(
+            return Err(refusal(format!(
                 "the controller has its limit of {MAX_COMPONENTS} components loaded"
-            ));
+            )));
         }
         if table.threads < MAX_THREADS {
             let components = self.clone();
             let thread = thread::Builder::new().name("alongside-load".into());
-            thread
-                .spawn(move || components.compile_waiting())
-                .map_err(|error| format!("cannot start a thread to compile on: {error}"))?;
+            thread.spawn(move || components.compile_waiting()).map_err(|error| {
+                refusal(format!("cannot start a thread to compile on: {error}"))
+            })?;
             table.threads += 1;
         }
         Ok(())
@@ -84,13 +85,13 @@ impl Components {
     fn compile_waiting(&self) {
         loop {
             let mut table = self.table.lock();
-            let Some((id, bytes, respond)) = table.waiting.pop_front() else {
+            let Some((id, bytes, reply)) = table.waiting.pop_front() else {
                 table.threads -= 1;
                 return;
             };
             let wanted = table.loaded.contains_key(&id);
             drop(table);
-            respond(match wanted {
+            reply.send(match wanted {
                 true => self.compile(id, &bytes),
                 false => {
                     Response::Failed(Fault::new(ErrorKind::Deleted, "the component is unloaded"))
@@ -100,12 +101,12 @@ impl Components {
     }
 
     fn compile(&self, id: ComponentId, bytes: &[u8]) -> Response {
-        let compiled = self.host.library.load(bytes, &self.host.limits);
+        let compiled = self.host.runtime.compile(bytes);
         let loaded = &mut self.table.lock().loaded;
         match compiled {
             Ok(compiled) => {
                 // It may have been unloaded in the meantime.
-                loaded.entry(id).and_modify(|it| *it = Some(compiled.clone()));
+                loaded.entry(id).and_modify(|entry| *entry = Some(compiled.clone()));
                 Response::Loaded(compiled.exports.clone())
             }
             Err(fault) => {

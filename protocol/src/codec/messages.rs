@@ -8,8 +8,8 @@ use super::layout::{cases, fields, wrappers};
 use super::{DecodeError, Decoder, EncodeError, Encoder, Wire};
 use crate::{
     Arguments, ArrayId, Binding, Blueprint, Call, CallId, Census, ComponentId, Directory,
-    ErrorKind, Facts, Fault, Gpu, Hello, InstanceInfo, Layout, Like, Limits, Notice, Operand,
-    Options, OutputLine, Piece, Produced, Progress, Request, Response, Returned, Stream, Target,
+    ErrorKind, Fault, Gpu, Hello, InstanceInfo, Layout, Like, Limits, Notice, Operand, Options,
+    OutputLine, Piece, Produced, Progress, Rank, Request, Response, Returned, Stream, Target,
     ToController, ToHost, Token, Uid, Value, Welcome,
 };
 
@@ -64,8 +64,8 @@ fields! {
     Binding { image, exports, program }
     Piece { tensor, devices }
     Call { id, uid, blueprint, function, arguments, targets, promised, ride_along_bytes }
-    Target { device, facts, construct, reported }
-    Facts { index, count }
+    Target { device, rank, construct, reported }
+    Rank { index, count }
     Blueprint { component, constructor, arguments, options }
     Options { timeout, memory_limit_bytes, directories, environment, restart, fresh }
     Directory { path, writable }

@@ -154,14 +154,14 @@ pub(crate) fn likes() -> [Like; 3] {
 
 /// A call with as little in it as can be.
 pub(crate) fn call(id: u64, uid: u64, operands: Vec<Operand>) -> Call {
-    let facts = Facts { index: 0, count: 1 };
+    let rank = Rank { index: 0, count: 1 };
     Call {
         id: CallId(id),
         uid: Uid(uid),
         blueprint: None,
         function: 3,
         arguments: Arc::new(Arguments { values: Vec::new(), operands }),
-        targets: vec![Target { device: D0, facts, construct: None, reported: None }],
+        targets: vec![Target { device: D0, rank, construct: None, reported: None }],
         promised: None,
         ride_along_bytes: 0,
     }
@@ -183,12 +183,12 @@ fn first_call() -> Call {
         arguments: Arc::new(Arguments { values: vec![Value::Signed(5)], operands: Vec::new() }),
         options: Arc::new(options),
     };
-    let (facts, construct) = (Facts { index: 1, count: 2 }, Some(Facts { index: 3, count: 4 }));
+    let (rank, construct) = (Rank { index: 1, count: 2 }, Some(Rank { index: 3, count: 4 }));
     let spec = Spec::new(DType::Float32, Shape::new([4]).unwrap()).with_weak_type(true);
     Call {
         blueprint: Some(Arc::new(blueprint)),
         arguments: Arc::new(Arguments { values: values(), operands: operands() }),
-        targets: vec![Target { device: D1, facts, construct, reported: Some(CallId(4)) }],
+        targets: vec![Target { device: D1, rank, construct, reported: Some(CallId(4)) }],
         promised: Some([spec.clone(), spec.with_sharding(Sharding::single(D1)).unwrap()].into()),
         ride_along_bytes: 32 << 10,
         ..call(9, 6, Vec::new())

@@ -13,7 +13,7 @@ use std::{io, mem};
 
 use alongside_arrays::Device;
 use alongside_protocol::{
-    Binding, ComponentId, ErrorKind, Fault, Gpu, Notice, OutputSink, Request, Responder, Response,
+    Binding, ComponentId, ErrorKind, Fault, Gpu, Notice, OutputSink, Reply, Request, Response,
     ToController, ToHost, Unsupported, Version, printable,
 };
 use alongside_transport::{ConnectionWriter, MessageEncoder, Outgoing, SendError, Side};
@@ -25,7 +25,7 @@ use tokio::sync::Notify;
 use super::components::{Components, Load};
 use super::dial::{Connection, Dialer};
 use super::reception::{Reception, Reliance};
-use crate::link::{Link, Turn};
+use crate::link::{Link, ReadyWork};
 
 /// After this many messages in a row that nobody waited for, more are likely to follow.
 const BURST: usize = 8;
@@ -47,7 +47,7 @@ pub(super) struct Line {
 struct State {
     phase: Phase,
     /// The requests that have been sent.
-    unanswered: FxHashMap<u64, Responder>,
+    unanswered: FxHashMap<u64, Reply>,
     /// What a new connection must load.
     components: Components,
     /// Set by a `Close`. A request that raced with it must not open a session that none would end.
@@ -73,7 +73,7 @@ struct Ends {
 }
 
 /// A request's number, and what to do with its answer. A notice has none.
-type Awaited = Option<(u64, Responder)>;
+type Awaited = Option<(u64, Reply)>;
 
 /// It is not encoded, since the host's version and limits are not known yet.
 type Queued = (ToHost, Awaited);
@@ -227,11 +227,9 @@ impl Line {
                 _ = catch_unwind(AssertUnwindSafe(|| (self.output)(line)));
             }
             ToController::Response(number, response) => {
-                let respond = self.state.lock().unanswered.remove(&number);
-                respond
-                    .ok_or_else(|| io::Error::other("it answered a request that was never made"))?(
-                    response,
-                );
+                let reply = self.state.lock().unanswered.remove(&number);
+                let unasked = || io::Error::other("it answered a request that was never made");
+                reply.ok_or_else(unasked)?.send(response);
             }
         }
         Ok(())
@@ -256,12 +254,12 @@ impl Line {
         };
         let mut unanswered: Vec<_> = unanswered.into_iter().collect();
         unanswered.sort_by_key(|(number, _)| *number);
-        for (_, respond) in unanswered {
-            respond(Response::Failed(fault.clone().started()));
+        for (_, reply) in unanswered {
+            reply.fail(fault.clone().started());
         }
         if let Phase::Connecting(queued) = phase {
-            for (_, respond) in queued.into_iter().filter_map(|(_, awaited)| awaited) {
-                respond(Response::Failed(fault.clone()));
+            for (_, reply) in queued.into_iter().filter_map(|(_, awaited)| awaited) {
+                reply.fail(fault.clone());
             }
         }
     }
@@ -343,15 +341,15 @@ impl Restoring {
             Err(error) => return self.line.warn_of_refusal(&error.into()),
         };
         let this = self.clone();
-        let respond = move |response| match response {
+        let reply = Reply::new(move |response| match response {
             Response::Failed(fault) if fault.kind == ErrorKind::HostLost => {}
             Response::Failed(fault) => this.line.warn_of_refusal(&fault),
             _ => {
                 then(&this);
                 this.ends.writer.flush();
             }
-        };
-        self.line.state.lock().unanswered.insert(number, Box::new(respond));
+        });
+        self.line.state.lock().unanswered.insert(number, reply);
         self.ends.writer.queue().push(encoded);
     }
 }
@@ -367,10 +365,10 @@ impl Drop for Restoring {
         {
             for (message, awaited) in queued {
                 let prepared = (ends.encoder, ends.encoder.encode(&message));
-                if let Some(((_, Some((_, respond))), Unsent::Refused(error))) =
+                if let Some(((_, Some((_, reply))), Unsent::Refused(error))) =
                     state.send(prepared, (message, awaited))
                 {
-                    refused.push((respond, error));
+                    refused.push((reply, error));
                 }
             }
             // Last, because a binding in the queue may use one of these.
@@ -379,22 +377,22 @@ impl Drop for Restoring {
             }
         }
         State::flush(state);
-        for (respond, error) in refused {
-            respond(Response::Failed(line.refusal(error)));
+        for (reply, error) in refused {
+            reply.fail(line.refusal(error));
         }
     }
 }
 
 impl Link for Arc<Line> {
-    fn request(&self, request: Request, mut respond: Responder) -> Option<Turn> {
+    fn request(&self, request: Request, mut reply: Reply) -> Option<ReadyWork> {
         // What a lost host held is gone, so there is no need to reach it for these.
         let needs_host = !matches!(request, Request::Remove(..) | Request::Close);
         let closes = matches!(request, Request::Close);
         if closes {
             let line = self.clone();
-            respond = Box::new(move |response| {
+            reply = Reply::new(move |response| {
                 line.hang_up.notify_one();
-                respond(response);
+                reply.send(response);
             });
         }
         let number = self.number();
@@ -403,7 +401,7 @@ impl Link for Arc<Line> {
         let mut state = self.state.lock();
         state.components.record(&message);
         state.closed |= closes;
-        let Some((unsent, why)) = state.send(prepared, (message, Some((number, respond)))) else {
+        let Some((unsent, why)) = state.send(prepared, (message, Some((number, reply)))) else {
             State::flush(state);
             return None;
         };
@@ -417,8 +415,8 @@ impl Link for Arc<Line> {
             Unsent::Refused(error) => self.refusal(error),
         };
         drop(state);
-        if let (_, Some((_, respond))) = unsent {
-            respond(Response::Failed(fault));
+        if let (_, Some((_, reply))) = unsent {
+            reply.fail(fault);
         }
         None
     }

@@ -1,0 +1,79 @@
+//! `alongside:guest/arrays`: tensors, meshes and shardings.
+//!
+//! The interface is bound by hand, because generated bindings would copy each tensor once more.
+
+mod guest_tensor;
+mod shardings;
+mod tensors;
+
+use alongside_arrays::{Mesh, Shape, Sharding};
+use alongside_protocol::{Fault, Type};
+use wasmtime::Result;
+use wasmtime::component::{
+    ComponentNamedList, Linker, LinkerInstance, Lower, Resource, ResourceType,
+};
+
+pub(crate) use self::guest_tensor::{GuestTensor, Source, TensorArgument};
+use super::{Capability, Grant};
+use crate::runtime::sandbox::{Guest, Handle, Held};
+
+const INTERFACE: &str = "alongside:guest/arrays@1.0.0";
+
+type Interface<'a> = LinkerInstance<'a, Guest>;
+
+/// All of its state is behind the guest's handles, and counts as the guest's memory.
+pub(crate) struct Arrays;
+
+impl Capability for Arrays {
+    fn link(linker: &mut Linker<Guest>) -> Result<()> {
+        let mut interface = linker.instance(INTERFACE)?;
+        shardings::define(&mut interface)?;
+        tensors::define(&mut interface)
+    }
+
+    fn grant(_: &mut Grant<'_>) -> Result<Self, Fault> {
+        Ok(Self)
+    }
+}
+
+/// The protocol's name for a resource, if it is one of the host's that can cross the boundary.
+pub(crate) fn host_type(resource: &ResourceType) -> Option<Type> {
+    let known = [
+        (ResourceType::host::<Held<GuestTensor>>(), Type::Tensor),
+        (ResourceType::host::<Held<Mesh>>(), Type::Mesh),
+        (ResourceType::host::<Held<Sharding>>(), Type::Sharding),
+    ];
+    known.into_iter().find_map(|(known, ty)| (known == *resource).then_some(ty))
+}
+
+fn resource<T: 'static>(interface: &mut Interface, name: &str) -> Result<()> {
+    interface.resource(name, ResourceType::host::<Held<T>>(), |mut store, rep| {
+        store.data_mut().take::<T>(Resource::new_own(rep)).map(drop)
+    })
+}
+
+/// Defines a method that takes nothing but `self`.
+fn getter<T: 'static, R: 'static>(
+    interface: &mut Interface,
+    name: &str,
+    get: fn(&T, &Guest) -> Result<R>,
+) -> Result<()>
+where
+    (R,): ComponentNamedList + Lower,
+{
+    interface.func_wrap(&format!("[method]{name}"), move |store, (this,): (Handle<T>,)| {
+        Ok((get(store.data().get(&this)?, store.data())?,))
+    })
+}
+
+fn narrow(number: usize) -> Result<u32> {
+    Ok(number.try_into()?)
+}
+
+fn widen(lengths: &[usize]) -> Vec<u64> {
+    lengths.iter().map(|length| *length as u64).collect()
+}
+
+fn shape(lengths: &[u64]) -> alongside_arrays::Result<Shape> {
+    Shape::new(lengths.iter().map(|length| usize::try_from(*length).unwrap_or(usize::MAX)))
+}

@@ -1,0 +1,129 @@
+//! `tensor` and `tensor-builder`.
+
+use alongside_arrays::{DType, Sharding};
+use wasmtime::component::{ComponentType, Lift, Lower, WasmList};
+use wasmtime::error::Context;
+use wasmtime::{AsContext, Result};
+
+use super::guest_tensor::{Builder, GuestTensor, Source, misuse};
+use super::{Interface, getter, narrow, resource, shape, widen};
+use crate::runtime::sandbox::{Guest, Handle};
+
+macro_rules! dtypes {
+    ($($case:ident $name:literal),*) => {
+        #[derive(Clone, Copy, ComponentType, Lift, Lower)]
+        #[component(enum)]
+        #[repr(u8)]
+        enum WitDType {
+            $(#[component(name = $name)] $case),*
+        }
+
+        impl WitDType {
+            fn of(dtype: DType) -> Result<Self> {
+                match dtype {
+                    $(DType::$case => Ok(Self::$case),)*
+                    other => wasmtime::bail!("this guest cannot be given a tensor of {other}"),
+                }
+            }
+
+            fn dtype(self) -> DType {
+                match self {
+                    $(Self::$case => DType::$case),*
+                }
+            }
+        }
+    };
+}
+
+dtypes!(
+    Bool "bool", Int8 "int8", Int16 "int16", Int32 "int32", Int64 "int64",
+    UInt8 "uint8", UInt16 "uint16", UInt32 "uint32", UInt64 "uint64",
+    Float16 "float16", BFloat16 "bfloat16", Float32 "float32", Float64 "float64",
+    Complex64 "complex64", Complex128 "complex128", String "string", Bytes "bytes"
+);
+
+#[derive(ComponentType, Lower)]
+#[component(record)]
+struct Place {
+    #[component(name = "whole-shape")]
+    whole_shape: Vec<u64>,
+    offset: Vec<u64>,
+    replica: u32,
+}
+
+/// The guest's memory is borrowed from the store, so a builder steps out of the store to read it.
+type Draft = Option<Builder>;
+
+const BROKEN: &str = "the tensor-builder was used after it had failed";
+
+pub(super) fn define(arrays: &mut Interface) -> Result<()> {
+    resource::<GuestTensor>(arrays, "tensor")?;
+    getter(arrays, "tensor.dtype", |this: &GuestTensor, _| WitDType::of(this.tensor().dtype()))?;
+    getter(arrays, "tensor.shape", |this: &GuestTensor, _| Ok(widen(this.tensor().shape())))?;
+    getter(arrays, "tensor.size-bytes", |this: &GuestTensor, _| {
+        Ok(this.tensor().bytes().len() as u64)
+    })?;
+    getter(arrays, "tensor.place", place)?;
+    arrays.func_wrap(
+        "[method]tensor.read",
+        |store, (this, offset, length): (Handle<GuestTensor>, u64, u64)| {
+            let bytes = store.data().get(&this)?.tensor().bytes();
+            let within = |at: u64| usize::try_from(at).unwrap_or(usize::MAX).min(bytes.len());
+            Ok((bytes.slice(within(offset)..within(offset.saturating_add(length))),))
+        },
+    )?;
+    arrays.func_wrap("[method]tensor.sharding", |mut store, (this,): (Handle<GuestTensor>,)| {
+        let guest = store.data_mut();
+        let Source::Array(layout) = &guest.get(&this)?.source else { return Ok((None,)) };
+        Ok((Some(guest.hold::<Sharding>(layout.sharding.clone())?),))
+    })?;
+
+    resource::<Draft>(arrays, "tensor-builder")?;
+    arrays.func_wrap_async(
+        "[constructor]tensor-builder",
+        |mut store, (dtype, lengths, like): (WitDType, Vec<u64>, Option<Handle<GuestTensor>>)| {
+            Box::new(async move {
+                let guest = store.data_mut();
+                let model = like.map(|like| guest.get(&like)).transpose()?;
+                let shape = shape(&lengths).map_err(misuse)?;
+                let builder = Builder::new(&guest.limiter, dtype.dtype(), shape, model).await?;
+                Ok((guest.hold(Some(builder))?,))
+            })
+        },
+    )?;
+    arrays.func_wrap(
+        "[method]tensor-builder.append",
+        |mut store, (this, bytes): (Handle<Draft>, WasmList<u8>)| {
+            let mut builder = store.data_mut().get_mut(&this)?.take().context(BROKEN)?;
+            builder.append(bytes.as_le_slice(store.as_context()))?;
+            *store.data_mut().get_mut(&this)? = Some(builder);
+            Ok(())
+        },
+    )?;
+    arrays.func_wrap("[static]tensor-builder.finish", |mut store, (this,): (Handle<Draft>,)| {
+        let guest = store.data_mut();
+        let tensor = guest.take(this)?.context(BROKEN)?.finish()?;
+        Ok((guest.hold(tensor)?,))
+    })
+}
+
+fn place(this: &GuestTensor, guest: &Guest) -> Result<Place> {
+    let own = this.tensor().shape();
+    let whole = |replica| {
+        Ok(Place { whole_shape: widen(own), offset: vec![0; own.len()], replica: narrow(replica)? })
+    };
+    match &this.source {
+        Source::Alone => whole(0),
+        Source::Whole(index) => whole(*index),
+        Source::Array(layout) => {
+            let region = layout.sharding.region(&layout.shape, guest.device())?;
+            Ok(Place {
+                whole_shape: widen(&layout.shape),
+                offset: region.ranges().iter().map(|range| range.start as u64).collect(),
+                replica: narrow(
+                    layout.sharding.replica_id_in(&layout.shape, guest.device()).unwrap_or(0),
+                )?,
+            })
+        }
+    }
+}

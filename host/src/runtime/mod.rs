@@ -1,0 +1,79 @@
+//! Compiling components, and running guest code in sandboxes.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `engine` | Wasmtime's settings, its pool of instances, and the ticker that makes guests yield |
+//! | `component` | compiling and caching a component, and reading its exports |
+//! | `sandbox` | one instance: calling it under its limits, and lifting and lowering values |
+//! | `capability` | all that a guest may import, one module for each subject |
+//!
+//! Nothing here knows of sessions, queues or threads. A [`Sandbox`] is made from plain [`Settings`],
+//! and its methods are futures that any thread may poll.
+
+mod cancel;
+mod capability;
+mod component;
+mod engine;
+mod sandbox;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use alongside_protocol::{Fault, Limits};
+
+pub(crate) use self::cancel::CancelToken;
+pub(crate) use self::capability::arrays::{GuestTensor, Source, TensorArgument};
+pub use self::capability::files::Allowed;
+use self::capability::files::Directories;
+use self::component::Compiler;
+pub(crate) use self::component::{Compiled, Export};
+use self::engine::Engine;
+pub(crate) use self::engine::Ticker;
+pub(crate) use self::sandbox::{CallOutput, Invocation, Sandbox, Settings};
+use crate::limits::{Budget, Scope};
+
+/// What all of one host's sandboxes share.
+pub(crate) struct Runtime {
+    pub(crate) limits: Limits,
+    engine: Arc<Engine>,
+    compiler: Compiler,
+    directories: Directories,
+    instances: Arc<Budget>,
+    guest_memory: Arc<Budget>,
+}
+
+impl Runtime {
+    pub(crate) fn new(
+        limits: Limits,
+        cache_directory: Option<PathBuf>,
+        allowed: Option<Allowed>,
+    ) -> Result<Self, Fault> {
+        let engine = Engine::shared(limits.instances)?;
+        Ok(Self {
+            limits,
+            compiler: Compiler::new(engine.clone(), cache_directory),
+            engine,
+            directories: Directories::new(allowed)?,
+            instances: Budget::new(Scope::Instances, limits.instances.into()),
+            guest_memory: Budget::new(Scope::AllGuests, limits.guest_memory_bytes),
+        })
+    }
+
+    /// Compiles a component, unless that has been done. It may block for a long time.
+    pub(crate) fn compile(&self, bytes: &[u8]) -> Result<Arc<Compiled>, Fault> {
+        self.compiler.load(bytes, &self.limits)
+    }
+
+    /// A budget for one instance's memory, which counts towards that of all guests.
+    pub(crate) fn memory_budget(&self, limit_bytes: u64) -> Arc<Budget> {
+        self.guest_memory.child(Scope::OneGuest, limit_bytes)
+    }
+
+    pub(crate) fn guest_memory_bytes(&self) -> u64 {
+        self.guest_memory.used()
+    }
+
+    pub(crate) fn ticker(&self) -> &Ticker {
+        &self.engine.ticker
+    }
+}

@@ -1,0 +1,228 @@
+//! One Wasmtime store, and running guest code in it under its limits.
+
+mod backtrace;
+mod bytes_only;
+mod failure;
+mod fuel;
+mod guest;
+mod lift;
+mod limiter;
+mod lower;
+mod settings;
+mod snapshots;
+mod supervise;
+mod wakeup;
+
+use std::pin::pin;
+use std::time::Duration;
+
+use alongside_protocol::{ErrorKind, Fault, Limits, Progress, Rank, Role, Type, Value};
+use wasmtime::Store;
+use wasmtime::component::{Instance, ResourceAny, Val};
+
+use self::failure::Failure;
+pub(crate) use self::guest::{Guest, Handle, Held};
+pub(crate) use self::limiter::Limiter;
+pub(crate) use self::settings::Settings;
+use self::supervise::{Stopwatch, supervise};
+pub(crate) use self::wakeup::NextWakeup;
+use super::{CancelToken, Export, GuestTensor, Runtime, TensorArgument};
+use crate::limits::Charge;
+
+const DESTRUCTOR_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// What the host spends on a sandbox, beside its memories and tables.
+const SANDBOX_BYTES: usize = 16 << 10;
+
+/// Unmapping more than this would hold up the device's other guests.
+const DISCARD_ELSEWHERE_BYTES: u64 = 32 << 20;
+
+/// A function to call, and what to call it with.
+pub(crate) struct Invocation<'a> {
+    pub(crate) export: &'a Export,
+    pub(crate) arguments: &'a [Value],
+    pub(crate) tensors: Vec<Option<TensorArgument>>,
+    pub(crate) rank: Rank,
+}
+
+/// What a call returned, and the tensors that the value points to.
+pub(crate) type CallOutput = (Value, Vec<GuestTensor>);
+
+/// One instance of a component.
+pub(crate) struct Sandbox {
+    store: Store<Guest>,
+    instance: Option<Instance>,
+    /// The `self` of methods. A sandbox for functions has none.
+    receiver: Option<ResourceAny>,
+    timeout: Option<Duration>,
+    // After the store, so that they are given back only when its memories have been.
+    _mappings: Charge,
+    _instance_count: Charge,
+}
+
+/// What a function gave back.
+enum Answer {
+    Value(Value, Vec<GuestTensor>),
+    Constructed(ResourceAny),
+}
+
+impl Sandbox {
+    /// Instantiates the component and runs the constructor, under one timeout.
+    pub(crate) async fn start(
+        runtime: &Runtime,
+        settings: &Settings<'_>,
+        constructor: Option<Invocation<'_>>,
+        cancel: &CancelToken,
+    ) -> Result<Self, Fault> {
+        let allocated = settings.removals.retry(|| Self::allocate(runtime, settings));
+        let mut sandbox = cancel.guard(allocated).await??;
+        let started = sandbox.enter(runtime, settings.rank, cancel, async |this| {
+            this.store.data_mut().limiter.keep(SANDBOX_BYTES).await.map_err(Fault::poisoning)?;
+            let instance = settings.component.linked.instantiate_async(&mut this.store).await;
+            this.instance = Some(instance.map_err(Failure::Instantiating)?);
+            if let Some(constructor) = constructor
+                && let Answer::Constructed(receiver) =
+                    this.invoke(&runtime.limits, constructor).await?
+            {
+                this.receiver = Some(receiver);
+            }
+            Ok(())
+        });
+        match started.await {
+            Ok(()) => Ok(sandbox),
+            Err(fault) => {
+                sandbox.discard().await;
+                // However it failed, a constructor that has started must not run again.
+                Err(if fault.progress == Progress::NeverStarted {
+                    fault
+                } else {
+                    fault.poisoning()
+                })
+            }
+        }
+    }
+
+    pub(crate) async fn call(
+        &mut self,
+        runtime: &Runtime,
+        invocation: Invocation<'_>,
+        cancel: &CancelToken,
+    ) -> Result<CallOutput, Fault> {
+        let rank = invocation.rank;
+        let work = async |this: &mut Self| this.invoke(&runtime.limits, invocation).await;
+        match self.enter(runtime, rank, cancel, work).await? {
+            Answer::Value(value, tensors) => Ok((value, tensors)),
+            Answer::Constructed(_) => Err(malformed("a constructor was called as a method")),
+        }
+    }
+
+    pub(crate) async fn destruct(&mut self, runtime: &Runtime, rank: Rank) -> Result<(), Fault> {
+        let Some(receiver) = self.receiver.take() else { return Ok(()) };
+        self.store.data_mut().limiter.removals = None;
+        self.timeout = Some(DESTRUCTOR_TIMEOUT);
+        let work =
+            async |this: &mut Self| Ok(receiver.resource_drop_async(&mut this.store).await?);
+        self.enter(runtime, rank, &CancelToken::default(), work).await
+    }
+
+    /// Frees the sandbox without running any more of its code.
+    pub(crate) async fn discard(self) {
+        if self.store.data().limiter.budget.used() > DISCARD_ELSEWHERE_BYTES {
+            _ = tokio::task::spawn_blocking(move || drop(self)).await;
+        }
+    }
+
+    /// Takes what a sandbox needs of its host, and runs no guest code yet.
+    fn allocate(runtime: &Runtime, settings: &Settings<'_>) -> Result<Self, Fault> {
+        Ok(Self {
+            _instance_count: runtime.instances.charge(1)?,
+            _mappings: runtime.engine.reserve(settings.component.memories)?,
+            store: Guest::store(runtime, settings)?,
+            instance: None,
+            receiver: None,
+            timeout: settings.options.timeout,
+        })
+    }
+
+    /// The one way into guest code: under the timeout, with its output passed on and its failure named.
+    async fn enter<T>(
+        &mut self,
+        runtime: &Runtime,
+        rank: Rank,
+        cancel: &CancelToken,
+        work: impl AsyncFnOnce(&mut Self) -> Result<T, Failure>,
+    ) -> Result<T, Fault> {
+        let guest = self.store.data_mut();
+        guest.capabilities.device.rank = rank;
+        guest.limiter.refusal = None;
+        let stopwatch = self.timeout.map(|timeout| Stopwatch::new(timeout, guest.wakeup.clone()));
+        let printer = guest.capabilities.stdio.printer.clone();
+        // The next tick may be a moment away, and a short call should not be interrupted by it.
+        self.store.set_epoch_deadline(2);
+        let (ticker, pass_on) = (runtime.ticker(), || printer.pass_on());
+        // Pinned here, since each future that took it by value would hold a copy.
+        let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
+        let stderr_tail = printer.finish();
+        let refusal = self.store.data_mut().limiter.refusal.take();
+        result.map_err(Fault::poisoning)?.map_err(|failure| failure.explain(refusal, &stderr_tail))
+    }
+
+    async fn invoke(
+        &mut self,
+        limits: &Limits,
+        invocation: Invocation<'_>,
+    ) -> Result<Answer, Failure> {
+        let Invocation { export, arguments, tensors, rank } = invocation;
+        let (store, signature) = (&mut self.store, &export.signature);
+        let func = self.instance.and_then(|instance| instance.get_func(&mut *store, export.index));
+        let func = func.ok_or_else(|| malformed("the component has no such function"))?;
+        let receiver = self.receiver.filter(|_| signature.role == Role::Method);
+        if arguments.len() != signature.params.len() {
+            return Err(malformed("the number of arguments is wrong").into());
+        }
+
+        if signature.saves() {
+            return Box::pin(snapshots::save(store, func, receiver, limits)).await;
+        }
+        if signature.restores() {
+            return Box::pin(snapshots::restore(store, func, arguments, rank.index, limits)).await;
+        }
+
+        store.set_hostcall_fuel(fuel::allowance(export, limits));
+        let blame = |error| Failure::calling(error, || fuel::exhausted(export, limits));
+
+        if export.bytes_only {
+            let called = bytes_only::call(store, func, signature, receiver, arguments, rank.index)?;
+            let answer = match called.await.map_err(blame)? {
+                Ok(answer) => answer,
+                Err(why) => {
+                    let refusal = Val::Result(Err(Some(Val::String(why).into())));
+                    return lift::answer(store, limits, signature, Some(refusal));
+                }
+            };
+            if let Answer::Value(Value::Packed(bytes), _) = &answer {
+                limits.check_message(bytes.len() as u64).map_err(Fault::started)?;
+            }
+            return Ok(answer);
+        }
+
+        let mut lowering = lower::Lowering::new(store, limits, tensors, rank.index);
+        let params = lowering.arguments(receiver, signature, arguments)?;
+        let handles = lowering.into_handles();
+        let mut result = [Val::Bool(false)];
+        let returns = signature.role == Role::Constructor || signature.result != Type::Unit;
+        let results = &mut result[..usize::from(returns)];
+        let called = func.call_async(&mut *store, &params, results).await.map_err(blame);
+        if export.borrows {
+            lower::reclaim(store, handles);
+        }
+        called?;
+        let [result] = result;
+        lift::answer(store, limits, signature, returns.then_some(result))
+    }
+}
+
+/// A message that no correct controller sends.
+fn malformed(why: &str) -> Fault {
+    Fault::new(ErrorKind::InvalidArgument, format!("the call is malformed: {why}"))
+}

@@ -1,0 +1,207 @@
+//! One controller's objects and shards on one device.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use alongside_arrays::Device;
+use alongside_protocol::{
+    Call, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, Outcome, OutputSink, Reply,
+    Target,
+};
+use tokio::runtime::Handle;
+
+use super::host::HostState;
+use super::instance::{Instance, InstanceSpec};
+use super::job::{CallJob, PendingCall};
+use super::shards::ShardTable;
+use super::store::KeyedStore;
+use crate::limits::{PendingRemovals, Removal};
+use crate::runtime::{CallOutput, CancelToken, Compiled};
+use crate::schedule::{DurationEstimates, SerialQueue, Task, TimeSlice, Worker};
+
+pub(super) struct DeviceState {
+    pub(super) id: Device,
+    pub(super) host: Arc<HostState>,
+    pub(super) worker: Handle,
+    pub(super) gpu: Option<Gpu>,
+    pub(super) output: OutputSink,
+    gate: Gate,
+    pub(super) removals: Arc<PendingRemovals>,
+    pub(super) store: KeyedStore<Entry>,
+    pub(super) shards: ShardTable,
+}
+
+/// An object on a device, from the first call that reaches it until its destructor has run.
+pub(super) struct Entry {
+    spec: InstanceSpec,
+    queue: SerialQueue<Box<Instance>, Job>,
+    estimates: DurationEstimates,
+    /// Calls that have yet to end. The queue cannot tell, as it is still busy while the last is answered.
+    unfinished_calls: AtomicUsize,
+}
+
+enum Job {
+    Call(CallJob),
+    Remove(Reply<Outcome>, Option<Removal>),
+}
+
+impl DeviceState {
+    pub(super) fn new(
+        host: &Arc<HostState>,
+        worker: &Worker,
+        id: Device,
+        output: OutputSink,
+        gate: Gate,
+        removals: Arc<PendingRemovals>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            host: host.clone(),
+            worker: worker.handle.clone(),
+            gpu: worker.gpu.clone(),
+            output,
+            gate,
+            removals,
+            store: KeyedStore::new(),
+            shards: ShardTable::new(id),
+        })
+    }
+
+    /// Queues this device's part of a call.
+    pub(super) fn call(
+        self: &Arc<Self>,
+        pending: &Arc<PendingCall>,
+        target: Target,
+        reply: Reply<Outcome>,
+        component: &impl Fn(ComponentId) -> Option<Arc<Compiled>>,
+    ) -> Option<Task> {
+        let mut job = CallJob::new(self, pending, target, reply);
+        // The entry comes first: the controller sends its blueprint only once, whatever else fails.
+        let entry = self.entry(&pending.call, target, component);
+        match entry.and_then(|entry| job.bind(self).map(|()| entry)) {
+            Ok(entry) => {
+                entry.unfinished_calls.fetch_add(1, Relaxed);
+                self.enqueue(entry, Job::Call(job))
+            }
+            Err(fault) => {
+                job.finish(self, None, Err(fault));
+                None
+            }
+        }
+    }
+
+    /// Queues an object's removal, behind its calls.
+    pub(super) fn remove(
+        self: &Arc<Self>,
+        entry: Arc<Entry>,
+        reply: Reply<Outcome>,
+    ) -> Option<Task> {
+        let removal = (entry.unfinished_calls.load(Relaxed) == 0).then(|| self.removals.begin());
+        self.enqueue(entry, Job::Remove(reply, removal))
+    }
+
+    /// Fails a cancelled call now, if it is still waiting behind others.
+    pub(super) fn withdraw(&self, call: &Call) {
+        let Some(entry) = self.store.get(call.uid) else { return };
+        let wanted = |job: &Job| matches!(job, Job::Call(job) if job.call().id == call.id);
+        if let Some(Job::Call(job)) = entry.queue.withdraw(wanted) {
+            self.end(&entry, job, Err(CancelToken::fault()));
+        }
+    }
+
+    fn entry(
+        &self,
+        call: &Call,
+        target: Target,
+        component: &impl Fn(ComponentId) -> Option<Arc<Compiled>>,
+    ) -> Result<Arc<Entry>, Fault> {
+        let lost = |what| Fault::new(ErrorKind::HostLost, format!("{what} was lost with its host"));
+        let create = || {
+            let (rank, blueprint) = target
+                .construct
+                .zip(call.blueprint.as_ref())
+                .ok_or_else(|| lost("the instance"))?;
+            let component = component(blueprint.component).ok_or_else(|| lost("the component"))?;
+            let spec = InstanceSpec::new(
+                &self.host.runtime,
+                call.uid,
+                blueprint.clone(),
+                component,
+                rank,
+            )?;
+            Ok::<_, Fault>(Entry::new(spec))
+        };
+        let entry = self.store.get_or_create(call.uid, create)?;
+        entry.ok_or_else(|| Fault::new(ErrorKind::Deleted, "the cluster is closed"))
+    }
+
+    fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Task> {
+        let first = entry.queue.enqueue(job)?;
+        let expected = match &first {
+            (_, Job::Call(job)) => {
+                entry.estimates.expected(job.call().function, job.inputs.size_bytes())
+            }
+            (_, Job::Remove(..)) => Duration::MAX,
+        };
+        Some(Task::new(&self.worker, expected, self.clone().drain(entry, first)))
+    }
+
+    fn end(&self, entry: &Entry, job: CallJob, result: Result<CallOutput, Fault>) {
+        entry.unfinished_calls.fetch_sub(1, Relaxed);
+        job.finish(self, Some(&entry.spec.component), result);
+    }
+
+    /// Runs an entry's jobs until there are none.
+    async fn drain(self: Arc<Self>, entry: Arc<Entry>, mut next: (Box<Instance>, Job)) {
+        let Entry { spec, queue, estimates, .. } = &*entry;
+        let mut slice = TimeSlice::default();
+        loop {
+            let (mut instance, job) = next;
+            match job {
+                Job::Call(mut job) => {
+                    if !self.gate.is_open() {
+                        // If the call is cancelled meanwhile, the instance finds that for itself.
+                        _ = Box::pin(job.pending.cancel.guard(self.gate.opened())).await;
+                    }
+                    let began = Instant::now();
+                    let result = instance.call(&self, spec, &mut job).await;
+                    estimates.record(job.call().function, began.elapsed());
+                    self.end(&entry, job, result);
+                }
+                Job::Remove(reply, removal) => {
+                    let repeated = matches!(*instance, Instance::Removed);
+                    let outcome = Box::pin(instance.remove(&self, spec)).await;
+                    // A repeated removal must not take an entry that was made after the first.
+                    if !repeated {
+                        self.store.remove(spec.uid);
+                    }
+                    drop(removal);
+                    reply.send(outcome);
+                }
+            }
+            let Some(waiting) = queue.next(instance) else { return };
+            next = waiting;
+            slice.yield_if_over(self.host.runtime.ticker()).await;
+        }
+    }
+}
+
+impl Entry {
+    fn new(spec: InstanceSpec) -> Self {
+        Self {
+            spec,
+            queue: SerialQueue::new(Box::default()),
+            estimates: DurationEstimates::new(),
+            unfinished_calls: 0.into(),
+        }
+    }
+
+    /// What `ps` shows, if there is a live instance.
+    pub(super) fn describe(&self, device: Device) -> Option<InstanceInfo> {
+        let InstanceSpec { uid, memory, .. } = &self.spec;
+        let class = self.spec.constructor().and_then(|export| export.signature.class.clone());
+        let memory_bytes = memory.used();
+        (memory_bytes > 0).then(|| InstanceInfo::new(device, *uid, class, memory_bytes))
+    }
+}

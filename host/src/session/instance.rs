@@ -1,0 +1,231 @@
+//! The life of an object on one device: unconstructed, live, poisoned, removed.
+
+use std::mem;
+use std::sync::Arc;
+
+use alongside_protocol::{
+    Arguments, Blueprint, CallId, ErrorKind, Fault, Outcome, Rank, Returned, Role, Uid,
+};
+use parking_lot::Mutex;
+
+use super::device::DeviceState;
+use super::inputs::Inputs;
+use super::job::CallJob;
+use crate::limits::Budget;
+use crate::runtime::{
+    CallOutput, CancelToken, Compiled, Export, Invocation, Runtime, Sandbox, Settings,
+};
+
+/// What stays the same through an instance's life, restarts included.
+pub(super) struct InstanceSpec {
+    pub(super) uid: Uid,
+    pub(super) blueprint: Arc<Blueprint>,
+    pub(super) component: Arc<Compiled>,
+    /// The device's rank as the constructor and destructor see it.
+    pub(super) rank: Rank,
+    pub(super) memory: Arc<Budget>,
+    /// A restored object's saved states, in place of the blueprint's arguments. They may be large,
+    /// so they are let go once no instance can need them.
+    saved: Mutex<Option<Arc<Arguments>>>,
+}
+
+impl InstanceSpec {
+    pub(super) fn new(
+        runtime: &Runtime,
+        uid: Uid,
+        mut blueprint: Arc<Blueprint>,
+        component: Arc<Compiled>,
+        rank: Rank,
+    ) -> Result<Self, Fault> {
+        blueprint.options.check()?;
+        let mut saved = None;
+        if let Some(index) = blueprint.constructor {
+            let signature = &component.export(index)?.signature;
+            if signature.role != Role::Constructor {
+                let message = format!("`{}` is not a constructor", signature.path());
+                return Err(Fault::new(ErrorKind::InvalidArgument, message));
+            }
+            if signature.restores() {
+                saved = Some(mem::take(&mut Arc::make_mut(&mut blueprint).arguments));
+            }
+        }
+        let memory = runtime.memory_budget(blueprint.options.memory_limit_bytes);
+        Ok(Self { uid, blueprint, component, rank, memory, saved: saved.into() })
+    }
+
+    pub(super) fn constructor(&self) -> Option<&Export> {
+        self.component.export(self.blueprint.constructor?).ok()
+    }
+
+    fn settings_on<'a>(&'a self, device: &'a DeviceState) -> Settings<'a> {
+        Settings {
+            component: &self.component,
+            options: &self.blueprint.options,
+            uid: self.uid,
+            device: device.id,
+            gpu: device.gpu.as_ref(),
+            rank: self.rank,
+            output: &device.output,
+            memory: &self.memory,
+            removals: &device.removals,
+        }
+    }
+
+    /// The export that a call names, if this object can serve it.
+    fn callee(&self, index: usize) -> Result<&Export, Fault> {
+        let export = self.component.export(index)?;
+        let signature = &export.signature;
+        let own_class = |constructor: &Export| {
+            let theirs = &constructor.signature;
+            theirs.class == signature.class && theirs.interface == signature.interface
+        };
+        match signature.role {
+            Role::Function | Role::Static => Ok(export),
+            Role::Method if self.constructor().is_some_and(own_class) => Ok(export),
+            _ => {
+                let message = format!("`{}` cannot be called on this object", signature.path());
+                Err(Fault::new(ErrorKind::InvalidArgument, message))
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) enum Instance {
+    #[default]
+    Unconstructed,
+    Live(Sandbox),
+    Poisoned {
+        by: CallId,
+        cause: String,
+    },
+    Removed,
+}
+
+impl Instance {
+    /// Runs a call, after the constructor if this is the first.
+    pub(super) async fn call(
+        &mut self,
+        device: &DeviceState,
+        spec: &InstanceSpec,
+        job: &mut CallJob,
+    ) -> Result<CallOutput, Fault> {
+        let (call, cancel) = (&job.pending.call, &job.pending.cancel);
+        let options = &spec.blueprint.options;
+        cancel.check()?;
+        let export = spec.callee(call.function)?;
+        // A snapshot must not pass off a new instance's state for the one that was lost.
+        self.admit(options.restart && !export.signature.saves(), job.target.reported)?;
+        let inputs = mem::take(&mut job.inputs).ready(cancel).await;
+        let tensors = inputs.inspect_err(|_| job.input_failed = cancel.check().is_ok())?;
+        let invocation = Invocation {
+            export,
+            arguments: &call.arguments.values,
+            tensors,
+            rank: job.target.rank,
+        };
+
+        let mut result = self.run(device, spec, invocation, cancel).await;
+        match &mut result {
+            Err(fault) if fault.poisoned => {
+                // Functions keep no state that a caller could miss, and nor does a fresh object.
+                let replaceable = options.fresh || spec.constructor().is_none();
+                let next = if replaceable {
+                    Self::Unconstructed
+                } else {
+                    poisoned(call.id, export, fault)
+                };
+                if let Self::Live(sandbox) = mem::replace(self, next) {
+                    Box::pin(sandbox.discard()).await;
+                }
+            }
+            _ if options.fresh => {
+                let destroyed = Box::pin(self.destroy(device, spec, Self::Unconstructed)).await;
+                return result.and_then(|result| destroyed.map(|()| result));
+            }
+            _ => {}
+        }
+        result
+    }
+
+    /// Runs the destructor, if there is a sound instance to run it on.
+    pub(super) async fn remove(&mut self, device: &DeviceState, spec: &InstanceSpec) -> Outcome {
+        self.destroy(device, spec, Self::Removed).await.map(|()| Returned::NOTHING)
+    }
+
+    fn admit(&mut self, restart: bool, reported: Option<CallId>) -> Result<(), Fault> {
+        match self {
+            Self::Unconstructed | Self::Live(_) => {}
+            Self::Poisoned { by, .. } if restart && reported >= Some(*by) => {
+                *self = Self::Unconstructed
+            }
+            Self::Poisoned { cause, .. } => {
+                return Err(Fault { poisoned: true, ..Fault::new(ErrorKind::Poisoned, &**cause) });
+            }
+            Self::Removed => return Err(Fault::new(ErrorKind::Deleted, "the object is closed")),
+        }
+        Ok(())
+    }
+
+    async fn run(
+        &mut self,
+        device: &DeviceState,
+        spec: &InstanceSpec,
+        invocation: Invocation<'_>,
+        cancel: &CancelToken,
+    ) -> Result<CallOutput, Fault> {
+        loop {
+            if let Self::Live(sandbox) = self {
+                return sandbox.call(&device.host.runtime, invocation, cancel).await;
+            }
+            *self = Self::Live(Box::pin(construct(device, spec, cancel)).await?);
+            if !spec.blueprint.options.fresh {
+                *spec.saved.lock() = None;
+            }
+        }
+    }
+
+    async fn destroy(
+        &mut self,
+        device: &DeviceState,
+        spec: &InstanceSpec,
+        next: Self,
+    ) -> Result<(), Fault> {
+        let Self::Live(mut sandbox) = mem::replace(self, next) else { return Ok(()) };
+        let result = sandbox.destruct(&device.host.runtime, spec.rank).await;
+        sandbox.discard().await;
+        result.map_err(|fault| Fault { message: format!("in the destructor: {fault}"), ..fault })
+    }
+}
+
+async fn construct(
+    device: &DeviceState,
+    spec: &InstanceSpec,
+    cancel: &CancelToken,
+) -> Result<Sandbox, Fault> {
+    let saved = spec.saved.lock().clone();
+    let arguments = saved.as_ref().unwrap_or(&spec.blueprint.arguments);
+    let blame = |fault| Fault { in_constructor: spec.constructor().is_some(), ..fault };
+    let bind = || Inputs::bind(device, arguments, spec.rank);
+    let inputs = cancel.guard(device.removals.retry(bind)).await?.map_err(blame)?;
+    let tensors = inputs.ready(cancel).await.map_err(blame)?;
+    let constructor = spec.constructor().map(|export| Invocation {
+        export,
+        arguments: &arguments.values,
+        tensors,
+        rank: spec.rank,
+    });
+    let settings = spec.settings_on(device);
+    // A sandbox that the host refuses to make is none of the constructor's doing.
+    let started = Sandbox::start(&device.host.runtime, &settings, constructor, cancel).await;
+    started.map_err(|fault| if fault.poisoned { blame(fault) } else { fault })
+}
+
+fn poisoned(by: CallId, called: &Export, fault: &Fault) -> Instance {
+    let culprit = match fault.in_constructor {
+        true => "its constructor".to_owned(),
+        false => format!("an earlier call of `{}`", called.signature.name),
+    };
+    let cause = format!("the instance is unusable, as {culprit} failed ({}): {fault}", fault.kind);
+    Instance::Poisoned { by, cause }
+}
