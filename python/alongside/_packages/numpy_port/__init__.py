@@ -1,0 +1,76 @@
+"""The edits that make NumPy in a guest give the answers that it gives on a 64-bit machine."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from pathlib import Path
+
+from alongside._packages.errors import PackageError, RefusedError
+from alongside._packages.numpy_port import floats, integers, traps
+from alongside._packages.numpy_port.edits import MismatchError, Sources
+
+BUILD_TOOLS = ["cython==3.3.2", "meson-python==0.22.1"]
+
+# A release that the edits happened to fit could still hold new code that needs one.
+_VERSIONS = re.compile(r"2\.4\.[0-6]")
+_LATEST = "2.4.6"
+_USE_LATEST = f"run `alongside packages add numpy=={_LATEST}`"
+
+_MARK = "numpy/_core/include/numpy/npy_guest.h"
+_ONLY_FOR_TESTS_AND_BUILDS = [
+    *("**/tests", "**/*.pyi", "_core/*_tests.*.so", "_core/_simd.*.so", "_core/include"),
+    *("_core/lib", "random/lib", "random/_examples"),
+]
+
+
+def version_to_build(version: str | None, *, is_the_hosts: bool = False) -> str:
+    if version is None:
+        return _LATEST
+    if _VERSIONS.fullmatch(version):
+        return version
+    whose = ", which this Python has," if is_the_hosts else ""
+    raise RefusedError(
+        f"NumPy {version}{whose} cannot be built for a guest; 2.4.0 to {_LATEST} can",
+        f"{_USE_LATEST}, and for the same answers on the host, `pip install numpy=={_LATEST}`",
+    )
+
+
+def files() -> list[Path]:
+    """Those that decide what is built."""
+    return sorted(path for path in Path(__file__).parent.iterdir() if path.suffix in (".py", ".h"))
+
+
+def apply(sdist: Path) -> None:
+    """Edits the unpacked sources."""
+    numpy = Sources(sdist / "numpy")
+    try:
+        # A library of this machine must not be found.
+        Sources(sdist).rewrite(
+            "meson.options", r"^(option\('(blas|lapack)', .*value: )'auto'", r"\1'none'"
+        )
+        integers.widen(numpy)
+        floats.mend(numpy)
+        traps.avoid(numpy)
+    except MismatchError as error:
+        raise PackageError(f"cannot patch NumPy's sources: {error}", _USE_LATEST) from None
+
+
+def check_build(unpacked: Path) -> None:
+    """Refuses a wheel that was built without the edits."""
+    if not (unpacked / _MARK).exists():
+        raise RefusedError(
+            "this wheel of NumPy was not built by Alongside, so its integers would silently wrap "
+            "at 32 bits",
+            "run `alongside packages add numpy`",
+        )
+
+
+def trim(unpacked: Path) -> None:
+    """Removes what would only make each image larger."""
+    for pattern in _ONLY_FOR_TESTS_AND_BUILDS:
+        for path in list((unpacked / "numpy").glob(pattern)):
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)

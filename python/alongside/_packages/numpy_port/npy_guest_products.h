@@ -1,0 +1,72 @@
+/*
+ * Dot and matrix products of float32 and float64, in place of a BLAS. NumPy's own fallback keeps
+ * one float32 sum, which stops growing at 2**24, so these sum in float64.
+ */
+#include "npy_guest_flags.h"
+
+#define GUEST_COLUMNS 256
+
+#define GUEST_PRODUCTS(NAME, type)                                                                 \
+    static void                                                                                    \
+    npy_guest_check_##NAME(const char *a, int a_step, const char *b, int b_step, npy_intp count,   \
+                           type result)                                                            \
+    {                                                                                              \
+        npy_guest_number left = {0}, out = npy_guest_read(NPY_##NAME, (char *)&result);            \
+        for (npy_intp i = 0; i < count && !left.has_nan; i++, a += a_step) {                       \
+            left.has_nan |= isnan(*(type *)a), left.has_infinity |= isinf(*(type *)a);             \
+        }                                                                                          \
+        if (!left.has_nan) {                                                                       \
+            npy_guest_check_fold(GUEST_OVERFLOWS, NPY_##NAME, left, b, b_step, count, out);        \
+        }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    static inline type                                                                             \
+    npy_guest_dot_##NAME(const char *a, int a_step, const char *b, int b_step, npy_intp count)     \
+    {                                                                                              \
+        double sums[4] = {0};                                                                      \
+        const char *x = a, *y = b;                                                                 \
+        npy_intp left = count;                                                                     \
+        for (; left >= 16; left -= 4) {                                                            \
+            for (int i = 0; i < 4; i++, x += a_step, y += b_step) {                                \
+                sums[i] += (double)*(type *)x * *(type *)y;                                        \
+            }                                                                                      \
+        }                                                                                          \
+        double sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);                                    \
+        for (; left > 0; left--, x += a_step, y += b_step) {                                       \
+            sum += (double)*(type *)x * *(type *)y;                                                \
+        }                                                                                          \
+        if (!isfinite((type)sum)) {                                                                \
+            npy_guest_check_##NAME(a, a_step, b, b_step, count, (type)sum);                        \
+        }                                                                                          \
+        return (type)sum;                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    /* A row of `a` times the matrix `b`, along whichever of its axes is contiguous. */            \
+    static inline void                                                                             \
+    npy_guest_row_##NAME(const char *a, int a_step, const char *b, int b_down, int b_across,       \
+                         char *out, int out_step, npy_intp rows, npy_intp columns)                 \
+    {                                                                                              \
+        while (b_across == sizeof(type) && columns >= 4) {                                         \
+            int width = (int)Py_MIN(columns, GUEST_COLUMNS);                                       \
+            double sums[GUEST_COLUMNS];                                                            \
+            memset(sums, 0, width * sizeof(double));                                               \
+            for (npy_intp row = 0; row < rows; row++) {                                            \
+                double factor = *(type *)(a + row * a_step);                                       \
+                const type *numbers = (const type *)(b + row * b_down);                            \
+                for (int i = 0; i < width; i++) {                                                  \
+                    sums[i] += factor * numbers[i];                                                \
+                }                                                                                  \
+            }                                                                                      \
+            for (int i = 0; i < width; i++, columns--, b += b_across, out += out_step) {           \
+                if (!isfinite(*(type *)out = (type)sums[i])) {                                     \
+                    npy_guest_check_##NAME(a, a_step, b, b_down, rows, (type)sums[i]);             \
+                }                                                                                  \
+            }                                                                                      \
+        }                                                                                          \
+        for (; columns > 0; columns--, b += b_across, out += out_step) {                           \
+            *(type *)out = npy_guest_dot_##NAME(a, a_step, b, b_down, rows);                       \
+        }                                                                                          \
+    }
+
+GUEST_PRODUCTS(FLOAT, float)
+GUEST_PRODUCTS(DOUBLE, double)
