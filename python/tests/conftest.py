@@ -16,6 +16,8 @@ os.environ.setdefault(
     "ALONGSIDE_CACHE_DIR", os.path.join(tempfile.gettempdir(), f"alongside-tests-{os.getuid()}")
 )
 
+from snippets_kit import new_guest  # noqa: F401
+
 import alongside
 
 ROOT = Path(__file__).resolve().parents[2]

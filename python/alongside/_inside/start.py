@@ -9,7 +9,6 @@ import logging
 import marshal
 import os
 import sys
-import time
 import traceback
 import types
 from collections.abc import Iterator
@@ -40,6 +39,7 @@ def start(app: dict[str, Any]) -> None:
     sys.dont_write_bytecode = True
     runtime.guard_stack()
     runtime.serve(server)
+    stdlib.install()
 
     with open(f"{folder}/archive", "r+b", buffering=0) as stored, randomness.watching():
 
@@ -89,11 +89,8 @@ def _mount(archives: list[dict[str, archive.Member]], read: archive.Read) -> Non
 
 
 def _adapt_standard_library() -> None:
-    # WASI has no processor time, and libc's stand-in would count from the build's start.
-    time.process_time, time.process_time_ns = time.monotonic, time.monotonic_ns
     # The loggers' own levels decide what is shown, even if the guest sets no handler.
     vars(logging)["lastResort"].setLevel(logging.NOTSET)
-    stdlib.install()
 
 
 def _import(name: str) -> str | None:

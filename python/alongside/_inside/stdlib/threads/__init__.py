@@ -1,0 +1,1 @@
+"""Threads on an interpreter that has one stack. docs/python-stdlib.md says what works."""
