@@ -149,8 +149,11 @@ impl fmt::Display for Error {
         if progress.len() > 1 {
             let groups =
                 [Progress::Failed, Progress::NeverStarted, Progress::Finished].map(|wanted| {
-                    let ids: Vec<_> =
-                        progress.iter().filter(|it| it.1 == wanted).map(|it| it.0.id()).collect();
+                    let ids: Vec<_> = progress
+                        .iter()
+                        .filter(|(_, got)| *got == wanted)
+                        .map(|(device, _)| device.id())
+                        .collect();
                     (!ids.is_empty()).then(|| format!("{wanted} on {ids:?}"))
                 });
             write!(
@@ -162,7 +165,7 @@ impl fmt::Display for Error {
         if let Some(help) = help {
             write!(f, "\n  help: {help}")?;
         }
-        if let Some(backtrace) = backtrace.as_ref().filter(|it| !it.is_empty()) {
+        if let Some(backtrace) = backtrace.as_ref().filter(|text| !text.is_empty()) {
             write!(f, "\n  guest backtrace:\n{backtrace}")?;
         }
         Ok(())

@@ -26,29 +26,14 @@
 //! compiler or a transfer has a form that can be awaited.
 
 mod array;
-mod builder;
-mod bundled;
 mod call;
-mod callable;
-mod class;
 mod cluster;
-mod component;
 mod error;
-mod exit;
-mod fork;
-mod hosts;
 mod link;
 mod names;
 mod object;
-mod options;
-mod placement;
-mod registry;
-mod resident;
-mod snapshot;
-mod specialization;
-mod usage;
+mod process;
 mod value;
-mod wait;
 
 #[doc(hidden)]
 pub use alongside_arrays::Buffer;
@@ -61,19 +46,10 @@ pub use bytes::Bytes;
 pub use ndarray;
 
 pub use self::array::{Array, ArraySource, Shard};
-pub use self::builder::Builder;
-pub use self::call::{Call, Pending};
-pub use self::callable::Callable;
-pub use self::class::Class;
-pub use self::cluster::Cluster;
-pub use self::component::Component;
+pub use self::call::{Call, Pending, Specialization};
+pub use self::cluster::{Builder, Cluster, Placement, Traffic, Usage};
 pub use self::error::{Error, Result};
-pub use self::object::Object;
-pub use self::options::Options;
-pub use self::placement::Placement;
-pub use self::snapshot::Snapshot;
-pub use self::specialization::Specialization;
-pub use self::usage::{Traffic, Usage};
+pub use self::object::{Callable, Class, Component, Object, Options, Snapshot};
 pub use self::value::{PerDevice, Value, per_device};
 
 /// What a component exports, in WIT's terms.
@@ -88,11 +64,11 @@ pub mod wit {
 pub mod bindings {
     pub use alongside_protocol::Version as ProtocolVersion;
 
-    pub use crate::exit::close_all;
     pub use crate::names::find as find_name;
-    pub use crate::snapshot::{
+    pub use crate::object::snapshot::{
         from_parts as snapshot_from_parts, from_result as snapshot_from_result,
     };
+    pub use crate::process::block_for;
+    pub use crate::process::exit::close_all;
     pub use crate::value::{Placed, Placeholder, check_placeholders};
-    pub use crate::wait::block_for;
 }

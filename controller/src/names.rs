@@ -58,14 +58,16 @@ pub(crate) fn resolve<'a, T>(
     given: &str,
 ) -> Result<&'a T> {
     let (qualifier, name) =
-        given.rsplit_once('#').map_or((None, given), |(it, name)| (Some(it), name));
+        given.rsplit_once('#').map_or((None, given), |(qualifier, name)| (Some(qualifier), name));
     let qualified = |item: &T| match parts(item) {
         (Some(interface), name) => format!("{interface}#{name}"),
         (None, name) => name.to_owned(),
     };
     let in_scope = items.iter().filter(|item| match (qualifier, parts(item).0) {
         (None, _) => true,
-        (Some(qualifier), interface) => interface.is_some_and(|it| names_interface(qualifier, it)),
+        (Some(qualifier), interface) => {
+            interface.is_some_and(|interface| names_interface(qualifier, interface))
+        }
     });
     let Some(first) = find(in_scope.clone(), |item| parts(item).1, name) else {
         let show =
@@ -97,8 +99,9 @@ mod tests {
 
     #[test]
     fn any_casing_names_the_same_export_and_the_same_words_win() {
-        let lookup =
-            |given| find(["runningstats", "running-stats", "to-XML"].into_iter(), |it| it, given);
+        let lookup = |given| {
+            find(["runningstats", "running-stats", "to-XML"].into_iter(), |name| name, given)
+        };
         assert_eq!(lookup("running_stats"), Some("running-stats"));
         assert_eq!(lookup("runningstats"), Some("runningstats"));
         assert_eq!(lookup("ToXml"), Some("to-XML"));

@@ -6,6 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use tokio::sync::Notify;
 
 /// Open, unless a controller is far behind with its reading. Clones are the same gate.
+///
+/// Each call on a host reads or sets it several times. That takes one atomic load here, where a
+/// `tokio::sync::watch` channel would take a lock.
 #[derive(Clone, Debug, Default)]
 pub struct Gate(Arc<(AtomicBool, Notify)>);
 

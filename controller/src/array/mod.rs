@@ -13,12 +13,12 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tokio::sync::SetOnce;
 
 pub use self::put::ArraySource;
-pub(crate) use self::storage::{Lease, Storage};
+pub(crate) use self::storage::{DeviceShards, Storage};
 use crate::Result;
 use crate::value::{self, Unportable};
 
 /// How the call that promised an array ended.
-pub(crate) type Verdict = SetOnce<Result<()>>;
+pub(crate) type Readiness = SetOnce<Result<()>>;
 
 /// An immutable array, whose shards are kept on devices.
 ///
@@ -30,7 +30,7 @@ pub struct Array {
     layout: Arc<Layout>,
     storage: Arc<Storage>,
     /// For an array that was handed out before it was made.
-    verdict: Option<Arc<Verdict>>,
+    readiness: Option<Arc<Readiness>>,
 }
 
 /// One device's part of an [`Array`].
@@ -47,9 +47,9 @@ impl Array {
         dtype: DType,
         layout: Layout,
         storage: Arc<Storage>,
-        verdict: Option<Arc<Verdict>>,
+        readiness: Option<Arc<Readiness>>,
     ) -> Self {
-        Self { dtype, layout: Arc::new(layout), storage, verdict }
+        Self { dtype, layout: Arc::new(layout), storage, readiness }
     }
 
     /// The type of its elements.

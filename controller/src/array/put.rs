@@ -9,10 +9,9 @@ use alongside_protocol::{ArrayId, Layout, Piece, Request};
 use ndarray::{ArrayBase, ArrayView, Data, Dimension};
 
 use super::{Array, Storage};
-use crate::cluster::next_id;
+use crate::cluster::{Hosts, next_id, outcomes};
 use crate::error::counted;
-use crate::hosts::{Hosts, outcomes};
-use crate::wait::block_on;
+use crate::process::block_on;
 use crate::{Cluster, Error, Placement, Result};
 
 /// What [`Cluster::put`] takes: a [`Tensor`], an `ndarray` of any layout, or an [`Array`] to reshard.
@@ -63,18 +62,23 @@ impl Cluster {
             Source::Value(tensor) => tensor,
             Source::Array(array) => {
                 sharding.check(array.shape())?;
-                let lease = array.made().await?;
-                let here = Arc::ptr_eq(&lease.cluster, &self.0);
+                let device_shards = array.made().await?;
+                let here = Arc::ptr_eq(&device_shards.cluster, &self.0);
                 if here && sharding.is_equivalent(array.sharding(), array.shape()) {
                     let layout = Layout { shape: array.shape().clone(), sharding, weak_type };
-                    return Ok(Array::new(array.dtype, layout, Storage::holding(lease), None));
+                    return Ok(Array::new(
+                        array.dtype,
+                        layout,
+                        Storage::holding(device_shards),
+                        None,
+                    ));
                 }
                 array.gather().await?
             }
         };
         let mut pieces = BTreeMap::new();
         sharding.check(whole.shape())?;
-        for &device in sharding.devices().iter().filter(|it| self.can_address(**it)) {
+        for &device in sharding.devices().iter().filter(|device| self.can_address(**device)) {
             if let Entry::Vacant(piece) = pieces.entry(sharding.shard_number(device)) {
                 piece.insert(whole.slice(&sharding.region(whole.shape(), device)?)?);
             }
@@ -136,7 +140,7 @@ impl Cluster {
             }
             Request::Put(id, held.into_values().collect())
         };
-        let own = devices.iter().filter(|it| self.can_address(**it));
+        let own = devices.iter().filter(|device| self.can_address(**device));
         for (device, outcome) in own.zip(self.0.hosts.ask(devices, request, outcomes).await?) {
             outcome.map_err(|fault| Error::from(fault).on(*device))?;
         }
@@ -152,7 +156,7 @@ fn distinct(
     shards: Vec<Tensor>,
 ) -> Result<BTreeMap<Option<usize>, Tensor>> {
     let devices = sharding.devices();
-    let own = devices.iter().filter(|it| hosts.can_address(**it));
+    let own = devices.iter().filter(|device| hosts.can_address(**device));
     let count = own.clone().count();
     if shards.len() != count {
         let kind = if count == devices.len() { "device" } else { "addressable device" };

@@ -6,9 +6,9 @@ use alongside_arrays::{Device, Element, Region, Tensor};
 use alongside_protocol::{ErrorKind, Fault, Request, Response};
 use ndarray::ArrayD;
 
-use super::{Array, Lease, Shard};
-use crate::hosts::{failure, pick};
-use crate::wait::block_on;
+use super::{Array, DeviceShards, Shard};
+use crate::cluster::{failure, pick};
+use crate::process::block_on;
 use crate::{Error, Result};
 
 impl Array {
@@ -43,14 +43,18 @@ impl Array {
 
     /// The whole value, without caching it.
     pub(super) async fn gather(&self) -> Result<Tensor> {
-        let lease = self.made().await?;
-        let (whole, known) = self.storage.with(|it| (it.whole.clone(), it.pieces.clone()))?;
+        let device_shards = self.made().await?;
+        let (whole, known) =
+            self.storage.with(|contents| (contents.whole.clone(), contents.pieces.clone()))?;
         if let Some(whole) = whole {
             return Ok(whole);
         }
         let sharding = self.sharding();
         let mut holders = BTreeMap::<_, Vec<_>>::new();
-        for &device in sharding.devices().iter().filter(|it| lease.cluster.hosts.can_address(**it))
+        for &device in sharding
+            .devices()
+            .iter()
+            .filter(|device| device_shards.cluster.hosts.can_address(**device))
         {
             holders.entry(sharding.shard_number(device).unwrap_or(0)).or_default().push(device);
         }
@@ -66,11 +70,13 @@ impl Array {
         for replica in 0.. {
             let missing = holders.iter().filter(|(number, _)| !pieces.contains_key(*number));
             let (numbers, devices): (Vec<usize>, Vec<_>) =
-                missing.map(|(number, it)| (*number, it[replica])).unzip();
+                missing.map(|(number, replicas)| (*number, replicas[replica])).unzip();
             if devices.is_empty() {
                 break;
             }
-            for (number, fetched) in numbers.into_iter().zip(self.fetch(&lease, &devices).await?) {
+            for (number, fetched) in
+                numbers.into_iter().zip(self.fetch(&device_shards, &devices).await?)
+            {
                 match fetched {
                     Ok(data) => _ = pieces.insert(number, data),
                     Err(error)
@@ -83,22 +89,27 @@ impl Array {
         let placed = holders
             .values()
             .zip(pieces.into_values())
-            .map(|(it, data)| Ok((self.region(it[0])?, data)));
+            .map(|(replicas, data)| Ok((self.region(replicas[0])?, data)));
         Ok(Tensor::assemble(self.dtype, self.shape(), &placed.collect::<Result<Vec<_>>>()?)?)
     }
 
     /// Waits until the array exists, if it was only promised.
-    pub(super) async fn made(&self) -> Result<std::sync::Arc<Lease>> {
-        let lease = self.storage.lease()?;
-        if let Some(verdict) = &self.verdict {
-            verdict.wait().await.clone()?;
+    pub(super) async fn made(&self) -> Result<std::sync::Arc<DeviceShards>> {
+        let device_shards = self.storage.device_shards()?;
+        if let Some(readiness) = &self.readiness {
+            readiness.wait().await.clone()?;
         }
-        Ok(lease)
+        Ok(device_shards)
     }
 
-    async fn fetch(&self, lease: &Lease, devices: &[Device]) -> Result<Vec<Result<Tensor>>> {
-        let request = |positions: &[usize]| Request::Read(lease.id, pick(devices, positions));
-        let fetched = lease.cluster.hosts.ask(devices, request, shards).await?;
+    async fn fetch(
+        &self,
+        device_shards: &DeviceShards,
+        devices: &[Device],
+    ) -> Result<Vec<Result<Tensor>>> {
+        let request =
+            |positions: &[usize]| Request::Read(device_shards.id, pick(devices, positions));
+        let fetched = device_shards.cluster.hosts.ask(devices, request, shards).await?;
         let fit = |(&device, data): (&Device, Result<Tensor, Fault>)| {
             data.map_err(Error::from)
                 .and_then(|data| self.fit(device, data))
@@ -129,20 +140,19 @@ impl Shard {
     /// As [`data`](Self::data).
     pub async fn data_async(&self) -> Result<Tensor> {
         let Self { array, device, index, .. } = self;
-        let lease = array.made().await?;
-        if !lease.cluster.hosts.can_address(*device) {
+        let device_shards = array.made().await?;
+        if !device_shards.cluster.hosts.can_address(*device) {
             let error = Error::invalid("its shard is in another process").on(*device);
             return Err(error.help("read only the array's `addressable_shards`"));
         }
         let number = array.sharding().shard_number(*device);
-        match array
-            .storage
-            .with(|it| (it.whole.clone(), number.and_then(|n| it.pieces.get(&n).cloned())))?
-        {
+        match array.storage.with(|contents| {
+            (contents.whole.clone(), number.and_then(|n| contents.pieces.get(&n).cloned()))
+        })? {
             (Some(whole), _) => Ok(whole.slice(index)?),
             (_, Some(piece)) => Ok(piece),
             (None, None) => {
-                let fetched = array.fetch(&lease, &[*device]).await?.pop();
+                let fetched = array.fetch(&device_shards, &[*device]).await?.pop();
                 let data = fetched.unwrap_or_else(|| Err(failure(Response::Done).into()))?;
                 array.remember(*device, data.clone());
                 Ok(data)

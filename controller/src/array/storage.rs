@@ -8,13 +8,13 @@ use alongside_protocol::{ArrayId, ErrorKind, Notice};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::cluster::Core;
-use crate::fork::Process;
+use crate::cluster::ClusterState;
+use crate::process::Process;
 use crate::{Error, Result};
 
 /// Keeps shards on their devices. Dropping it frees them.
-pub(crate) struct Lease {
-    pub(crate) cluster: Arc<Core>,
+pub(crate) struct DeviceShards {
+    pub(crate) cluster: Arc<ClusterState>,
     pub(crate) id: ArrayId,
     devices: DeviceList,
 }
@@ -29,7 +29,7 @@ pub(crate) struct Storage {
 }
 
 pub(super) struct Contents {
-    pub(super) lease: Arc<Lease>,
+    pub(super) device_shards: Arc<DeviceShards>,
     /// The whole value, once it has been read.
     pub(super) whole: Option<Tensor>,
     /// Until then, the distinct shards that have been seen, by their number.
@@ -37,24 +37,24 @@ pub(super) struct Contents {
 }
 
 impl Storage {
-    pub(crate) fn new(cluster: &Arc<Core>, id: ArrayId, devices: &DeviceList) -> Arc<Self> {
-        let lease = Lease { cluster: cluster.clone(), id, devices: devices.clone() };
-        Self::holding(Arc::new(lease))
+    pub(crate) fn new(cluster: &Arc<ClusterState>, id: ArrayId, devices: &DeviceList) -> Arc<Self> {
+        let device_shards = DeviceShards { cluster: cluster.clone(), id, devices: devices.clone() };
+        Self::holding(Arc::new(device_shards))
     }
 
     /// Storage that keeps these shards, whatever becomes of the array that they came from.
-    pub(super) fn holding(lease: Arc<Lease>) -> Arc<Self> {
-        let process = lease.cluster.hosts.process;
-        Self::of(Some(lease), process)
+    pub(super) fn holding(device_shards: Arc<DeviceShards>) -> Arc<Self> {
+        let process = device_shards.cluster.hosts.process;
+        Self::of(Some(device_shards), process)
     }
 
     /// Storage for another array with the same shards, which is deleted on its own.
     pub(crate) fn share(&self) -> Arc<Self> {
-        Self::of(self.lease().ok(), self.process)
+        Self::of(self.device_shards().ok(), self.process)
     }
 
-    pub(crate) fn lease(&self) -> Result<Arc<Lease>> {
-        self.with(|contents| contents.lease.clone())
+    pub(crate) fn device_shards(&self) -> Result<Arc<DeviceShards>> {
+        self.with(|contents| contents.device_shards.clone())
     }
 
     pub(super) fn with<T>(&self, act: impl FnOnce(&mut Contents) -> T) -> Result<T> {
@@ -78,15 +78,18 @@ impl Storage {
         self.deleted.load(Relaxed)
     }
 
-    fn of(lease: Option<Arc<Lease>>, process: Process) -> Arc<Self> {
-        let deleted = AtomicBool::new(lease.is_none());
-        let contents =
-            lease.map(|lease| Contents { lease, whole: None, pieces: FxHashMap::default() });
+    fn of(device_shards: Option<Arc<DeviceShards>>, process: Process) -> Arc<Self> {
+        let deleted = AtomicBool::new(device_shards.is_none());
+        let contents = device_shards.map(|device_shards| Contents {
+            device_shards,
+            whole: None,
+            pieces: FxHashMap::default(),
+        });
         Arc::new(Self { contents: Mutex::new(contents), deleted, process })
     }
 }
 
-impl Drop for Lease {
+impl Drop for DeviceShards {
     fn drop(&mut self) {
         self.cluster.hosts.notify(&self.devices, |devices| Notice::Delete(self.id, devices));
     }
@@ -100,7 +103,10 @@ mod tests {
     fn a_forked_child_does_not_wait_for_a_lock_that_it_inherited() {
         let storage = Storage::of(None, Process::parent());
         let _held = storage.contents.lock();
-        assert_eq!(storage.lease().err().map(|it| it.kind()), Some(ErrorKind::HostLost));
+        assert_eq!(
+            storage.device_shards().err().map(|error| error.kind()),
+            Some(ErrorKind::HostLost)
+        );
         storage.delete();
         assert!(storage.is_deleted());
     }

@@ -6,60 +6,61 @@ use alongside_protocol::{
     self as protocol, Arguments, ArrayId, Blueprint, CallId, Outcome, Request, Target,
 };
 
-use super::landing::{Flight, Promised};
+use super::completion::{Promised, SentCall};
+use super::limiter::Permits;
 use super::pending::Pending;
-use super::room::Share;
-use super::route::Prepared;
+use super::prepare::PreparedCall;
 use crate::Result;
-use crate::cluster::next_id;
-use crate::hosts::outcomes;
+use crate::cluster::{next_id, outcomes};
 use crate::link::ReadyWork;
 
 /// Result tensors smaller than this come back with the reply, so that reading them needs no second trip.
 const RIDE_ALONG_BYTES: usize = 32 << 10;
 
-impl Prepared {
+impl PreparedCall {
     pub(super) async fn dispatch<T>(self) -> Result<(Pending<T>, Option<ReadyWork>)> {
         let signature = self.signature.clone();
         let blame = |error: crate::Error| error.calling(&signature);
-        self.resident.cluster().hosts.check_open().map_err(blame)?;
-        let (resident, size_bytes) = (&self.resident, self.arguments.size_bytes());
-        let share =
-            [resident.room.take(size_bytes).await, resident.cluster().room.take(size_bytes).await];
-        self.send(share).map_err(blame)
+        self.object.cluster().hosts.check_open().map_err(blame)?;
+        let (object, size_bytes) = (&self.object, self.arguments.size_bytes());
+        let permits = [
+            object.limiter.acquire(size_bytes).await,
+            object.cluster().limiter.acquire(size_bytes).await,
+        ];
+        self.send(permits).map_err(blame)
     }
 
-    fn send<T>(self, share: Share) -> Result<(Pending<T>, Option<ReadyWork>)> {
-        let Self { resident, signature, arguments, on, part, promised: specs } = self;
-        let cluster = resident.cluster();
-        let place = resident.next_place(&on.devices, part.as_ref(), signature.saves())?;
+    fn send<T>(self, permits: Permits) -> Result<(Pending<T>, Option<ReadyWork>)> {
+        let Self { object, signature, arguments, on, part, promised: specs } = self;
+        let cluster = object.cluster();
+        let order = object.next_in_order(&on.devices, part.as_ref(), signature.saves())?;
         let id = CallId(next_id());
         let promised = specs
             .as_deref()
             .map(|specs| Promised::new(cluster, specs, |nth| ArrayId::Result(id, nth)));
-        let flight = Flight::new(id, &resident, signature, on, part, &arguments);
+        let sent = SentCall::new(id, &object, signature, on, part, &arguments);
 
         let request = |positions: &[usize]| {
             let targets: Vec<_> =
-                positions.iter().map(|position| place.targets[*position]).collect();
-            let everywhere = targets.len() == flight.on.devices.len();
-            let blueprint = place
+                positions.iter().map(|position| order.targets[*position]).collect();
+            let everywhere = targets.len() == sent.on.devices.len();
+            let blueprint = order
                 .blueprint
                 .as_ref()
-                .filter(|_| targets.iter().any(|it| it.construct.is_some()));
-            let blueprint = blueprint.map(|it| Blueprint {
-                arguments: narrowed(&it.arguments, everywhere, &targets, |it| {
-                    Some(it.construct?.index)
+                .filter(|_| targets.iter().any(|target| target.construct.is_some()));
+            let blueprint = blueprint.map(|blueprint| Blueprint {
+                arguments: narrowed(&blueprint.arguments, everywhere, &targets, |target| {
+                    Some(target.construct?.index)
                 }),
-                ..it.clone()
+                ..blueprint.clone()
             });
             Request::Call(protocol::Call {
                 id,
-                uid: resident.uid,
+                uid: object.uid,
                 blueprint: blueprint.map(Arc::new),
-                function: flight.signature.index,
-                arguments: narrowed(&arguments.wire, everywhere, &targets, |it| {
-                    Some(it.rank.index)
+                function: sent.signature.index,
+                arguments: narrowed(&arguments.wire, everywhere, &targets, |target| {
+                    Some(target.rank.index)
                 }),
                 targets,
                 promised: specs.clone(),
@@ -67,20 +68,21 @@ impl Prepared {
                 ride_along_bytes: if specs.is_some() { 0 } else { RIDE_ALONG_BYTES },
             })
         };
-        let pending = Pending::new(flight.clone(), promised.as_ref().map(|it| it.arrays.clone()));
-        let (landing, alive) = (flight.clone(), resident.clone());
+        let pending =
+            Pending::new(sent.clone(), promised.as_ref().map(|promised| promised.arrays.clone()));
+        let (completing, alive) = (sent.clone(), object.clone());
         let done = move |outcomes: Vec<Outcome>| {
-            for (device, outcome) in landing.here().iter().zip(&outcomes) {
+            for (device, outcome) in completing.here().iter().zip(&outcomes) {
                 if outcome.as_ref().is_err_and(|fault| fault.poisoned) {
                     alive.cluster().registry.report(alive.uid, *device, id);
                 }
             }
             // Let go first, so that the caller's handle is the last one by the time that it wakes.
-            drop((alive, share));
-            landing.land(outcomes, promised);
+            drop((alive, permits));
+            completing.complete(outcomes, promised);
         };
-        let turn = cluster.hosts.scatter(flight.here(), request, outcomes, done);
-        Ok((pending, turn))
+        let work = cluster.hosts.scatter(sent.here(), request, outcomes, done);
+        Ok((pending, work))
     }
 }
 

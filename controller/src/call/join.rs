@@ -8,7 +8,7 @@ use alongside_protocol::{Layout, Like, Produced, Returned, Type};
 use rustc_hash::FxHashMap;
 
 use crate::array::{Array, Storage};
-use crate::placement::Named;
+use crate::cluster::CallDevices;
 use crate::value::misfit;
 use crate::{Error, Result};
 
@@ -17,7 +17,7 @@ const SAY_HOW: &str =
 
 /// A finished call's tensors, and all that decides their shardings.
 pub(super) struct Joining<'a> {
-    pub(super) on: &'a Named,
+    pub(super) on: &'a CallDevices,
     /// Those of `on` that this process runs.
     pub(super) here: &'a DeviceList,
     /// In the order of `here`.
@@ -25,14 +25,17 @@ pub(super) struct Joining<'a> {
     pub(super) storage: &'a [Arc<Storage>],
     pub(super) promised: Option<&'a [Array]>,
     pub(super) joinable: bool,
-    pub(super) lopsided: bool,
+    pub(super) uneven: bool,
 }
 
 impl Joining<'_> {
     /// The array made of each device's `nth` tensor.
     pub(super) fn array(&self, nth: usize) -> Result<Array> {
-        let tensors =
-            self.returned.iter().map(|it| it.tensors.get(nth)).collect::<Option<Vec<_>>>();
+        let tensors = self
+            .returned
+            .iter()
+            .map(|returned| returned.tensors.get(nth))
+            .collect::<Option<Vec<_>>>();
         let (tensors, storage) =
             tensors.zip(self.storage.get(nth)).ok_or_else(|| misfit(&Type::Tensor))?;
         let shards = Shards { on: self.on, here: self.here, tensors };
@@ -41,7 +44,7 @@ impl Joining<'_> {
             Some(promised) => promised.clone(),
             None => Array::new(
                 shards.tensors[0].dtype,
-                shards.layout(self.joinable, self.lopsided)?,
+                shards.layout(self.joinable, self.uneven)?,
                 storage.clone(),
                 None,
             ),
@@ -57,7 +60,7 @@ impl Joining<'_> {
 }
 
 struct Shards<'a> {
-    on: &'a Named,
+    on: &'a CallDevices,
     here: &'a DeviceList,
     tensors: Vec<&'a Produced>,
 }
@@ -67,12 +70,12 @@ impl Shards<'_> {
         self.here.iter().copied().zip(self.tensors.iter().copied())
     }
 
-    fn layout(&self, joinable: bool, lopsided: bool) -> Result<Layout> {
+    fn layout(&self, joinable: bool, uneven: bool) -> Result<Layout> {
         let (first, devices) = (self.tensors[0], &self.on.devices);
-        if self.tensors.iter().any(|it| it.dtype != first.dtype) {
+        if self.tensors.iter().any(|tensor| tensor.dtype != first.dtype) {
             return Err(self.refusal("their dtypes differ"));
         }
-        if self.tensors.iter().any(|it| it.like != first.like) {
+        if self.tensors.iter().any(|tensor| tensor.like != first.like) {
             return Err(self.refusal("they were made like different arguments"));
         }
         let (sharding, weak_type) = match &first.like {
@@ -98,8 +101,8 @@ impl Shards<'_> {
         };
         // Other processes' shards are taken to be shaped as these are, unless there is cause to doubt it.
         if self.here.len() < devices.len()
-            && (self.tensors.iter().any(|it| it.shape != first.shape)
-                || lopsided && !first.shape.is_empty())
+            && (self.tensors.iter().any(|tensor| tensor.shape != first.shape)
+                || uneven && !first.shape.is_empty())
         {
             let why = "the devices' shards of it or of an argument differ in shape, so this \
                        process cannot tell what the others hold";
@@ -131,7 +134,8 @@ impl Shards<'_> {
     }
 
     fn refusal(&self, why: &str) -> Error {
-        let each: Vec<_> = self.each().map(|(device, it)| (it.dtype, &it.shape, device)).collect();
+        let each: Vec<_> =
+            self.each().map(|(device, tensor)| (tensor.dtype, &tensor.shape, device)).collect();
         let alike = each.chunk_by(|one, next| (one.0, one.1) == (next.0, next.1)).map(|run| {
             let (dtype, shape, device) = run[0];
             let ids: Vec<_> = run.iter().map(|(.., device)| device.id()).collect();

@@ -39,7 +39,7 @@ pub(super) fn merge(values: &[&protocol::Value], ty: &Type, joining: &Joining) -
             let fields = record.members.iter().enumerate();
             Value::Record(
                 fields
-                    .map(|(nth, it)| Ok((it.name.clone(), part(nth, &it.ty)?)))
+                    .map(|(nth, field)| Ok((field.name.clone(), part(nth, &field.ty)?)))
                     .collect::<Result<_>>()?,
             )
         }

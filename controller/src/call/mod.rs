@@ -1,15 +1,17 @@
 //! A call, from its arguments to its result.
 //!
-//! `route` checks it and finds its devices, `dispatch` sends it, `landing` takes the hosts' answers,
-//! and `merge` and `join` make one result of them.
+//! `prepare` checks it and finds its devices, `limiter` holds it back if too many are outstanding,
+//! `dispatch` sends it, `completion` takes the hosts' answers, and `merge` and `join` make one
+//! result of them.
 
+mod completion;
 mod dispatch;
 mod join;
-mod landing;
+mod limiter;
 mod merge;
 mod pending;
-mod room;
-mod route;
+mod prepare;
+mod specialization;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -17,12 +19,13 @@ use std::pin::Pin;
 
 use serde::de::DeserializeOwned;
 
+pub(crate) use self::limiter::CallLimiter;
 pub use self::pending::Pending;
-pub(crate) use self::room::Room;
-use self::route::Prepared;
-pub(crate) use self::route::Route;
+pub(crate) use self::prepare::Callee;
+use self::prepare::PreparedCall;
+pub use self::specialization::Specialization;
 use crate::Result;
-use crate::wait::block_on;
+use crate::process::block_on;
 
 /// A call whose arguments have been checked and copied. Nothing is sent until you
 /// [`wait`](Self::wait) for it, `.await` it or [`submit`](Self::submit) it.
@@ -33,12 +36,12 @@ use crate::wait::block_on;
 /// a `result`, `T` is made from its `ok`, and its `err` fails the call.
 #[must_use = "a call is not sent until it is waited for, awaited or submitted"]
 pub struct Call<T> {
-    prepared: Result<Prepared>,
+    prepared: Result<PreparedCall>,
     result: PhantomData<fn() -> T>,
 }
 
 impl<T> Call<T> {
-    pub(crate) fn new(prepared: Result<Prepared>) -> Self {
+    pub(crate) fn new(prepared: Result<PreparedCall>) -> Self {
         Self { prepared, result: PhantomData }
     }
 
@@ -67,9 +70,9 @@ impl<T> Call<T> {
     /// to one idle embedded instance starts on the thread that polls this.
     #[doc(hidden)]
     pub async fn start(self) -> Result<Pending<T>> {
-        let (pending, turn) = self.prepared?.dispatch().await?;
-        if let Some(turn) = turn {
-            turn.run_here();
+        let (pending, work) = self.prepared?.dispatch().await?;
+        if let Some(work) = work {
+            work.run_here();
         }
         Ok(pending)
     }
@@ -98,6 +101,8 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
 
 impl<T> fmt::Debug for Call<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Call").field(&self.prepared.as_ref().map(|it| it.signature.path())).finish()
+        f.debug_tuple("Call")
+            .field(&self.prepared.as_ref().map(|call| call.signature.path()))
+            .finish()
     }
 }

@@ -9,23 +9,23 @@ use std::time::Duration;
 use alongside_protocol::Notice;
 use serde::de::DeserializeOwned;
 
-use super::landing::Flight;
+use super::completion::SentCall;
+use crate::process::{block_for, block_on};
 use crate::value::convert;
-use crate::wait::{block_for, block_on};
 use crate::{Array, DeviceList, Error, Result};
 
 /// A call that has its place in its object's order. [`wait`](Self::wait) for it, or `.await` it.
 ///
 /// It keeps its object alive until it ends. Dropping it does not cancel it.
 pub struct Pending<T> {
-    flight: Arc<Flight>,
+    sent: Arc<SentCall>,
     promised: Option<Vec<Array>>,
     result: PhantomData<fn() -> T>,
 }
 
 impl<T> Pending<T> {
-    pub(super) fn new(flight: Arc<Flight>, promised: Option<Vec<Array>>) -> Self {
-        Self { flight, promised, result: PhantomData }
+    pub(super) fn new(sent: Arc<SentCall>, promised: Option<Vec<Array>>) -> Self {
+        Self { sent, promised, result: PhantomData }
     }
 
     /// The result's arrays, at once, in the order of their specs. The callable must have an
@@ -37,7 +37,7 @@ impl<T> Pending<T> {
         self.promised.as_deref().ok_or_else(|| {
             Error::invalid("the result's arrays are not known before the call ends")
                 .help("specialize the callable with an `out_specs_fn`, or wait for the result")
-                .calling(&self.flight.signature)
+                .calling(&self.sent.signature)
         })
     }
 
@@ -46,42 +46,42 @@ impl<T> Pending<T> {
     /// Where it is running, that poisons the instance. Where it is still waiting, it never starts.
     /// Where it has ended, nothing happens.
     pub fn cancel(&self) {
-        let Flight { cluster, on, id, .. } = &*self.flight;
+        let SentCall { cluster, on, id, .. } = &*self.sent;
         cluster.hosts.notify(&on.devices, |_| Notice::Cancel(*id));
     }
 
     /// The call's devices, those of other processes included.
     #[doc(hidden)]
     pub fn devices(&self) -> &DeviceList {
-        &self.flight.on.devices
+        &self.sent.on.devices
     }
 
     /// Whether the call has ended on all of its devices.
     pub fn is_done(&self) -> bool {
-        self.flight.has_ended()
+        self.sent.has_ended()
     }
 
     /// Blocks until the call has ended, or for `patience`, and says whether it has.
     pub fn wait_for(&self, patience: Duration) -> bool {
-        block_for(patience, self.flight.ended()).is_some()
+        block_for(patience, self.sent.ended()).is_some()
     }
 
     /// Waits until the call has ended, and leaves its result to be taken.
     pub async fn done(&self) {
-        self.flight.ended().await;
+        self.sent.ended().await;
     }
 
     /// Blocks until the call has ended, and gives each device's own result or error, in their order.
     ///
     /// This works even where the results cannot form one: a tensor is an array on its device alone.
     pub fn per_device<U: DeserializeOwned>(&self) -> Vec<Result<U>> {
-        let Flight { cluster, signature, .. } = &*self.flight;
+        let SentCall { cluster, signature, .. } = &*self.sent;
         if let Err(error) = cluster.hosts.check_process() {
-            return self.flight.here().iter().map(|_| Err(error.clone())).collect();
+            return self.sent.here().iter().map(|_| Err(error.clone())).collect();
         }
-        block_on(self.flight.ended());
+        block_on(self.sent.ended());
         let converted = |value| convert(value).map_err(|error| error.calling(signature));
-        self.flight.per_device().into_iter().map(|result| result.and_then(converted)).collect()
+        self.sent.per_device().into_iter().map(|result| result.and_then(converted)).collect()
     }
 }
 
@@ -95,15 +95,15 @@ impl<T: DeserializeOwned> Pending<T> {
     /// then live at least as long as this does.
     #[doc(hidden)]
     pub fn result(&self) -> Result<T> {
-        self.flight.cluster.hosts.check_process()?;
-        block_on(self.flight.ended());
-        convert(self.flight.peek()?).map_err(|error| error.calling(&self.flight.signature))
+        self.sent.cluster.hosts.check_process()?;
+        block_on(self.sent.ended());
+        convert(self.sent.peek()?).map_err(|error| error.calling(&self.sent.signature))
     }
 
     async fn take(self) -> Result<T> {
-        self.flight.cluster.hosts.check_process()?;
-        self.flight.ended().await;
-        convert(self.flight.collect()?).map_err(|error| error.calling(&self.flight.signature))
+        self.sent.cluster.hosts.check_process()?;
+        self.sent.ended().await;
+        convert(self.sent.collect()?).map_err(|error| error.calling(&self.sent.signature))
     }
 }
 
@@ -118,7 +118,7 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Pending<T> {
 
 impl<T> fmt::Debug for Pending<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let call = self.flight.signature.path();
+        let call = self.sent.signature.path();
         f.debug_struct("Pending").field("call", &call).field("done", &self.is_done()).finish()
     }
 }

@@ -8,7 +8,7 @@ pub(crate) mod remote;
 pub(crate) use alongside_host::ReadyWork;
 use alongside_protocol::{Notice, Reply, Request, Version};
 
-pub(crate) use self::remote::Reliance;
+pub(crate) use self::remote::BackgroundReading;
 
 /// Delivers messages to a host in the order that they are sent, without blocking.
 pub(crate) trait Link: Send + Sync {
@@ -23,10 +23,10 @@ pub(crate) trait Link: Send + Sync {
     fn version(&self) -> Version;
 
     /// Takes the answers that have come, on this thread, which is about to look for its own.
-    fn glance(&self) {}
+    fn poll_answers(&self) {}
 
-    /// Has answers taken as they come, for as long as what it returns is kept.
-    fn rely(&self) -> Option<Reliance> {
+    /// Has a background thread take answers as they come, for as long as the result is kept.
+    fn read_in_background(&self) -> Option<BackgroundReading> {
         None
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use alongside_arrays::{DType, Device, DeviceList, Sharding, Spec};
 use alongside_protocol::{Arguments, Layout, Operand, Signature};
 
-use crate::array::Lease;
+use crate::array::DeviceShards;
+use crate::cluster::CallDevices;
 use crate::error::counted;
-use crate::placement::Named;
 use crate::{Error, Result};
 
 #[derive(Default)]
@@ -25,7 +25,7 @@ pub(super) struct TensorArgument {
     /// The index of its device, if it is inside a `per_device`.
     pub(super) only_for: Option<usize>,
     /// For an array, its dtype, and a hold that keeps `delete` from harming the call.
-    pub(super) array: Option<(DType, Arc<Lease>)>,
+    pub(super) array: Option<(DType, Arc<DeviceShards>)>,
 }
 
 impl Checked {
@@ -50,7 +50,8 @@ impl Checked {
     /// Whether the devices get tensors of different shapes from any argument.
     pub(crate) fn is_uneven(&self) -> bool {
         let splits_unevenly = |(_, Layout { shape, sharding, .. }): (usize, &Layout)| {
-            let shard = |device: &Device| sharding.region(shape, *device).ok().map(|it| it.shape());
+            let shard =
+                |device: &Device| sharding.region(shape, *device).ok().map(|region| region.shape());
             sharding.devices().windows(2).any(|pair| shard(&pair[0]) != shard(&pair[1]))
         };
         let own_shapes = |index| {
@@ -61,7 +62,8 @@ impl Checked {
             })
         };
         let count = self.per_device.first().map_or(0, |(_, count)| *count);
-        self.arrays().any(splits_unevenly) || (1..count).any(|it| own_shapes(it).ne(own_shapes(0)))
+        self.arrays().any(splits_unevenly)
+            || (1..count).any(|index| own_shapes(index).ne(own_shapes(0)))
     }
 
     /// Those of the array arguments, in order.
@@ -78,7 +80,7 @@ impl Checked {
     ) -> Result<()> {
         let name = |param: usize| &signature.params[param].name;
         if let Some((param, layout)) =
-            self.arrays().find(|(_, it)| !it.sharding.devices().same_set(devices))
+            self.arrays().find(|(_, layout)| !layout.sharding.devices().same_set(devices))
         {
             let own = layout.sharding.devices();
             let error = Error::invalid(format!(
@@ -141,10 +143,11 @@ impl Checked {
     }
 
     /// The spec and the parameter of each tensor that the device with this index gets.
-    pub(crate) fn specs(&self, on: &Named, index: usize) -> Result<Vec<(usize, Spec)>> {
+    pub(crate) fn specs(&self, on: &CallDevices, index: usize) -> Result<Vec<(usize, Spec)>> {
         let mut specs = Vec::new();
         let all = self.wire.operands.iter().zip(&self.tensors);
-        for (operand, tensor) in all.filter(|(_, it)| it.only_for.is_none_or(|only| only == index))
+        for (operand, tensor) in
+            all.filter(|(_, tensor)| tensor.only_for.is_none_or(|only| only == index))
         {
             let spec = match (operand, &tensor.array) {
                 (Operand::Array(_, layout), Some((dtype, _))) => {
@@ -152,10 +155,10 @@ impl Checked {
                         .with_weak_type(layout.weak_type)
                         .with_sharding(layout.sharding.clone())?
                 }
-                (Operand::Whole(it), _) => {
-                    Spec::new(it.dtype(), it.shape().clone()).with_sharding(on.whole())?
+                (Operand::Whole(data), _) => {
+                    Spec::new(data.dtype(), data.shape().clone()).with_sharding(on.whole())?
                 }
-                (Operand::Own(_, it), _) => Spec::new(it.dtype(), it.shape().clone()),
+                (Operand::Own(_, data), _) => Spec::new(data.dtype(), data.shape().clone()),
                 _ => continue,
             };
             specs.push((tensor.param, spec));

@@ -93,25 +93,25 @@ impl<'de> de::Deserializer<'de> for FromValue {
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match self.0 {
             Value::Unit => visitor.visit_unit(),
-            Value::Bool(it) => visitor.visit_bool(it),
-            Value::Int(it) => match (i64::try_from(it), u64::try_from(it)) {
-                (Ok(it), _) => visitor.visit_i64(it),
-                (_, Ok(it)) => visitor.visit_u64(it),
-                _ => visitor.visit_i128(it),
+            Value::Bool(value) => visitor.visit_bool(value),
+            Value::Int(number) => match (i64::try_from(number), u64::try_from(number)) {
+                (Ok(number), _) => visitor.visit_i64(number),
+                (_, Ok(number)) => visitor.visit_u64(number),
+                _ => visitor.visit_i128(number),
             },
-            Value::F32(it) => visitor.visit_f32(it),
-            Value::F64(it) => visitor.visit_f64(it),
-            Value::Char(it) => visitor.visit_char(it),
-            Value::String(it) => visitor.visit_string(it),
-            Value::Bytes(it) => {
-                SeqDeserializer::new(it.iter().copied().map(Byte)).deserialize_any(visitor)
+            Value::F32(number) => visitor.visit_f32(number),
+            Value::F64(number) => visitor.visit_f64(number),
+            Value::Char(character) => visitor.visit_char(character),
+            Value::String(text) => visitor.visit_string(text),
+            Value::Bytes(bytes) => {
+                SeqDeserializer::new(bytes.iter().copied().map(Byte)).deserialize_any(visitor)
             }
             Value::List(items) | Value::Tuple(items) => visit_items(items.into_iter(), visitor),
             Value::Record(fields) => entries(fields).deserialize_any(visitor),
             Value::Case(name, payload) if *payload == Value::Unit => visitor.visit_string(name),
             Value::Case(name, payload) => entries([(name, *payload)]).deserialize_any(visitor),
             Value::Option(None) => visitor.visit_none(),
-            Value::Option(Some(it)) => visitor.visit_some(Self(*it)),
+            Value::Option(Some(value)) => visitor.visit_some(Self(*value)),
             other => Err(unexpected(&other, &visitor)),
         }
     }
@@ -184,7 +184,7 @@ impl<'de> de::Deserializer<'de> for FromValue {
     ) -> Result<V::Value> {
         match self.0 {
             Value::Record(fields) => {
-                entries(fields.into_iter().map(|(name, it)| (respell(name, known), it)))
+                entries(fields.into_iter().map(|(name, value)| (respell(name, known), value)))
                     .deserialize_any(visitor)
             }
             Value::Tuple(items) => visit_items(items.into_iter(), visitor),

@@ -15,18 +15,18 @@ pub(crate) fn decode(
     let inner = |(value, ty)| decode(value, ty, tensor);
     Ok(match (value, ty) {
         (Wire::Unit, _) => Value::Unit,
-        (Wire::Bool(it), _) => Value::Bool(*it),
-        (Wire::Signed(it), _) => Value::Int((*it).into()),
-        (Wire::Unsigned(it), _) => Value::Int((*it).into()),
-        (Wire::F32(it), _) => Value::F32(*it),
-        (Wire::F64(it), _) => Value::F64(*it),
-        (Wire::Char(it), _) => Value::Char(*it),
-        (Wire::String(it), _) => Value::String(it.clone()),
+        (Wire::Bool(value), _) => Value::Bool(*value),
+        (Wire::Signed(number), _) => Value::Int((*number).into()),
+        (Wire::Unsigned(number), _) => Value::Int((*number).into()),
+        (Wire::F32(number), _) => Value::F32(*number),
+        (Wire::F64(number), _) => Value::F64(*number),
+        (Wire::Char(character), _) => Value::Char(*character),
+        (Wire::String(text), _) => Value::String(text.clone()),
         (Wire::Packed(bytes), Type::List(item)) => {
             numbers::unpack(bytes, item).map_or_else(|| Value::Bytes(bytes.clone()), Value::List)
         }
         (Wire::Items(items), Type::List(item)) => {
-            Value::List(items.iter().map(|it| inner((it, item))).collect::<Result<_>>()?)
+            Value::List(items.iter().map(|value| inner((value, item))).collect::<Result<_>>()?)
         }
         (Wire::Items(items), Type::Tuple(types)) => {
             Value::Tuple(items.iter().zip(types).map(inner).collect::<Result<_>>()?)
@@ -35,7 +35,7 @@ pub(crate) fn decode(
             let fields = items.iter().zip(&record.members);
             Value::Record(
                 fields
-                    .map(|(it, field)| Ok((field.name.clone(), inner((it, &field.ty))?)))
+                    .map(|(value, field)| Ok((field.name.clone(), inner((value, &field.ty))?)))
                     .collect::<Result<_>>()?,
             )
         }
@@ -44,8 +44,8 @@ pub(crate) fn decode(
             Value::List(flags.flags_in(*bits).map(|name| Value::String(name.into())).collect())
         }
         (Wire::Tensor(nth), _) => tensor(*nth).ok_or_else(|| misfit(ty))?,
-        (Wire::Mesh(it), _) => Value::Mesh(it.clone()),
-        (Wire::Sharding(it), _) => Value::Sharding(it.clone()),
+        (Wire::Mesh(mesh), _) => Value::Mesh(mesh.clone()),
+        (Wire::Sharding(sharding), _) => Value::Sharding(sharding.clone()),
         _ => return Err(misfit(ty)),
     })
 }

@@ -108,24 +108,26 @@ impl Value {
     fn describe(&self) -> String {
         match self {
             Self::Unit => "nothing".into(),
-            Self::Bool(it) => format!("the bool {it}"),
-            Self::Int(it) => format!("the integer {it}"),
-            Self::F32(it) => format!("the float {it:?}"),
-            Self::F64(it) => format!("the float {it:?}"),
-            Self::Char(it) => format!("the char {it:?}"),
-            Self::String(it) => format!("the string \"{}\"", alongside_protocol::printable(it, 40)),
+            Self::Bool(value) => format!("the bool {value}"),
+            Self::Int(number) => format!("the integer {number}"),
+            Self::F32(number) => format!("the float {number:?}"),
+            Self::F64(number) => format!("the float {number:?}"),
+            Self::Char(character) => format!("the char {character:?}"),
+            Self::String(text) => {
+                format!("the string \"{}\"", alongside_protocol::printable(text, 40))
+            }
             // Any list of small integers is held as bytes, so the caller may not think of them so.
-            Self::Bytes(it) => format!("a list of {}", counted(it.len(), "item")),
-            Self::List(it) => format!("a list of {}", counted(it.len(), "item")),
-            Self::Tuple(it) => format!("a tuple of {}", counted(it.len(), "item")),
+            Self::Bytes(bytes) => format!("a list of {}", counted(bytes.len(), "item")),
+            Self::List(items) => format!("a list of {}", counted(items.len(), "item")),
+            Self::Tuple(items) => format!("a tuple of {}", counted(items.len(), "item")),
             Self::Record(_) => "a record".into(),
             Self::Case(name, _) => {
                 format!("the case `{}`", alongside_protocol::printable(name, 40))
             }
             Self::Option(None) => "none".into(),
-            Self::Option(Some(it)) => format!("an option of {}", it.describe()),
-            Self::Tensor(it) => format!("a tensor of {}{}", it.dtype(), it.shape()),
-            Self::Array(it) => format!("an array of {}{}", it.dtype(), it.shape()),
+            Self::Option(Some(value)) => format!("an option of {}", value.describe()),
+            Self::Tensor(tensor) => format!("a tensor of {}{}", tensor.dtype(), tensor.shape()),
+            Self::Array(array) => format!("an array of {}{}", array.dtype(), array.shape()),
             Self::Foreign(what) => alongside_protocol::printable(what, 400),
             Self::Placeholder(array) => alongside_protocol::printable(&array.description, 400),
             Self::Mesh(_) => "a mesh".into(),
@@ -144,22 +146,22 @@ impl Value {
     }
 
     /// The value that one of this project's types handed through serde.
-    fn received(it: Box<dyn Any>) -> Option<Self> {
-        let value = it.downcast().map(|it| *it);
-        let value = value.or_else(|it| it.downcast().map(|it| Self::Array(*it)));
-        let value = value.or_else(|it| it.downcast().map(|it| Self::Tensor(*it)));
-        let value = value.or_else(|it| it.downcast().map(|it| Self::Mesh(*it)));
-        value.or_else(|it| it.downcast().map(|it| Self::Sharding(*it))).ok()
+    fn received(any: Box<dyn Any>) -> Option<Self> {
+        let value = any.downcast().map(|value| *value);
+        let value = value.or_else(|any| any.downcast().map(|array| Self::Array(*array)));
+        let value = value.or_else(|any| any.downcast().map(|tensor| Self::Tensor(*tensor)));
+        let value = value.or_else(|any| any.downcast().map(|mesh| Self::Mesh(*mesh)));
+        value.or_else(|any| any.downcast().map(|sharding| Self::Sharding(*sharding))).ok()
     }
 
     /// What the type with this hand-off name takes through serde, if this is one of it.
     fn handed(self, name: &str) -> Result<Box<dyn Any>, Self> {
         match (name, self) {
             (VALUE, value) => Ok(Box::new(value)),
-            (ARRAY, Self::Array(it)) => Ok(Box::new(it)),
-            (handoff::TENSOR, Self::Tensor(it)) => Ok(Box::new(it)),
-            (handoff::MESH, Self::Mesh(it)) => Ok(Box::new(it)),
-            (handoff::SHARDING, Self::Sharding(it)) => Ok(Box::new(it)),
+            (ARRAY, Self::Array(array)) => Ok(Box::new(array)),
+            (handoff::TENSOR, Self::Tensor(tensor)) => Ok(Box::new(tensor)),
+            (handoff::MESH, Self::Mesh(mesh)) => Ok(Box::new(mesh)),
+            (handoff::SHARDING, Self::Sharding(sharding)) => Ok(Box::new(sharding)),
             (_, other) => Err(other),
         }
     }

@@ -29,18 +29,21 @@ pub(super) fn range(ty: &Type) -> Option<RangeInclusive<i128>> {
 /// `value` as a number of type `ty`, if it is one. A float may be rounded, but not to 0 or infinity.
 pub(super) fn fit(value: &Value, ty: &Type) -> Option<protocol::Value> {
     match (value, ty) {
-        (Value::F32(it), Type::F32) => Some(protocol::Value::F32(*it)),
-        (Value::F64(it), Type::F32) => {
-            let rounded = round(*it);
-            let kept = rounded.is_finite() == it.is_finite() && (rounded == 0.0) == (*it == 0.0);
+        (Value::F32(number), Type::F32) => Some(protocol::Value::F32(*number)),
+        (Value::F64(number), Type::F32) => {
+            let rounded = round(*number);
+            let kept =
+                rounded.is_finite() == number.is_finite() && (rounded == 0.0) == (*number == 0.0);
             kept.then_some(protocol::Value::F32(rounded))
         }
         (_, Type::F32) => exact_f64(value).and_then(exact_f32).map(protocol::Value::F32),
         (_, Type::F64) => exact_f64(value).map(protocol::Value::F64),
-        (Value::Int(it), _) => match range(ty).filter(|range| range.contains(it))?.start() {
-            0 => u64::try_from(*it).ok().map(protocol::Value::Unsigned),
-            _ => i64::try_from(*it).ok().map(protocol::Value::Signed),
-        },
+        (Value::Int(number), _) => {
+            match range(ty).filter(|range| range.contains(number))?.start() {
+                0 => u64::try_from(*number).ok().map(protocol::Value::Unsigned),
+                _ => i64::try_from(*number).ok().map(protocol::Value::Signed),
+            }
+        }
         _ => None,
     }
 }
@@ -48,9 +51,12 @@ pub(super) fn fit(value: &Value, ty: &Type) -> Option<protocol::Value> {
 #[expect(clippy::cast_possible_truncation, reason = "the cast back is the check")]
 pub(super) fn exact_f64(value: &Value) -> Option<f64> {
     match *value {
-        Value::F32(it) => Some(it.into()),
-        Value::F64(it) => Some(it),
-        Value::Int(it) => Some(it as f64).filter(|float| *float as i128 == it && it != i128::MAX),
+        Value::F32(number) => Some(number.into()),
+        Value::F64(number) => Some(number),
+        Value::Int(number) => {
+            let float = number as f64;
+            (float as i128 == number && number != i128::MAX).then_some(float)
+        }
         _ => None,
     }
 }
@@ -67,10 +73,10 @@ fn round(value: f64) -> f32 {
 /// Appends a number that [`fit`] made to a packed list of `width`-byte items.
 pub(super) fn pack(number: &protocol::Value, width: usize, packed: &mut Vec<u8>) {
     match number {
-        protocol::Value::Signed(it) => packed.extend(&it.to_le_bytes()[..width]),
-        protocol::Value::Unsigned(it) => packed.extend(&it.to_le_bytes()[..width]),
-        protocol::Value::F32(it) => packed.extend(it.to_le_bytes()),
-        protocol::Value::F64(it) => packed.extend(it.to_le_bytes()),
+        protocol::Value::Signed(number) => packed.extend(&number.to_le_bytes()[..width]),
+        protocol::Value::Unsigned(number) => packed.extend(&number.to_le_bytes()[..width]),
+        protocol::Value::F32(number) => packed.extend(number.to_le_bytes()),
+        protocol::Value::F64(number) => packed.extend(number.to_le_bytes()),
         _ => {}
     }
 }
@@ -83,7 +89,7 @@ pub(super) fn unpack(packed: &[u8], item: &Type) -> Option<Vec<Value>> {
                 .as_chunks()
                 .0
                 .iter()
-                .map(|it| Value::$case(<$number>::from_le_bytes(*it).into()))
+                .map(|chunk| Value::$case(<$number>::from_le_bytes(*chunk).into()))
                 .collect()
         };
     }

@@ -3,6 +3,7 @@
 //! Only `cuInit` and the `cuDeviceGet` family are used. They create no context, so they take no
 //! memory on the GPUs. The signatures are those of `cuda.h`.
 
+use std::error::Error;
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::fmt::Write;
 use std::mem::ManuallyDrop;
@@ -27,13 +28,20 @@ struct Driver {
     pci_bus_id: GetText,
 }
 
-/// The visible GPUs, of which there is at least one, or why there are none.
-pub(super) fn gpus(library: &Path) -> Result<Vec<Gpu>, String> {
-    let driver = Driver::load(library).map_err(|error| {
-        let cause = std::error::Error::source(&error)
-            .map_or_else(|| error.to_string(), ToString::to_string);
-        format!("the driver's library cannot be loaded: {cause}")
-    })?;
+/// Why no GPU is available.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum DriverError {
+    #[error("the driver's library cannot be loaded: {}", .0.source().unwrap_or(.0))]
+    Unloadable(libloading::Error),
+    #[error("{function} failed with CUDA error {status}{}", hint(*.status))]
+    Failed { function: &'static str, status: Status },
+    #[error("the driver sees none")]
+    NoDevices,
+}
+
+/// The visible GPUs, of which there is at least one.
+pub(super) fn gpus(library: &Path) -> Result<Vec<Gpu>, DriverError> {
+    let driver = Driver::load(library).map_err(DriverError::Unloadable)?;
     let mut count = 0;
     // SAFETY: `cuInit` takes flags, which must be 0.
     match unsafe { (driver.init)(0) } {
@@ -45,7 +53,7 @@ pub(super) fn gpus(library: &Path) -> Result<Vec<Gpu>, String> {
         }
     }
     if count <= 0 {
-        return Err("the driver sees none".into());
+        return Err(DriverError::NoDevices);
     }
     (0..count).map(|ordinal| driver.describe(ordinal)).collect()
 }
@@ -71,7 +79,7 @@ impl Driver {
         }
     }
 
-    fn describe(&self, ordinal: c_int) -> Result<Gpu, String> {
+    fn describe(&self, ordinal: c_int) -> Result<Gpu, DriverError> {
         let (mut device, mut uuid) = (0, [0; 16]);
         // SAFETY: it writes one device through the pointer.
         check("cuDeviceGet", unsafe { (self.get)(&mut device, ordinal) })?;
@@ -90,7 +98,7 @@ impl Driver {
     }
 }
 
-fn text(name: &str, get: GetText, device: Device) -> Result<String, String> {
+fn text(name: &'static str, get: GetText, device: Device) -> Result<String, DriverError> {
     const ROOM: c_int = 255;
     let mut bytes = [0_u8; ROOM as usize + 1];
     // SAFETY: it writes at most `ROOM` bytes through the pointer.
@@ -101,15 +109,17 @@ fn text(name: &str, get: GetText, device: Device) -> Result<String, String> {
     ))
 }
 
-fn check(name: &str, status: Status) -> Result<(), String> {
-    // The failures that are cured on the machine, and not in the program.
-    let hint = match status {
-        SUCCESS => return Ok(()),
+fn check(function: &'static str, status: Status) -> Result<(), DriverError> {
+    if status == SUCCESS { Ok(()) } else { Err(DriverError::Failed { function, status }) }
+}
+
+/// What to do about the failures that are cured on the machine, and not in the program.
+fn hint(status: Status) -> &'static str {
+    match status {
         34 => ": the library is the CUDA toolkit's stub, so take its directory off LD_LIBRARY_PATH",
         802 => ": the system is not ready, so check that the driver's daemons are running",
         803 => ": the library and the kernel's driver are of different versions",
         804 => ": this GPU cannot use the forward-compatible library",
         _ => "",
-    };
-    Err(format!("{name} failed with CUDA error {status}{hint}"))
+    }
 }

@@ -13,10 +13,10 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_rustls::rustls;
 
-use super::{Certificate, MAX_CONTROLLERS, ServerConfig, Shared, connection, misconfigured};
+use super::{Certificate, MAX_CONTROLLERS, ServerConfig, ServerState, connection, misconfigured};
 
-/// What a controller must get past.
-pub(super) struct Door {
+/// Which controllers are admitted, and on what terms.
+pub(super) struct AdmissionPolicy {
     identity: u128,
     token: Option<Token>,
     certificate: Option<Certificate>,
@@ -25,10 +25,10 @@ pub(super) struct Door {
     last_warning: Mutex<Option<Instant>>,
 }
 
-/// A connection that has not been admitted. The lobby may drop it at any point, which is a refusal too.
-pub(super) struct Stranger {
+/// A connection that has not been admitted. It may be dropped at any point, which is a refusal too.
+pub(super) struct Handshake {
     peer: String,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     refusal: Option<io::Error>,
 }
 
@@ -38,10 +38,10 @@ pub(super) struct Admitted {
     pub(super) writer: WriteHalf,
     pub(super) version: Version,
     pub(super) lease: Lease,
-    pub(super) seat: OwnedSemaphorePermit,
+    pub(super) permit: OwnedSemaphorePermit,
 }
 
-impl Door {
+impl AdmissionPolicy {
     pub(super) fn new(config: &ServerConfig, lease: Lease) -> Result<Self, Fault> {
         match (matches!(config.listen, Some(Address::Tcp { tls: true, .. })), &config.certificate) {
             (true, None) => {
@@ -77,47 +77,48 @@ impl Door {
     }
 }
 
-async fn admit(socket: Socket, shared: &Shared) -> io::Result<Admitted> {
-    let Shared { host, door, seats, .. } = shared;
-    let (mut reader, mut writer) = match &door.certificate {
+async fn admit(socket: Socket, shared: &ServerState) -> io::Result<Admitted> {
+    let ServerState { host, policy, controller_permits, .. } = shared;
+    let (mut reader, mut writer) = match &policy.certificate {
         Some(Certificate(tls)) => split(tls.accept(socket.stream()).await.map_err(explain)?),
         None => split(socket.stream()),
     };
-    let version = handshake::greet(&mut reader, &mut writer, Side::Controller, door.newest).await?;
+    let version =
+        handshake::greet(&mut reader, &mut writer, Side::Controller, policy.newest).await?;
     let hello = handshake::receive(&mut reader, version).await?;
-    let seated = door.check(&hello).and_then(|lease| {
+    let decision = policy.check(&hello).and_then(|lease| {
         let full = || {
             Fault::new(
                 ErrorKind::Limit,
                 format!("the host has its limit of {MAX_CONTROLLERS} controllers"),
             )
         };
-        Ok((lease, seats.clone().try_acquire_owned().map_err(|_| full())?))
+        Ok((lease, controller_permits.clone().try_acquire_owned().map_err(|_| full())?))
     });
-    // A host that is stopping takes every seat. To say that it is full would be false, and final,
+    // A host that is stopping takes every permit. To say that it is full would be false, and final,
     // where a controller that is hung up on waits for the host's successor.
     if *shared.stopping.borrow() {
         return Err(io::Error::other(connection::STOPPING));
     }
     let welcome = |(lease, _): &(Lease, _)| Welcome {
-        host: door.identity,
+        host: policy.identity,
         devices: host.gpus(),
         limits: host.limits(),
         lease: lease.length(),
     };
-    let admission: Admission = seated.as_ref().map(welcome).map_err(Fault::clone);
+    let admission: Admission = decision.as_ref().map(welcome).map_err(Fault::clone);
     if admission.is_ok() {
         handshake::offer_memory(&socket, &mut reader, &mut writer);
     }
     handshake::send(&mut writer, &admission, version).await?;
-    let (lease, seat) = seated.map_err(io::Error::other)?;
+    let (lease, permit) = decision.map_err(io::Error::other)?;
     reader.trust(Bounds::to_host(&host.limits()), Some(lease));
-    Ok(Admitted { socket, reader, writer, version, lease, seat })
+    Ok(Admitted { socket, reader, writer, version, lease, permit })
 }
 
 /// A TLS handshake's error, in an operator's words.
 fn explain(error: io::Error) -> io::Error {
-    match error.get_ref().and_then(|it| it.downcast_ref()) {
+    match error.get_ref().and_then(|cause| cause.downcast_ref()) {
         Some(rustls::Error::InvalidMessage(_)) => {
             io::Error::new(error.kind(), "the other side does not speak TLS")
         }
@@ -125,26 +126,26 @@ fn explain(error: io::Error) -> io::Error {
     }
 }
 
-impl Stranger {
-    pub(super) fn new(peer: String, shared: Arc<Shared>) -> Self {
+impl Handshake {
+    pub(super) fn new(peer: String, shared: Arc<ServerState>) -> Self {
         let unheard = "it showed no token in time, or made way for newer connections";
         Self { peer, shared, refusal: Some(io::Error::new(io::ErrorKind::TimedOut, unheard)) }
     }
 
     /// Has the controller served, if it gets in.
-    pub(super) async fn interview(mut self, socket: Socket) {
+    pub(super) async fn run(mut self, socket: Socket) {
         let serve = |admitted| connection::serve(admitted, self.peer.clone(), self.shared.clone());
         let admitted = admit(socket, &self.shared).await;
-        self.refusal = admitted.map(|it| tokio::spawn(serve(it))).err();
+        self.refusal = admitted.map(|admitted| tokio::spawn(serve(admitted))).err();
     }
 }
 
-/// Counts a refusal, and warns of one a second at most, so that strangers cannot fill the log.
-impl Drop for Stranger {
+/// Counts a refusal, and warns of one a second at most, so that unknown peers cannot fill the log.
+impl Drop for Handshake {
     fn drop(&mut self) {
         let Self { peer, shared, refusal: Some(refusal) } = &*self else { return };
         shared.metrics.refused.inc();
-        let mut last = shared.door.last_warning.lock();
+        let mut last = shared.policy.last_warning.lock();
         // A probe that connects and leaves is no cause for concern.
         let left = matches!(
             refusal.kind(),

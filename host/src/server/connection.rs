@@ -11,14 +11,14 @@ use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-use super::Shared;
+use super::ServerState;
 use super::admission::Admitted;
 use super::replies::Replies;
 use super::requests::Requests;
 use crate::schedule::Caller;
 
 /// How long the last messages get to reach a controller.
-const FAREWELL: Duration = Duration::from_secs(2);
+const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// How many requests that came together are answered with one write.
 const REPLIES_TOGETHER: usize = 64;
@@ -26,7 +26,7 @@ const REPLIES_TOGETHER: usize = 64;
 pub(super) const STOPPING: &str = "the host is shutting down";
 
 struct Connection {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     socket: Socket,
     version: Version,
     replies: Arc<Replies>,
@@ -37,8 +37,8 @@ struct Connection {
 /// Ends the reading thread, even if the server's tasks are dropped where they stand.
 struct HangUp(Socket);
 
-pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>) {
-    let Admitted { socket, reader, writer, version, lease, seat } = admitted;
+pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<ServerState>) {
+    let Admitted { socket, reader, writer, version, lease, permit } = admitted;
     tracing::info!(peer, lease = ?lease.length(), protocol = version.number(), "a controller connected");
     shared.metrics.controllers.inc();
     let hang_up = HangUp(socket.clone());
@@ -78,12 +78,12 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<Shared>)
             _ = (&mut sending).await;
         }
     };
-    _ = timeout(FAREWELL, async { tokio::join!(sent, drained) }).await;
+    _ = timeout(GOODBYE_TIMEOUT, async { tokio::join!(sent, drained) }).await;
     sending.abort();
     drop(hang_up);
     freed.await;
     shared.metrics.controllers.dec();
-    drop(seat);
+    drop(permit);
 }
 
 impl Connection {
@@ -141,7 +141,7 @@ impl Connection {
         if self.replies.writer.queue().is_closed() {
             return Err(io::ErrorKind::BrokenPipe.into());
         }
-        let Shared { metrics, host, .. } = &*self.shared;
+        let ServerState { metrics, host, .. } = &*self.shared;
         let size_bytes = encoded.size_bytes();
         metrics.received_bytes.inc_by(size_bytes as u64);
         let max_items = Bounds::items_to_host(&host.limits());

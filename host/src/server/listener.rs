@@ -53,7 +53,7 @@ impl Listener {
             (host.as_str(), *port).to_socket_addrs().map_err(failed)?.collect();
         if !tls
             && !config.insecure
-            && !candidates.iter().all(|it| it.ip().to_canonical().is_loopback())
+            && !candidates.iter().all(|address| address.ip().to_canonical().is_loopback())
         {
             return Err(misconfigured(format!(
                 "{address} is not on loopback, so others could read the token and all that is sent: use tls://, \
@@ -107,7 +107,8 @@ fn bind_unix(path: &Path) -> io::Result<Listener> {
         ));
     }
     // Two hosts that start together would otherwise each take the other's new socket for a stale one.
-    let directory = path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let directory =
+        path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let _turn = take_turn(directory);
     clear_stale(path)?;
     let socket = UnixSocket::new_stream()?;
@@ -147,7 +148,7 @@ fn private_directory() -> io::Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let directory = match env::var_os("XDG_RUNTIME_DIR")
         .map(PathBuf::from)
-        .filter(|it| it.is_absolute() && it.is_dir())
+        .filter(|path| path.is_absolute() && path.is_dir())
     {
         Some(runtime) => runtime.join("alongside"),
         None => env::temp_dir().join(format!("alongside-{user}")),
@@ -166,7 +167,7 @@ pub(super) fn unusable(address: impl std::fmt::Display, error: &io::Error) -> Fa
 
 impl Drop for SocketFile {
     fn drop(&mut self) {
-        if fs::symlink_metadata(&self.path).is_ok_and(|it| it.ino() == self.inode) {
+        if fs::symlink_metadata(&self.path).is_ok_and(|metadata| metadata.ino() == self.inode) {
             _ = fs::remove_file(&self.path);
         }
     }

@@ -28,7 +28,7 @@ impl Metrics {
     pub(super) fn new() -> Self {
         let calls = Family::<_, Counter>::default();
         let good_calls = calls.get_or_create(&[("outcome", "ok")]).clone();
-        let mut it = Self {
+        let mut metrics = Self {
             controllers: Gauge::default(),
             refused: Counter::default(),
             received_bytes: Counter::default(),
@@ -38,39 +38,41 @@ impl Metrics {
             call_seconds: Histogram::new(exponential_buckets(1e-5, 4.0, 12)),
             registry: Registry::with_prefix(PREFIX),
         };
-        let registry = &mut it.registry;
-        registry.register("controllers", "Connected controllers", it.controllers.clone());
+        let registry = &mut metrics.registry;
+        registry.register("controllers", "Connected controllers", metrics.controllers.clone());
         registry.register(
             "refused_connections",
             "Connections that failed the handshake",
-            it.refused.clone(),
+            metrics.refused.clone(),
         );
         registry.register(
             "received_bytes",
             "Bytes of messages from controllers",
-            it.received_bytes.clone(),
+            metrics.received_bytes.clone(),
         );
-        registry.register("sent_bytes", "Bytes written to controllers", it.sent_bytes.clone());
+        registry.register("sent_bytes", "Bytes written to controllers", metrics.sent_bytes.clone());
         registry.register(
             "calls",
             "Calls, once for each device, by `ok` or the kind of error",
-            it.calls.clone(),
+            metrics.calls.clone(),
         );
         registry.register(
             "call_seconds",
             "From a call's arrival to its answer",
-            it.call_seconds.clone(),
+            metrics.call_seconds.clone(),
         );
-        it
+        metrics
     }
 
     pub(super) fn record_call(&self, took: Duration, response: &Response) {
-        let failed = |it: &Fault| self.calls.get_or_create(&[("outcome", it.kind.as_str())]).inc();
+        let failed =
+            |fault: &Fault| self.calls.get_or_create(&[("outcome", fault.kind.as_str())]).inc();
         self.call_seconds.observe(took.as_secs_f64());
         match response {
             Response::Outcomes(all) => {
-                all.iter()
-                    .for_each(|it| _ = it.as_ref().map_or_else(failed, |_| self.good_calls.inc()));
+                all.iter().for_each(|outcome| {
+                    _ = outcome.as_ref().map_or_else(failed, |_| self.good_calls.inc())
+                });
             }
             Response::Failed(fault) => _ = failed(fault),
             _ => {}

@@ -1,13 +1,13 @@
 //! Serving a [`Host`] to controllers in other processes.
 //!
-//! `listener` takes connections, `lobby` bounds those that have not shown a token, `admission`
-//! checks it, and `connection` sees an admitted controller through to its end: `requests` go to its
-//! session, and `replies` back.
+//! `listener` takes connections, `handshakes` bounds those that have not shown a token, and
+//! `admission` checks the token. `connection` then serves the controller until it leaves: `requests`
+//! go to its session, and `replies` come back. `monitor` and `metrics` are for the operator.
 
 mod admission;
 mod connection;
+mod handshakes;
 mod listener;
-mod lobby;
 mod metrics;
 mod monitor;
 mod replies;
@@ -26,9 +26,9 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{Semaphore, watch};
 use tokio::task::JoinHandle;
 
-use self::admission::{Door, Stranger};
+use self::admission::{AdmissionPolicy, Handshake};
+use self::handshakes::PendingHandshakes;
 use self::listener::Listener;
-use self::lobby::Lobby;
 use self::metrics::Metrics;
 pub use self::tls::Certificate;
 use crate::Host;
@@ -37,7 +37,7 @@ use crate::Host;
 const MAX_CONTROLLERS: u32 = 4096;
 
 /// Running calls get 5 s, destructors 5 s more, and the last replies the rest.
-const STOP_PATIENCE: Duration = Duration::from_secs(12);
+const STOP_TIMEOUT: Duration = Duration::from_secs(12);
 
 /// How to serve a host.
 #[derive(Clone, Debug)]
@@ -77,7 +77,7 @@ impl Default for ServerConfig {
 pub struct Server {
     address: Address,
     metrics_address: Option<SocketAddr>,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     accepting: JoinHandle<()>,
     runtime: Threads,
 }
@@ -88,12 +88,12 @@ struct Threads {
     runtime: Option<Runtime>,
 }
 
-struct Shared {
+struct ServerState {
     host: Host,
-    door: Door,
+    policy: AdmissionPolicy,
     metrics: Metrics,
     /// One is held for each controller, until all that it owned has been freed.
-    seats: Arc<Semaphore>,
+    controller_permits: Arc<Semaphore>,
     stopping: watch::Sender<bool>,
 }
 
@@ -101,17 +101,17 @@ impl Server {
     /// Starts serving.
     pub fn start(host: Host, config: ServerConfig) -> Result<Self, Fault> {
         let lease = Lease::new(config.lease)?;
-        let door = Door::new(&config, lease)?;
+        let policy = AdmissionPolicy::new(&config, lease)?;
         let runtime = Threads::start()?;
         let context = runtime.handle.enter();
         let (listener, address) = Listener::bind(&config)?;
         let monitor = config.metrics.as_deref().map(monitor::bind).transpose()?;
-        let seats = Arc::new(Semaphore::new(MAX_CONTROLLERS as usize));
-        let shared = Arc::new(Shared {
+        let controller_permits = Arc::new(Semaphore::new(MAX_CONTROLLERS as usize));
+        let shared = Arc::new(ServerState {
             host,
-            door,
+            policy,
             metrics: Metrics::new(),
-            seats,
+            controller_permits,
             stopping: watch::Sender::new(false),
         });
         let metrics_address = monitor.map(|(listener, address)| {
@@ -140,8 +140,8 @@ impl Server {
         let emptied = async {
             // The socket's file goes with this task, and must be gone before the process is.
             _ = self.accepting.await;
-            let all_gone = self.shared.seats.acquire_many(MAX_CONTROLLERS);
-            if tokio::time::timeout(STOP_PATIENCE, all_gone).await.is_err() {
+            let all_gone = self.shared.controller_permits.acquire_many(MAX_CONTROLLERS);
+            if tokio::time::timeout(STOP_TIMEOUT, all_gone).await.is_err() {
                 tracing::warn!("stopping without waiting any longer for controllers");
             }
         };
@@ -149,21 +149,21 @@ impl Server {
     }
 }
 
-impl Shared {
+impl ServerState {
     async fn stopped(&self) {
         _ = self.stopping.subscribe().wait_for(|stopping| *stopping).await;
     }
 }
 
-async fn accept(listener: Listener, shared: Arc<Shared>) {
-    let mut lobby = Lobby::default();
+async fn accept(listener: Listener, shared: Arc<ServerState>) {
+    let mut handshakes = PendingHandshakes::default();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
             () = shared.stopped() => return,
         };
-        let Some((socket, peer)) = lobby.check(accepted).await else { continue };
-        lobby.wait_on(Stranger::new(peer, shared.clone()).interview(socket));
+        let Some((socket, peer)) = handshakes.check(accepted).await else { continue };
+        handshakes.spawn(Handshake::new(peer, shared.clone()).run(socket));
     }
 }
 

@@ -8,9 +8,9 @@ use alongside_protocol::Fault;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
+use super::handshakes::PendingHandshakes;
 use super::listener::{bind_tcp, unusable};
-use super::lobby::Lobby;
-use super::{Shared, misconfigured};
+use super::{ServerState, misconfigured};
 
 const MAX_REQUEST_BYTES: usize = 8192;
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -28,17 +28,17 @@ pub(super) fn bind(address: &str) -> Result<(TcpListener, SocketAddr), Fault> {
     bind_tcp(&candidates.collect::<Vec<_>>()).map_err(|error| unusable(address, &error))
 }
 
-pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
-    let mut lobby = Lobby::default();
+pub(super) async fn serve(listener: TcpListener, shared: Arc<ServerState>) {
+    let mut handshakes = PendingHandshakes::default();
     loop {
-        if let Some((socket, _)) = lobby.check(listener.accept().await).await {
+        if let Some((socket, _)) = handshakes.check(listener.accept().await).await {
             let shared = shared.clone();
-            lobby.wait_on(async move { _ = exchange(socket, &shared).await });
+            handshakes.spawn(async move { _ = exchange(socket, &shared).await });
         }
     }
 }
 
-async fn exchange(mut socket: TcpStream, shared: &Shared) -> io::Result<()> {
+async fn exchange(mut socket: TcpStream, shared: &ServerState) -> io::Result<()> {
     let mut received = Vec::with_capacity(MAX_REQUEST_BYTES);
     let (with_body, (status, content_type, body)) = loop {
         let full = received.len() >= MAX_REQUEST_BYTES;
@@ -61,8 +61,12 @@ async fn exchange(mut socket: TcpStream, shared: &Shared) -> io::Result<()> {
     socket.shutdown().await
 }
 
-fn answer(method: &str, target: &str, shared: &Shared) -> (&'static str, &'static str, String) {
-    let Shared { host, metrics, stopping, .. } = shared;
+fn answer(
+    method: &str,
+    target: &str,
+    shared: &ServerState,
+) -> (&'static str, &'static str, String) {
+    let ServerState { host, metrics, stopping, .. } = shared;
     match (method, target.split('?').next().unwrap_or(target)) {
         ("GET" | "HEAD", "/metrics") => (
             "200 OK",

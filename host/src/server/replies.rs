@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use alongside_protocol::{Fault, Response, ToController, Version};
 use alongside_transport::{Bounds, ConnectionWriter, MessageEncoder, WriteHalf};
 
-use super::Shared;
+use super::ServerState;
 
 pub(super) struct Replies {
     pub(super) writer: ConnectionWriter,
@@ -14,7 +14,7 @@ pub(super) struct Replies {
 }
 
 impl Replies {
-    pub(super) fn new(writer: WriteHalf, version: Version, shared: &Shared) -> Self {
+    pub(super) fn new(writer: WriteHalf, version: Version, shared: &ServerState) -> Self {
         let sent_bytes = shared.metrics.sent_bytes.clone();
         let bounds = Bounds::from_host(&shared.host.limits(), shared.host.device_count() as usize);
         Self {

@@ -9,7 +9,7 @@ use alongside_protocol::{ErrorKind, Fault, Reply, Request, ToController, ToHost}
 use alongside_transport::{Bounds, MAX_CALL_BYTES, MAX_CALLS};
 use tokio::sync::oneshot;
 
-use super::Shared;
+use super::ServerState;
 use super::connection::STOPPING;
 use super::replies::Replies;
 use crate::limits::{Budget, Scope};
@@ -20,7 +20,7 @@ use crate::session::Session;
 const MAX_UNANSWERED: u64 = 4 * MAX_CALLS as u64;
 
 pub(super) struct Requests {
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
     replies: Arc<Replies>,
     session: Arc<Session>,
     unanswered: Arc<Budget>,
@@ -31,7 +31,7 @@ pub(super) struct Requests {
 
 impl Requests {
     pub(super) fn open(
-        shared: &Arc<Shared>,
+        shared: &Arc<ServerState>,
         replies: &Arc<Replies>,
         first: ToHost,
     ) -> io::Result<Self> {

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsConnector;
 
 use super::inherited::NotInherited;
-use super::reception::Reception;
+use super::receiver::Receiver;
 use super::tls;
 
 /// How long one attempt gets, so that an address that swallows packets holds nobody for long.
@@ -34,7 +34,7 @@ pub(super) struct Dialer {
 pub(super) struct Connection {
     pub(super) welcome: Welcome,
     pub(super) encoder: MessageEncoder,
-    pub(super) reception: Arc<Reception>,
+    pub(super) receiver: Arc<Receiver>,
     pub(super) writer: Arc<ConnectionWriter>,
     pub(super) sending: JoinHandle<io::Result<()>>,
 }
@@ -109,11 +109,11 @@ impl Dialer {
             .map_err(|why| Failure::Final(Fault::new(ErrorKind::HostLost, why.to_string())))?;
         reader.trust(Bounds::from_host(&welcome.limits, welcome.devices.len()), Some(lease));
         let encoder = MessageEncoder { version, bounds: Bounds::to_host(&welcome.limits) };
-        let reception = Reception::new(socket, reader, version);
+        let receiver = Receiver::new(socket, reader, version);
         let writer = Arc::new(ConnectionWriter::new(writer, drop));
         let running = writer.clone();
         let sending = tokio::spawn(async move { running.run(lease).await });
-        Ok(Connection { welcome, encoder, reception, writer, sending })
+        Ok(Connection { welcome, encoder, receiver, writer, sending })
     }
 
     async fn socket(&self) -> io::Result<(Socket, (ConnectionReader, WriteHalf))> {
@@ -140,6 +140,6 @@ impl Drop for Connection {
     fn drop(&mut self) {
         self.writer.close();
         self.sending.abort();
-        self.reception.hang_up();
+        self.receiver.hang_up();
     }
 }

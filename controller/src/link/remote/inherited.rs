@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::sync::Once;
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 
-use crate::fork::Process;
+use crate::process::Process;
 
 /// Each open socket's descriptor plus one, or 0. It is a fixed table because the child can take no
 /// lock. Sockets that find no room in it are inherited.

@@ -1,13 +1,14 @@
 //! Hosts in other processes.
 //!
-//! `dial` makes a connection, `reception` reads it, `line` carries messages over one after another,
-//! `components` remembers what each new one must load, and this module connects a cluster's hosts side by side.
+//! `dial` makes a connection, and `receiver` reads it. `link` carries messages over one connection
+//! after another, and `components` remembers what each new one must load. This module connects a
+//! cluster's hosts side by side.
 
 mod components;
 mod dial;
 mod inherited;
-mod line;
-mod reception;
+mod link;
+mod receiver;
 #[cfg(test)]
 mod tests;
 mod tls;
@@ -23,10 +24,10 @@ use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 
 use self::dial::{Connection, Dialer};
-use self::line::Line;
-pub(crate) use self::reception::Reliance;
+use self::link::RemoteLink;
+pub(crate) use self::receiver::BackgroundReading;
 pub(crate) use self::tls::Trust;
-use crate::hosts::Peer;
+use crate::cluster::Peer;
 use crate::{Error, Result};
 
 /// How to reach hosts.
@@ -62,9 +63,10 @@ pub(crate) async fn connect(
     let token = settings
         .token
         .as_deref()
-        .map_or_else(Token::from_environment, |it| Token::new(it).map(Some))?;
+        .map_or_else(Token::from_environment, |text| Token::new(text).map(Some))?;
     let lease = settings.lease.map(Lease::new).transpose().map_err(Fault::from)?;
-    let uses_tls = addresses.iter().any(|it| matches!(it, Address::Tcp { tls: true, .. }));
+    let uses_tls =
+        addresses.iter().any(|address| matches!(address, Address::Tcp { tls: true, .. }));
     let tls = uses_tls.then(|| settings.trust.connector()).transpose()?;
     check_distinct(&addresses, addresses.iter())?;
 
@@ -102,7 +104,7 @@ pub(crate) async fn connect(
         first_device = first_device.saturating_add(u32::try_from(gpus.len()).unwrap_or(u32::MAX));
         let address = Some(dialer.address.to_string());
         Peer {
-            link: Box::new(Line::open(&runtime, dialer, connection, first, output.clone())),
+            link: Box::new(RemoteLink::open(&runtime, dialer, connection, first, output.clone())),
             address,
             gpus,
             limits,

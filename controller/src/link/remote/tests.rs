@@ -9,7 +9,7 @@ use std::time::Duration;
 use alongside_protocol::Version::{V1, V2};
 use alongside_protocol::{
     Admission, Binding, Blueprint, Call, CallId, ComponentId, ErrorKind, Fault, Hello, Limits,
-    Notice, Request, Response, ToController, ToHost, Uid, Version, Welcome,
+    Notice, Reply, Request, Response, ToController, ToHost, Uid, Version, Welcome,
 };
 use alongside_transport::handshake::Greeting;
 use alongside_transport::{Bounds, FrameDecoder, Message, MessageEncoder, decode_message};
@@ -17,7 +17,7 @@ use tempfile::TempDir;
 
 use super::{Settings, connect};
 use crate::link::Link;
-use crate::wait::block_on;
+use crate::process::block_on;
 
 const IMAGE: ComponentId = ComponentId(1);
 const BOUND: ComponentId = ComponentId(2);
@@ -68,7 +68,7 @@ impl Rig {
     /// Sends a request. What it returns waits for the answer.
     fn ask(&self, request: Request) -> impl FnOnce() -> Response + use<> {
         let (sender, receiver) = mpsc::channel();
-        self.link.request(request, Box::new(move |response| _ = sender.send(response)));
+        self.link.request(request, Reply::new(move |response| _ = sender.send(response)));
         move || receiver.recv_timeout(PATIENCE).unwrap()
     }
 

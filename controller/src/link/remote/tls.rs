@@ -67,7 +67,7 @@ fn parse(pem: &[u8]) -> Result<Vec<CertificateDer<'static>>> {
     let certificates =
         CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().unwrap_or_default();
     Some(certificates)
-        .filter(|it| !it.is_empty())
+        .filter(|found| !found.is_empty())
         .ok_or_else(|| Error::invalid("it holds no certificate in PEM form"))
 }
 
@@ -79,7 +79,7 @@ pub(super) async fn secure(
     let name = ServerName::try_from(host.to_owned())
         .map_err(|error| io::Error::new(io::ErrorKind::InvalidInput, error))?;
     connector.connect(name, socket).await.map_err(|error| {
-        match error.get_ref().and_then(|it| it.downcast_ref()) {
+        match error.get_ref().and_then(|cause| cause.downcast_ref()) {
             Some(rustls::Error::InvalidMessage(_)) => io::Error::new(
                 error.kind(),
                 "the host does not speak TLS; its address may be tcp://",

@@ -12,7 +12,9 @@ pub(super) fn spread(value: &Value, ty: &Type) -> Result<Option<Vec<Value>>> {
     };
     let count = match value {
         Value::List(items) | Value::Tuple(items) if in_one_piece => device_count(items.iter())?,
-        Value::Record(fields) if in_one_piece => device_count(fields.iter().map(|(_, it)| it))?,
+        Value::Record(fields) if in_one_piece => {
+            device_count(fields.iter().map(|(_, field)| field))?
+        }
         _ => None,
     };
     Ok(count.map(|count| (0..count).map(|index| version(value, index)).collect()))
@@ -40,7 +42,7 @@ fn version(value: &Value, index: usize) -> Value {
     match value {
         Value::List(items) | Value::Tuple(items) => Value::List(items.iter().map(own).collect()),
         Value::Record(fields) => {
-            Value::Record(fields.iter().map(|(name, it)| (name.clone(), own(it))).collect())
+            Value::Record(fields.iter().map(|(name, field)| (name.clone(), own(field))).collect())
         }
         other => other.clone(),
     }

@@ -17,8 +17,9 @@ pub(super) fn replace(path: &Path, pieces: &[Bytes]) -> io::Result<()> {
     let folder = path.parent().filter(|_| old.as_ref().is_none_or(|old| old.is_file()));
     let folder = folder.ok_or_else(|| io::Error::other("it is not a regular file"))?;
 
-    let mut temporary =
-        tempfile::Builder::new().prefix(".snapshot-").make_in(folder, |it| File::create_new(it))?;
+    let mut temporary = tempfile::Builder::new()
+        .prefix(".snapshot-")
+        .make_in(folder, |name| File::create_new(name))?;
     if let Some(old) = old {
         temporary.as_file().set_permissions(old.permissions())?;
     }

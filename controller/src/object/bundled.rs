@@ -7,10 +7,10 @@ use crate::{Result, names};
 pub(crate) const PREFIX: &str = "example:";
 
 const EXAMPLES: &[(&str, &[u8])] = &[
-    ("cartpole", include_bytes!("../bundled/cartpole.wasm")),
-    ("copy", include_bytes!("../bundled/copy.wasm")),
-    ("counter", include_bytes!("../bundled/counter.wasm")),
-    ("moments", include_bytes!("../bundled/moments.wasm")),
+    ("cartpole", include_bytes!("../../bundled/cartpole.wasm")),
+    ("copy", include_bytes!("../../bundled/copy.wasm")),
+    ("counter", include_bytes!("../../bundled/counter.wasm")),
+    ("moments", include_bytes!("../../bundled/moments.wasm")),
 ];
 
 pub(crate) fn example(name: &str) -> Result<Bytes> {

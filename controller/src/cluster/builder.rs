@@ -9,7 +9,7 @@ use std::time::Duration;
 use alongside_protocol::{OutputLine, OutputSink, Version};
 
 use crate::link::remote::{self, Settings, Trust};
-use crate::wait::block_on;
+use crate::process::block_on;
 use crate::{Cluster, Result};
 
 /// A cluster's settings, from [`Cluster::builder`](crate::Cluster::builder).
@@ -65,7 +65,7 @@ impl Builder {
         self,
         addresses: impl IntoIterator<Item: AsRef<str>>,
     ) -> Result<Cluster> {
-        let addresses = addresses.into_iter().map(|it| it.as_ref().to_owned()).collect();
+        let addresses = addresses.into_iter().map(|address| address.as_ref().to_owned()).collect();
         Cluster::of(remote::connect(addresses, self.remote, self.output).await?, &BTreeSet::new())
     }
 
@@ -127,10 +127,11 @@ impl Builder {
         self.host.devices = devices.saturating_sub(foreign.len());
         let count = self.host.devices;
         let host = alongside_host::Host::new(self.host)?;
-        let own = (0..).map(crate::Device::new).filter(|it| !foreign.contains(it)).take(count);
+        let own =
+            (0..).map(crate::Device::new).filter(|device| !foreign.contains(device)).take(count);
         let link = Box::new(host.open_as(own.collect(), self.output, Default::default()));
         let (gpus, limits) = (host.gpus(), host.limits());
-        Cluster::of(vec![crate::hosts::Peer { link, address: None, gpus, limits }], &foreign)
+        Cluster::of(vec![super::Peer { link, address: None, gpus, limits }], &foreign)
     }
 
     /// Starts a host in this process, with one device beside each visible NVIDIA GPU.

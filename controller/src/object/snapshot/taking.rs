@@ -5,8 +5,8 @@ use alongside_protocol::Signature;
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Snapshot, unsupported};
-use crate::call::Route;
-use crate::placement::Named;
+use crate::call::Callee;
+use crate::cluster::CallDevices;
 use crate::{Call, Error, Object, Result, Value};
 
 impl Object {
@@ -21,20 +21,19 @@ impl Object {
         let Some(signature) = class.snapshots.save.as_ref().filter(|_| class.can_snapshot()) else {
             return Call::new(Err(unsupported(self.class())));
         };
-        let on = self.snapshot_devices().map(|devices| Named { devices, bare: false });
-        let route =
-            Route { resident: &self.resident, signature, on: Some(&on), specialization: None };
-        Call::new(route.prepare(&()))
+        let on = self.snapshot_devices().map(|devices| CallDevices { devices, bare: false });
+        let callee = Callee { object: &self.state, signature, on: Some(&on), specialization: None };
+        Call::new(callee.prepare(&()))
     }
 
     fn snapshot_devices(&self) -> Result<DeviceList> {
-        if self.resident.options.fresh {
+        if self.state.options.fresh {
             let message = "an object with the option `fresh` keeps no state to snapshot";
             return Err(Error::invalid(message));
         }
         match &self.devices {
             Some(view) => Ok(view.clone()?.devices),
-            None => self.resident.home.get().cloned().ok_or_else(|| {
+            None => self.state.home.get().cloned().ok_or_else(|| {
                 Error::invalid("the object has no devices to snapshot")
                     .help("name them with `.on(...)`")
             }),
@@ -87,13 +86,14 @@ pub fn from_parts(parts: &[Snapshot], takers: &[usize]) -> Result<Snapshot> {
     let states = takers.iter().map(|taker| left.get_mut(*taker)?.next().cloned());
     match (parts, states.collect::<Option<Vec<_>>>()) {
         ([first, others @ ..], Some(states))
-            if others.iter().all(|it| it.class == first.class)
-                && left.iter().all(|it| it.len() == 0) =>
+            if others.iter().all(|part| part.class == first.class)
+                && left.iter().all(|states| states.len() == 0) =>
         {
             Ok(Snapshot { class: first.class.clone(), states })
         }
         _ => {
-            let each = parts.iter().map(|it| format!("{} of `{}`", it.states.len(), it.class));
+            let each =
+                parts.iter().map(|part| format!("{} of `{}`", part.states.len(), part.class));
             Err(Error::invalid(format!(
                 "the processes took snapshots of different objects: their states are {}",
                 each.collect::<Vec<_>>().join(", ")

@@ -7,23 +7,23 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-/// How long a stranger has to say who it is.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a peer has to say who it is.
+const TIMEOUT: Duration = Duration::from_secs(5);
 
-const MAX_STRANGERS: usize = 256;
+const MAX_PENDING: usize = 256;
 
 /// When it is full, the one that has waited longest makes way, so idle connections lock nobody out.
 #[derive(Default)]
-pub(super) struct Lobby(VecDeque<AbortHandle>);
+pub(super) struct PendingHandshakes(VecDeque<AbortHandle>);
 
-impl Lobby {
-    /// Runs the dealings with one stranger, for a short time at most.
-    pub(super) fn wait_on(&mut self, stranger: impl Future<Output = ()> + Send + 'static) {
+impl PendingHandshakes {
+    /// Runs one handshake, for a short time at most.
+    pub(super) fn spawn(&mut self, handshake: impl Future<Output = ()> + Send + 'static) {
         self.0.retain(|task| !task.is_finished());
-        if self.0.len() == MAX_STRANGERS {
+        if self.0.len() == MAX_PENDING {
             self.evict();
         }
-        self.0.push_back(tokio::spawn(timeout(PATIENCE, stranger)).abort_handle());
+        self.0.push_back(tokio::spawn(timeout(TIMEOUT, handshake)).abort_handle());
     }
 
     /// Passes a new connection on. If there is none, most likely for want of descriptors, frees one.

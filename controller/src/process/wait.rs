@@ -23,11 +23,11 @@ pub fn block_for<T>(patience: Duration, future: impl Future<Output = T>) -> Opti
     // Inside a caller's Tokio task, a spent budget would leave the wake-up to the thread that is
     // blocked here.
     let mut future = pin!(unconstrained(future));
-    let mut glance = || match future.as_mut().poll(&mut spin::no_wake_context()) {
+    let mut poll = || match future.as_mut().poll(&mut spin::no_wake_context()) {
         Poll::Ready(value) => Some(value),
         Poll::Pending => None,
     };
-    if let Some(value) = glance().or_else(|| spin::briefly(patience, glance)) {
+    if let Some(value) = poll().or_else(|| spin::briefly(patience, poll)) {
         return Some(value);
     }
     let started = Instant::now();

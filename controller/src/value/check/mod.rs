@@ -17,7 +17,7 @@ use self::spread::spread;
 use super::checked::{Checked, TensorArgument};
 use super::ser::ToValue;
 use super::{Value, numbers};
-use crate::cluster::Core;
+use crate::cluster::ClusterState;
 use crate::error::counted;
 use crate::{Array, Error, Result, names};
 
@@ -27,7 +27,7 @@ type Wire = protocol::Value;
 const VALUE_BYTES: u64 = 8;
 
 pub(crate) fn check_arguments(
-    cluster: &Arc<Core>,
+    cluster: &Arc<ClusterState>,
     signature: &Signature,
     arguments: &impl Serialize,
 ) -> Result<Checked> {
@@ -35,7 +35,7 @@ pub(crate) fn check_arguments(
 }
 
 pub(crate) fn check_value(
-    cluster: &Arc<Core>,
+    cluster: &Arc<ClusterState>,
     signature: &Signature,
     arguments: Value,
 ) -> Result<Checked> {
@@ -50,7 +50,7 @@ pub(crate) fn check_value(
 }
 
 fn check(
-    cluster: Option<&Arc<Core>>,
+    cluster: Option<&Arc<ClusterState>>,
     signature: &Signature,
     arguments: Value,
 ) -> Result<(Checked, Vec<Placed>)> {
@@ -104,7 +104,7 @@ enum Step<'a> {
 
 struct Checker<'a> {
     /// There is none while a call is traced: only its placeholders are checked.
-    cluster: Option<&'a Arc<Core>>,
+    cluster: Option<&'a Arc<ClusterState>>,
     param: usize,
     /// The way down to the value in hand. After a failure, it leads to the culprit.
     path: SmallVec<[Step<'a>; 4]>,
@@ -121,7 +121,7 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn cluster(&self) -> Result<&'a Arc<Core>> {
+    fn cluster(&self) -> Result<&'a Arc<ClusterState>> {
         self.cluster.ok_or_else(|| Error::invalid("a traced call takes only placeholders"))
     }
 
@@ -161,15 +161,15 @@ impl<'a> Checker<'a> {
             (Value::PerDevice(values), _) => self.each_device(values, ty)?,
             (Value::Placeholder(placeholder), _) => self.placeholder(*placeholder, ty)?,
             (Value::Unit, Type::Unit) => Wire::Unit,
-            (Value::Bool(it), Type::Bool) => Wire::Bool(it),
-            (Value::Char(it), Type::Char) => Wire::Char(it),
-            (Value::String(it), Type::String) => {
-                self.size_bytes += it.len() as u64;
-                Wire::String(it)
+            (Value::Bool(value), Type::Bool) => Wire::Bool(value),
+            (Value::Char(character), Type::Char) => Wire::Char(character),
+            (Value::String(text), Type::String) => {
+                self.size_bytes += text.len() as u64;
+                Wire::String(text)
             }
-            (Value::Char(it), Type::String) => Wire::String(it.into()),
-            (Value::String(it), Type::Char) if it.chars().count() == 1 => {
-                Wire::Char(it.chars().next().unwrap_or_default())
+            (Value::Char(character), Type::String) => Wire::String(character.into()),
+            (Value::String(text), Type::Char) if text.chars().count() == 1 => {
+                Wire::Char(text.chars().next().unwrap_or_default())
             }
             (value, Type::List(item)) => self.list(value, ty, item)?,
             (value, Type::Tuple(types)) => match value.into_items() {
@@ -185,15 +185,15 @@ impl<'a> Checker<'a> {
                     by_name(fields, &record.members, "field")?.into_iter().zip(&record.members);
                 Wire::Items(
                     fields
-                        .map(|(it, field)| self.part(Step::Name(&field.name), it, &field.ty))
+                        .map(|(value, field)| self.part(Step::Name(&field.name), value, &field.ty))
                         .collect::<Result<_>>()?,
                 )
             }
             (Value::Option(None) | Value::Unit, Type::Option(_)) => {
                 Wire::Case(0, Wire::Unit.into())
             }
-            (Value::Option(Some(it)), Type::Option(some)) => {
-                Wire::Case(1, self.value(*it, some)?.into())
+            (Value::Option(Some(value)), Type::Option(some)) => {
+                Wire::Case(1, self.value(*value, some)?.into())
             }
             (bare, Type::Option(some)) => Wire::Case(1, self.value(bare, some)?.into()),
             (Value::Case(name, payload), _) if ty.case(0).is_some() => {
@@ -203,18 +203,18 @@ impl<'a> Checker<'a> {
                 self.case(&name, Value::Unit, ty)?
             }
             (value, Type::Flags(all)) => Wire::Flags(flags(value, ty, all)?),
-            (Value::Tensor(it), Type::Tensor) => match self.device {
-                Some(index) => self.tensor(Operand::Own(index, it), None),
-                None => self.tensor(Operand::Whole(it), None),
+            (Value::Tensor(tensor), Type::Tensor) => match self.device {
+                Some(index) => self.tensor(Operand::Own(index, tensor), None),
+                None => self.tensor(Operand::Whole(tensor), None),
             },
-            (Value::Array(it), Type::Tensor) => self.array(&it)?,
-            (Value::Mesh(it), Type::Mesh) => {
-                self.cluster()?.hosts.check_devices(it.devices())?;
-                Wire::Mesh(it)
+            (Value::Array(array), Type::Tensor) => self.array(&array)?,
+            (Value::Mesh(mesh), Type::Mesh) => {
+                self.cluster()?.hosts.check_devices(mesh.devices())?;
+                Wire::Mesh(mesh)
             }
-            (Value::Sharding(it), Type::Sharding) => {
-                self.cluster()?.hosts.check_devices(it.devices())?;
-                Wire::Sharding(it)
+            (Value::Sharding(sharding), Type::Sharding) => {
+                self.cluster()?.hosts.check_devices(sharding.devices())?;
+                Wire::Sharding(sharding)
             }
             (value, _) => numbers::fit(&value, ty).ok_or_else(|| mismatch(&value, ty))?,
         })
@@ -223,7 +223,7 @@ impl<'a> Checker<'a> {
     fn items(&mut self, items: Vec<Value>, types: impl Iterator<Item = &'a Type>) -> Result<Wire> {
         let items = items.into_iter().zip(types).enumerate();
         items
-            .map(|(nth, (it, ty))| self.part(Step::Index(nth), it, ty))
+            .map(|(nth, (value, ty))| self.part(Step::Index(nth), value, ty))
             .collect::<Result<_>>()
             .map(Wire::Items)
     }
@@ -233,8 +233,10 @@ impl<'a> Checker<'a> {
             Value::List(items) | Value::Tuple(items) => items.len(),
             Value::Bytes(bytes) => bytes.len(),
             Value::Record(pairs) => pairs.len(),
-            Value::Tensor(it) if Some(it.dtype()) == item.dtype() && it.shape().len() == 1 => {
-                it.shape().size()
+            Value::Tensor(tensor)
+                if Some(tensor.dtype()) == item.dtype() && tensor.shape().len() == 1 =>
+            {
+                tensor.shape().size()
             }
             other => return Err(mismatch(other, ty)),
         };
@@ -255,10 +257,10 @@ impl<'a> Checker<'a> {
                     return self.items(items, std::iter::repeat(item));
                 };
                 let mut packed = Vec::with_capacity(items.len() * width);
-                for (nth, it) in items.iter().enumerate() {
-                    let Some(number) = numbers::fit(it, item) else {
+                for (nth, value) in items.iter().enumerate() {
+                    let Some(number) = numbers::fit(value, item) else {
                         self.path.push(Step::Index(nth));
-                        return Err(mismatch(it, item));
+                        return Err(mismatch(value, item));
                     };
                     numbers::pack(&number, width, &mut packed);
                 }
@@ -299,19 +301,19 @@ impl<'a> Checker<'a> {
     }
 
     fn array(&mut self, array: &Array) -> Result<Wire> {
-        let lease = array.storage().lease()?;
-        if !Arc::ptr_eq(&lease.cluster, self.cluster()?) {
+        let device_shards = array.storage().device_shards()?;
+        if !Arc::ptr_eq(&device_shards.cluster, self.cluster()?) {
             return Err(Error::invalid("the array belongs to another cluster")
                 .help("copy it over with `put`"));
         }
-        let operand = Operand::Array(lease.id, array.layout().clone());
-        Ok(self.tensor(operand, Some((array.dtype(), lease))))
+        let operand = Operand::Array(device_shards.id, array.layout().clone());
+        Ok(self.tensor(operand, Some((array.dtype(), device_shards))))
     }
 
     fn tensor(
         &mut self,
         operand: Operand,
-        array: Option<(alongside_arrays::DType, Arc<crate::array::Lease>)>,
+        array: Option<(alongside_arrays::DType, Arc<crate::array::DeviceShards>)>,
     ) -> Wire {
         self.operands.push(operand);
         self.tensors.push(TensorArgument { param: self.param, only_for: self.device, array });
@@ -338,9 +340,9 @@ fn by_name(named: Vec<(String, Value)>, members: &[Member], what: &str) -> Resul
 
 fn position(name: &str, members: &[Member], what: &str) -> Result<usize> {
     let found = names::find(members.iter().enumerate(), |(_, member)| &member.name, name);
-    found
-        .map(|(nth, _)| nth)
-        .ok_or_else(|| names::unknown(what, name, members.iter().map(|it| it.name.as_str())))
+    found.map(|(nth, _)| nth).ok_or_else(|| {
+        names::unknown(what, name, members.iter().map(|member| member.name.as_str()))
+    })
 }
 
 fn flags(value: Value, ty: &Type, all: &Definition) -> Result<u32> {

@@ -36,13 +36,13 @@ impl Options {
     /// Compiling, transfer, and waiting for inputs or behind other guests do not count. A
     /// destructor gets 5 s whatever this says.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.with(|it| it.timeout = Some(timeout))
+        self.with(|options| options.timeout = Some(timeout))
     }
 
     /// How much each instance may hold, up to 4 GiB: its memories, tables and handles, and the
     /// tensors that it has made and not yet returned.
     pub fn memory_limit_bytes(self, bytes: u64) -> Self {
-        self.with(|it| it.memory_limit_bytes = bytes)
+        self.with(|options| options.memory_limit_bytes = bytes)
     }
 
     /// Lets the guest read the directory `host_path`, on its host's machine, as `guest_path`.
@@ -59,18 +59,18 @@ impl Options {
 
     /// Sets an environment variable.
     pub fn env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.with(|it| _ = it.environment.insert(name.into(), value.into()))
+        self.with(|options| _ = options.environment.insert(name.into(), value.into()))
     }
 
     /// Whether a poisoned instance is constructed anew, by the first call that is submitted after
     /// its failure was reported. Calls that were already waiting still fail.
     pub fn restart(self, restart: bool) -> Self {
-        self.with(|it| it.restart = restart)
+        self.with(|options| options.restart = restart)
     }
 
     /// Whether every call gets a new instance, which is destroyed before the call returns.
     pub fn fresh(self, fresh: bool) -> Self {
-        self.with(|it| it.fresh = fresh)
+        self.with(|options| options.fresh = fresh)
     }
 
     pub(crate) fn checked(&self) -> Result<Arc<protocol::Options>> {
@@ -80,7 +80,9 @@ impl Options {
 
     fn directory(self, guest_path: String, given: PathBuf, writable: bool) -> Self {
         let path = path::absolute(&given).unwrap_or(given);
-        self.with(|it| _ = it.directories.insert(guest_path, Directory { path, writable }))
+        self.with(|options| {
+            _ = options.directories.insert(guest_path, Directory { path, writable })
+        })
     }
 
     fn with(mut self, change: impl FnOnce(&mut protocol::Options)) -> Self {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use alongside_protocol::{ClassSignature, Role, Signature};
 use serde::Serialize;
 
-use crate::resident::{Constructor, Resident};
+use super::state::{Constructor, ObjectState};
 use crate::value::check_arguments;
 use crate::{Callable, Component, Error, Object, Options, Result, names};
 
@@ -47,7 +47,7 @@ impl Class {
         let arguments = checked.map_err(|error| error.calling(&signature))?;
         Ok(Object::new(
             self.clone(),
-            Resident::new(
+            ObjectState::new(
                 loaded,
                 Some(Constructor { signature, arguments, restoring: None }),
                 options,
@@ -68,7 +68,7 @@ impl Class {
     pub(crate) fn method(&self, name: &str) -> Result<&Arc<Signature>> {
         let methods = self.signature.methods.iter();
         names::find(methods.clone(), |method| &method.name, name).ok_or_else(|| {
-            names::unknown("method", name, methods.map(|it| it.name.as_str()))
+            names::unknown("method", name, methods.map(|method| method.name.as_str()))
                 .in_class(Some(&self.signature.name))
         })
     }

@@ -1,15 +1,35 @@
-//! The user's handle to an object.
+//! Objects, and what they are made from.
+//!
+//! A [`Component`] exports a [`Class`], which creates an [`Object`], whose methods are [`Callable`]s.
+//! All handles to one object share its `state`, which orders its calls and removes it. The
+//! `registry` knows which devices each object has reached.
+
+mod bundled;
+mod callable;
+mod class;
+mod component;
+mod options;
+mod registry;
+pub(crate) mod snapshot;
+mod state;
 
 use std::fmt;
 use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::call::Route;
-use crate::placement::Named;
-use crate::resident::Resident;
-use crate::wait::block_on;
-use crate::{Call, Callable, Class, Cluster, Placement, Result};
+pub use self::callable::Callable;
+pub use self::class::Class;
+pub use self::component::Component;
+pub(crate) use self::component::ComponentCache;
+pub use self::options::Options;
+pub(crate) use self::registry::Registry;
+pub use self::snapshot::Snapshot;
+pub(crate) use self::state::ObjectState;
+use crate::call::Callee;
+use crate::cluster::CallDevices;
+use crate::process::block_on;
+use crate::{Call, Cluster, Placement, Result};
 
 /// A class and its constructor's arguments, with an instance on each device that a call has reached.
 ///
@@ -18,18 +38,18 @@ use crate::{Call, Callable, Class, Cluster, Placement, Result};
 #[derive(Clone)]
 pub struct Object {
     class: Class,
-    pub(crate) resident: Arc<Resident>,
-    pub(crate) devices: Option<Result<Named>>,
+    pub(crate) state: Arc<ObjectState>,
+    pub(crate) devices: Option<Result<CallDevices>>,
 }
 
 impl Object {
-    pub(crate) fn new(class: Class, resident: Arc<Resident>) -> Self {
-        Self { class, resident, devices: None }
+    pub(crate) fn new(class: Class, state: Arc<ObjectState>) -> Self {
+        Self { class, state, devices: None }
     }
 
     /// A number that no other object of this process has had or will have. It fits 63 bits.
     pub fn uid(&self) -> u64 {
-        self.resident.uid.0
+        self.state.uid.0
     }
 
     /// Its class.
@@ -43,8 +63,8 @@ impl Object {
     /// [`per_device`](crate::per_device) values that the constructor sees on those devices.
     #[must_use]
     pub fn on(&self, devices: impl Into<Placement>) -> Self {
-        let devices = Some(self.resident.place(devices.into()));
-        Self { class: self.class.clone(), resident: self.resident.clone(), devices }
+        let devices = Some(self.state.place(devices.into()));
+        Self { class: self.class.clone(), state: self.state.clone(), devices }
     }
 
     /// Prepares a call of a method. See [`Value`](crate::Value) for how to write `arguments`, and for
@@ -53,13 +73,13 @@ impl Object {
     /// It runs on the devices of this view, or else on those of its array arguments.
     pub fn call<T>(&self, method: &str, arguments: impl Serialize) -> Call<T> {
         Call::new(self.class.method(method).and_then(|signature| {
-            let route = Route {
-                resident: &self.resident,
+            let callee = Callee {
+                object: &self.state,
                 signature,
                 on: self.devices.as_ref(),
                 specialization: None,
             };
-            route.prepare(&arguments)
+            callee.prepare(&arguments)
         }))
     }
 
@@ -67,7 +87,7 @@ impl Object {
     pub fn method(&self, name: &str) -> Result<Callable> {
         let (component, signature) =
             (self.class.component.clone(), self.class.method(name)?.clone());
-        Ok(Callable::new(component, self.resident.clone(), signature, self.devices.clone()))
+        Ok(Callable::new(component, self.state.clone(), signature, self.devices.clone()))
     }
 
     /// Removes the object from its devices, for all of its handles, and waits. Calls already
@@ -80,26 +100,26 @@ impl Object {
 
     /// As [`close`](Self::close).
     pub async fn close_async(&self) -> Result<()> {
-        self.resident.close(false).await
+        self.state.close(false).await
     }
 
     /// As [`close_async`](Self::close_async), for a caller that will block for it: a destructor may
     /// start on the thread that polls this.
     #[doc(hidden)]
     pub async fn close_here(&self) -> Result<()> {
-        self.resident.close(true).await
+        self.state.close(true).await
     }
 
     /// The cluster that it lives in.
     #[doc(hidden)]
     pub fn cluster(&self) -> Cluster {
-        Cluster(self.resident.cluster().clone())
+        Cluster(self.state.cluster().clone())
     }
 
     /// Whether it or its cluster is closed, so that no call on it can work again.
     #[doc(hidden)]
     pub fn is_closed(&self) -> bool {
-        self.resident.is_closed()
+        self.state.is_closed()
     }
 }
 

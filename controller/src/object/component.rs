@@ -14,11 +14,10 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::cluster::{Core, next_id};
-use crate::hosts::failure;
-use crate::resident::Resident;
-use crate::wait::block_on;
-use crate::{Callable, Class, Cluster, Error, Options, Result, bundled, names};
+use super::{ObjectState, bundled};
+use crate::cluster::{ClusterState, failure, next_id};
+use crate::process::block_on;
+use crate::{Callable, Class, Cluster, Error, Options, Result, names};
 
 /// A component that the cluster's hosts have compiled.
 ///
@@ -27,28 +26,28 @@ use crate::{Callable, Class, Cluster, Error, Options, Result, bundled, names};
 /// with the interface as `flat`, `acme:shapes/flat` or `acme:shapes/flat@1.0.0`.
 #[derive(Clone)]
 pub struct Component {
-    shared: Arc<Shared>,
+    shared: Arc<ComponentState>,
     pub(crate) options: Options,
 }
 
 /// What all handles to one component share.
-struct Shared {
-    loaded: Arc<Loaded>,
+struct ComponentState {
+    loaded: Arc<LoadedComponent>,
     hash: blake3::Hash,
     /// The instances that serve its functions: one set for each choice of options.
-    functions: Mutex<FxHashMap<Arc<protocol::Options>, Arc<Resident>>>,
+    functions: Mutex<FxHashMap<Arc<protocol::Options>, Arc<ObjectState>>>,
 }
 
 /// A component's place on the hosts, which it keeps for as long as any of its objects lives.
-pub(crate) struct Loaded {
-    pub(crate) cluster: Arc<Core>,
+pub(crate) struct LoadedComponent {
+    pub(crate) cluster: Arc<ClusterState>,
     pub(crate) id: ComponentId,
     exports: Arc<Exports>,
 }
 
 /// A cluster's components by their content, so that each is sent once.
 #[derive(Default)]
-pub(crate) struct Catalogue(Mutex<FxHashMap<blake3::Hash, Weak<Shared>>>);
+pub(crate) struct ComponentCache(Mutex<FxHashMap<blake3::Hash, Weak<ComponentState>>>);
 
 impl Cluster {
     /// Loads a component from a file, or one of the bundled examples, such as `example:counter`.
@@ -72,14 +71,14 @@ impl Cluster {
 
     /// As [`load_bytes`](Self::load_bytes).
     pub async fn load_bytes_async(&self, bytes: impl Into<Bytes>) -> Result<Component> {
-        let (bytes, Core { hosts, components, .. }) = (bytes.into(), &*self.0);
+        let (bytes, ClusterState { hosts, components, .. }) = (bytes.into(), &*self.0);
         hosts.check_open()?;
         hosts.limits.check_component(bytes.len() as u64)?;
         let hash = blake3::hash(&bytes);
         let known = components.0.lock().get(&hash).and_then(Weak::upgrade);
         let shared = match known {
             Some(shared) => shared,
-            None => components.add(hash, Loaded::new(&self.0, bytes).await?),
+            None => components.add(hash, LoadedComponent::new(&self.0, bytes).await?),
         };
         Ok(Component { shared, options: Options::new() })
     }
@@ -101,21 +100,24 @@ fn read(path: &Path, limits: &Limits) -> Result<Bytes> {
     Ok(bytes.into())
 }
 
-impl Catalogue {
+impl ComponentCache {
     /// Adds a component, unless another load of the same one has won a race.
-    fn add(&self, hash: blake3::Hash, loaded: Loaded) -> Arc<Shared> {
+    fn add(&self, hash: blake3::Hash, loaded: LoadedComponent) -> Arc<ComponentState> {
         let mut known = self.0.lock();
         known.get(&hash).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let shared =
-                Arc::new(Shared { loaded: Arc::new(loaded), hash, functions: Mutex::default() });
+            let shared = Arc::new(ComponentState {
+                loaded: Arc::new(loaded),
+                hash,
+                functions: Mutex::default(),
+            });
             known.insert(hash, Arc::downgrade(&shared));
             shared
         })
     }
 }
 
-impl Loaded {
-    async fn new(cluster: &Arc<Core>, bytes: Bytes) -> Result<Self> {
+impl LoadedComponent {
+    async fn new(cluster: &Arc<ClusterState>, bytes: Bytes) -> Result<Self> {
         // Made first, so that a load that fails on one host, or is dropped, is undone on all.
         let mut loaded =
             Self { cluster: cluster.clone(), id: ComponentId(next_id()), exports: Arc::default() };
@@ -148,9 +150,13 @@ impl Component {
     /// One of its classes.
     pub fn class(&self, name: &str) -> Result<Class> {
         let classes = &self.exports().classes;
-        let found =
-            names::resolve("class", classes, |it| (it.interface.as_deref(), &it.name), name)
-                .map_err(|error| self.point_to_function(name, error))?;
+        let found = names::resolve(
+            "class",
+            classes,
+            |class| (class.interface.as_deref(), &class.name),
+            name,
+        )
+        .map_err(|error| self.point_to_function(name, error))?;
         Ok(Class::new(self.clone(), found.clone()))
     }
 
@@ -164,12 +170,16 @@ impl Component {
             return self.class(&name[..name.len() - method.len() - 1])?.function(method);
         }
         let functions = &self.exports().functions;
-        let found =
-            names::resolve("function", functions, |it| (it.interface.as_deref(), &it.name), name);
+        let found = names::resolve(
+            "function",
+            functions,
+            |function| (function.interface.as_deref(), &function.name),
+            name,
+        );
         self.callable(found.map_err(|error| self.point_to_class(name, error))?)
     }
 
-    pub(crate) fn loaded(&self) -> &Arc<Loaded> {
+    pub(crate) fn loaded(&self) -> &Arc<LoadedComponent> {
         &self.shared.loaded
     }
 
@@ -179,45 +189,51 @@ impl Component {
         self.loaded().cluster.hosts.check_process()?;
         let mut functions = self.shared.functions.lock();
         let shared = functions.entry(options.clone());
-        let resident = shared.or_insert_with(|| Resident::new(self.loaded(), None, options));
-        Ok(Callable::new(self.clone(), resident.clone(), signature.clone(), None))
+        let object = shared.or_insert_with(|| ObjectState::new(self.loaded(), None, options));
+        Ok(Callable::new(self.clone(), object.clone(), signature.clone(), None))
     }
 
     fn point_to_class(&self, name: &str, error: Error) -> Error {
         let methods = self.exports().classes.iter().flat_map(|class| &class.methods);
         match names::find(methods, |method| &method.name, name) {
-            Some(it) if it.role == Role::Static => {
-                error.help(format!("did you mean `{}`?", it.path()))
+            Some(method) if method.role == Role::Static => {
+                error.help(format!("did you mean `{}`?", method.path()))
             }
-            Some(it) => error.help(format!("`{}` is a method: create an object first", it.path())),
-            None => match names::find(self.exports().classes.iter(), |it| &it.name, name) {
-                Some(it) => error.help(format!("`{}` is a class: create an object of it", it.name)),
+            Some(method) => {
+                error.help(format!("`{}` is a method: create an object first", method.path()))
+            }
+            None => match names::find(self.exports().classes.iter(), |class| &class.name, name) {
+                Some(class) => {
+                    error.help(format!("`{}` is a class: create an object of it", class.name))
+                }
                 None => error,
             },
         }
     }
 
     fn point_to_function(&self, name: &str, error: Error) -> Error {
-        match names::find(self.exports().functions.iter(), |it| &it.name, name) {
-            Some(it) => error.help(format!("`{}` is a function, which needs no object", it.name)),
+        match names::find(self.exports().functions.iter(), |function| &function.name, name) {
+            Some(function) => {
+                error.help(format!("`{}` is a function, which needs no object", function.name))
+            }
             None => error,
         }
     }
 }
 
-impl Drop for Shared {
+impl Drop for ComponentState {
     fn drop(&mut self) {
         let cluster = &self.loaded.cluster;
         if cluster.hosts.process.is_current() {
             let mut known = cluster.components.0.lock();
-            if known.get(&self.hash).is_some_and(|it| it.strong_count() == 0) {
+            if known.get(&self.hash).is_some_and(|entry| entry.strong_count() == 0) {
                 known.remove(&self.hash);
             }
         }
     }
 }
 
-impl Drop for Loaded {
+impl Drop for LoadedComponent {
     fn drop(&mut self) {
         let hosts = &self.cluster.hosts;
         hosts.notify(&hosts.devices, |_| Notice::Unload(self.id));
@@ -228,8 +244,11 @@ impl fmt::Debug for Component {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Exports { classes, functions, .. } = self.exports();
         f.debug_struct("Component")
-            .field("classes", &classes.iter().map(|it| &it.name).collect::<Vec<_>>())
-            .field("functions", &functions.iter().map(|it| &it.name).collect::<Vec<_>>())
+            .field("classes", &classes.iter().map(|class| &class.name).collect::<Vec<_>>())
+            .field(
+                "functions",
+                &functions.iter().map(|function| &function.name).collect::<Vec<_>>(),
+            )
             .finish_non_exhaustive()
     }
 }

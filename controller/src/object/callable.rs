@@ -6,9 +6,9 @@ use std::sync::Arc;
 use alongside_protocol::Signature;
 use serde::Serialize;
 
-use crate::call::Route;
-use crate::placement::Named;
-use crate::resident::Resident;
+use super::ObjectState;
+use crate::call::Callee;
+use crate::cluster::CallDevices;
 use crate::{Call, Component, Placement, Result, Specialization, Value};
 
 /// A function from [`Component::function`], or a method from [`Object::method`](crate::Object::method).
@@ -16,20 +16,20 @@ use crate::{Call, Component, Placement, Result, Specialization, Value};
 pub struct Callable {
     /// Keeps the instances that the component's functions share.
     _component: Component,
-    resident: Arc<Resident>,
+    object: Arc<ObjectState>,
     signature: Arc<Signature>,
-    devices: Option<Result<Named>>,
+    devices: Option<Result<CallDevices>>,
     specialization: Specialization,
 }
 
 impl Callable {
     pub(crate) fn new(
         _component: Component,
-        resident: Arc<Resident>,
+        object: Arc<ObjectState>,
         signature: Arc<Signature>,
-        devices: Option<Result<Named>>,
+        devices: Option<Result<CallDevices>>,
     ) -> Self {
-        Self { _component, resident, signature, devices, specialization: Specialization::new() }
+        Self { _component, object, signature, devices, specialization: Specialization::new() }
     }
 
     /// Its name, parameters, result and docs.
@@ -41,7 +41,7 @@ impl Callable {
     #[must_use]
     pub fn on(&self, devices: impl Into<Placement>) -> Self {
         let placed =
-            self.specialization.check_unplaced().and_then(|()| self.resident.place(devices.into()));
+            self.specialization.check_unplaced().and_then(|()| self.object.place(devices.into()));
         Self { devices: Some(placed), ..self.clone() }
     }
 
@@ -50,7 +50,7 @@ impl Callable {
     pub fn specialize(&self, specialization: Specialization) -> Result<Self> {
         let mut specialized = self.clone();
         let placed = specialization.placement().cloned();
-        let hosts = &self.resident.cluster().hosts;
+        let hosts = &self.object.cluster().hosts;
         let blame = |error: crate::Error| error.calling(&self.signature);
         specialized.specialization =
             self.specialization.clone().and(specialization).map_err(blame)?;
@@ -63,18 +63,18 @@ impl Callable {
     /// Prepares a call. See [`Value`](crate::Value) for how to write `arguments`, and for what `T`
     /// can be.
     pub fn call<T>(&self, arguments: impl Serialize) -> Call<T> {
-        Call::new(self.route().prepare(&arguments))
+        Call::new(self.callee().prepare(&arguments))
     }
 
     /// As [`call`](Self::call), without the copy that serde makes.
     #[doc(hidden)]
     pub fn call_value(&self, arguments: Value) -> Call<Value> {
-        Call::new(self.route().prepare_value(arguments))
+        Call::new(self.callee().prepare_value(arguments))
     }
 
-    fn route(&self) -> Route<'_> {
-        let Self { resident, signature, devices, specialization, .. } = self;
-        Route { resident, signature, on: devices.as_ref(), specialization: Some(specialization) }
+    fn callee(&self) -> Callee<'_> {
+        let Self { object, signature, devices, specialization, .. } = self;
+        Callee { object, signature, on: devices.as_ref(), specialization: Some(specialization) }
     }
 }
 

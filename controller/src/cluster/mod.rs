@@ -1,5 +1,10 @@
 //! The controller's view of all devices.
 
+mod builder;
+mod hosts;
+mod placement;
+mod usage;
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
@@ -10,25 +15,29 @@ use alongside_protocol::{Census, Gpu, InstanceInfo, Request, Response, Version, 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::call::Room;
-use crate::component::Catalogue;
-use crate::hosts::{Hosts, Peer, failure};
-use crate::registry::Registry;
-use crate::wait::block_on;
-use crate::{Builder, Error, Result, Traffic, Usage};
+pub use self::builder::Builder;
+pub(crate) use self::hosts::{Hosts, Peer, failure, outcomes, pick};
+pub(crate) use self::placement::CallDevices;
+pub use self::placement::Placement;
+pub use self::usage::{Traffic, Usage};
+use crate::call::CallLimiter;
+use crate::object::{ComponentCache, Registry};
+use crate::process::block_on;
+use crate::{Error, Result};
 
 /// The devices of a job, and the way to load components and put arrays on them.
 ///
 /// Clones are handles to the same cluster, and so is all that is made from it. It closes when the
 /// last is dropped, and a normal exit of the process waits for that.
 #[derive(Clone)]
-pub struct Cluster(pub(crate) Arc<Core>);
+pub struct Cluster(pub(crate) Arc<ClusterState>);
 
-pub(crate) struct Core {
+/// What all handles to a cluster share.
+pub(crate) struct ClusterState {
     pub(crate) hosts: Arc<Hosts>,
     pub(crate) registry: Registry,
-    pub(crate) components: Catalogue,
-    pub(crate) room: Room,
+    pub(crate) components: ComponentCache,
+    pub(crate) limiter: CallLimiter,
 }
 
 /// A number that this process has not used before. At a billion a second, 63 bits last 292 years.
@@ -57,11 +66,11 @@ impl Cluster {
 
     pub(crate) fn of(peers: Vec<Peer>, foreign: &BTreeSet<Device>) -> Result<Self> {
         let hosts = Hosts::new(peers, foreign)?;
-        Ok(Self(Arc::new(Core {
+        Ok(Self(Arc::new(ClusterState {
             hosts,
             registry: Registry::default(),
-            components: Catalogue::default(),
-            room: Room::for_cluster(),
+            components: ComponentCache::default(),
+            limiter: CallLimiter::for_cluster(),
         })))
     }
 
@@ -150,7 +159,7 @@ impl Cluster {
     }
 }
 
-impl Drop for Core {
+impl Drop for ClusterState {
     fn drop(&mut self) {
         self.hosts.start_closing();
     }

@@ -42,12 +42,12 @@ impl Usage {
     pub(crate) fn new(objects: usize, hosts: &[Census]) -> Self {
         Self {
             objects,
-            store_entries: hosts.iter().map(|it| it.store_entries).sum(),
-            shards: hosts.iter().map(|it| it.shards).sum(),
-            calls: hosts.iter().map(|it| it.calls).sum(),
-            components: hosts.iter().map(|it| it.components).sum(),
-            guest_memory_bytes: hosts.iter().map(|it| it.guest_memory_bytes).sum(),
-            array_memory_bytes: hosts.iter().map(|it| it.array_memory_bytes).sum(),
+            store_entries: hosts.iter().map(|host| host.store_entries).sum(),
+            shards: hosts.iter().map(|host| host.shards).sum(),
+            calls: hosts.iter().map(|host| host.calls).sum(),
+            components: hosts.iter().map(|host| host.components).sum(),
+            guest_memory_bytes: hosts.iter().map(|host| host.guest_memory_bytes).sum(),
+            array_memory_bytes: hosts.iter().map(|host| host.array_memory_bytes).sum(),
         }
     }
 }

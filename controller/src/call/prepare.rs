@@ -6,46 +6,50 @@ use alongside_arrays::{DeviceList, Spec};
 use alongside_protocol::Signature;
 use serde::Serialize;
 
+use crate::cluster::CallDevices;
 use crate::error::counted;
-use crate::placement::Named;
-use crate::resident::Resident;
+use crate::object::ObjectState;
 use crate::value::{Checked, Value, check_arguments, check_value};
 use crate::{Error, Result, Specialization};
 
 /// All that a handle says about a call, but for its arguments.
-pub(crate) struct Route<'a> {
-    pub(crate) resident: &'a Arc<Resident>,
+pub(crate) struct Callee<'a> {
+    pub(crate) object: &'a Arc<ObjectState>,
     pub(crate) signature: &'a Arc<Signature>,
-    pub(crate) on: Option<&'a Result<Named>>,
+    pub(crate) on: Option<&'a Result<CallDevices>>,
     pub(crate) specialization: Option<&'a Specialization>,
 }
 
 /// A call that is ready to be sent.
-pub(crate) struct Prepared {
-    pub(super) resident: Arc<Resident>,
+pub(crate) struct PreparedCall {
+    pub(super) object: Arc<ObjectState>,
     pub(super) signature: Arc<Signature>,
     pub(super) arguments: Checked,
-    pub(super) on: Named,
+    pub(super) on: CallDevices,
     /// The devices that this process runs, if others of the job run the rest.
     pub(super) part: Option<DeviceList>,
     pub(super) promised: Option<Arc<[Spec]>>,
 }
 
-impl Route<'_> {
-    pub(crate) fn prepare(&self, arguments: &impl Serialize) -> Result<Prepared> {
-        let checked = check_arguments(self.resident.cluster(), self.signature, arguments);
-        checked.and_then(|it| self.route(it)).map_err(|error| error.calling(self.signature))
+impl Callee<'_> {
+    pub(crate) fn prepare(&self, arguments: &impl Serialize) -> Result<PreparedCall> {
+        let checked = check_arguments(self.object.cluster(), self.signature, arguments);
+        checked
+            .and_then(|checked| self.resolve(checked))
+            .map_err(|error| error.calling(self.signature))
     }
 
-    pub(crate) fn prepare_value(&self, arguments: Value) -> Result<Prepared> {
-        let checked = check_value(self.resident.cluster(), self.signature, arguments);
-        checked.and_then(|it| self.route(it)).map_err(|error| error.calling(self.signature))
+    pub(crate) fn prepare_value(&self, arguments: Value) -> Result<PreparedCall> {
+        let checked = check_value(self.object.cluster(), self.signature, arguments);
+        checked
+            .and_then(|checked| self.resolve(checked))
+            .map_err(|error| error.calling(self.signature))
     }
 
-    fn route(&self, arguments: Checked) -> Result<Prepared> {
+    fn resolve(&self, arguments: Checked) -> Result<PreparedCall> {
         let on = match (self.on, arguments.shardings().next()) {
             (Some(named), _) => named.clone()?,
-            (None, Some(first)) => Named { devices: first.devices().clone(), bare: false },
+            (None, Some(first)) => CallDevices { devices: first.devices().clone(), bare: false },
             (None, None) => {
                 let error = Error::invalid("the call has no devices to run on");
                 return Err(
@@ -54,13 +58,13 @@ impl Route<'_> {
             }
         };
         arguments.check_devices(self.signature, &on.devices, "the call runs on")?;
-        if let Some(expected) = self.specialization.and_then(|it| it.in_specs.as_deref()) {
+        if let Some(expected) = self.specialization.and_then(|fixed| fixed.in_specs.as_deref()) {
             let views = if arguments.is_per_device() { on.devices.len() } else { 1 };
             for index in 0..views {
                 self.check_specs(expected, &arguments.specs(&on, index)?)?;
             }
         }
-        let promised = match self.specialization.and_then(|it| it.out_specs_fn.as_deref()) {
+        let promised = match self.specialization.and_then(|fixed| fixed.out_specs_fn.as_deref()) {
             Some(out_specs) => {
                 let given: Vec<_> =
                     arguments.specs(&on, 0)?.into_iter().map(|(_, spec)| spec).collect();
@@ -73,11 +77,11 @@ impl Route<'_> {
             }
             None => None,
         };
-        Ok(Prepared {
-            resident: self.resident.clone(),
+        Ok(PreparedCall {
+            object: self.object.clone(),
             signature: self.signature.clone(),
             arguments,
-            part: self.resident.cluster().hosts.part_of(&on.devices)?,
+            part: self.object.cluster().hosts.part_of(&on.devices)?,
             on,
             promised,
         })
@@ -99,11 +103,14 @@ impl Route<'_> {
                 )));
             }
             if let Some(wanted) = expected.sharding()
-                && !given.sharding().is_some_and(|it| it.is_equivalent(wanted, given.shape()))
-            {
-                let got = given
+                && !given
                     .sharding()
-                    .map_or_else(|| "a value for each device".into(), |it| format!("{it:?}"));
+                    .is_some_and(|sharding| sharding.is_equivalent(wanted, given.shape()))
+            {
+                let got = given.sharding().map_or_else(
+                    || "a value for each device".into(),
+                    |sharding| format!("{sharding:?}"),
+                );
                 let error = Error::invalid(format!(
                     "`{name}`: `in_specs` expects the sharding {wanted:?}, but got {got}"
                 ));
@@ -115,7 +122,7 @@ impl Route<'_> {
 }
 
 /// A spec from `out_specs_fn`, with a sharding on the call's devices.
-fn promise(spec: Spec, on: &Named) -> Result<Spec> {
+fn promise(spec: Spec, on: &CallDevices) -> Result<Spec> {
     match spec.sharding() {
         Some(sharding) if sharding.devices().same_set(&on.devices) => Ok(spec),
         Some(sharding) => Err(Error::invalid(format!(

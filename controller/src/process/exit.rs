@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::hosts::Hosts;
-use crate::wait::block_for;
+use crate::cluster::Hosts;
+use crate::process::block_for;
 
 /// Pending calls get 5 s, and destructors 5 s more.
 const PATIENCE: Duration = Duration::from_secs(15);

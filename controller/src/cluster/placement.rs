@@ -2,8 +2,8 @@
 
 use alongside_arrays::{Device, DeviceList, Sharding};
 
+use super::Hosts;
 use crate::Result;
-use crate::hosts::Hosts;
 
 /// Where a call runs, or an array goes: one [`Device`], a list of them, or a [`Sharding`].
 ///
@@ -21,21 +21,21 @@ enum Kind {
 
 /// Devices that a call was told to run on.
 #[derive(Clone, Debug)]
-pub(crate) struct Named {
+pub(crate) struct CallDevices {
     pub(crate) devices: DeviceList,
     /// Whether a single device was named, and not a list.
     pub(crate) bare: bool,
 }
 
 impl Placement {
-    pub(crate) fn named(self, hosts: &Hosts) -> Result<Named> {
+    pub(crate) fn named(self, hosts: &Hosts) -> Result<CallDevices> {
         let (devices, bare) = match self.0? {
             Kind::One(device) => (device.into(), true),
             Kind::List(devices) => (devices, false),
             Kind::Sharding(sharding) => (sharding.devices().clone(), false),
         };
         hosts.check_devices(&devices)?;
-        Ok(Named { devices, bare })
+        Ok(CallDevices { devices, bare })
     }
 
     pub(crate) fn sharding(self, hosts: &Hosts) -> Result<Sharding> {
@@ -49,7 +49,7 @@ impl Placement {
     }
 }
 
-impl Named {
+impl CallDevices {
     /// The sharding of results that say nothing of their own: joined along the first axis.
     pub(crate) fn joined(&self) -> Sharding {
         match &self.devices[..] {
@@ -68,9 +68,9 @@ impl Named {
 }
 
 macro_rules! placements {
-    ($($(<const $n:ident>)? |$it:ident: $from:ty| $kind:expr;)*) => {$(
+    ($($(<const $n:ident>)? |$value:ident: $from:ty| $kind:expr;)*) => {$(
         impl$(<const $n: usize>)? From<$from> for Placement {
-            fn from($it: $from) -> Self {
+            fn from($value: $from) -> Self {
                 Self($kind)
             }
         }
@@ -78,14 +78,14 @@ macro_rules! placements {
 }
 
 placements! {
-    |it: Device| Ok(Kind::One(it));
-    |it: &Device| Ok(Kind::One(*it));
-    |it: DeviceList| Ok(Kind::List(it));
-    |it: &DeviceList| Ok(Kind::List(it.clone()));
-    |it: &[Device]| DeviceList::new(it.iter().copied()).map(Kind::List);
-    |it: Vec<Device>| DeviceList::new(it).map(Kind::List);
-    |it: &Vec<Device>| DeviceList::new(it.iter().copied()).map(Kind::List);
-    <const N> |it: [Device; N]| DeviceList::new(it).map(Kind::List);
-    |it: Sharding| Ok(Kind::Sharding(it));
-    |it: &Sharding| Ok(Kind::Sharding(it.clone()));
+    |device: Device| Ok(Kind::One(device));
+    |device: &Device| Ok(Kind::One(*device));
+    |devices: DeviceList| Ok(Kind::List(devices));
+    |devices: &DeviceList| Ok(Kind::List(devices.clone()));
+    |devices: &[Device]| DeviceList::new(devices.iter().copied()).map(Kind::List);
+    |devices: Vec<Device>| DeviceList::new(devices).map(Kind::List);
+    |devices: &Vec<Device>| DeviceList::new(devices.iter().copied()).map(Kind::List);
+    <const N> |devices: [Device; N]| DeviceList::new(devices).map(Kind::List);
+    |sharding: Sharding| Ok(Kind::Sharding(sharding));
+    |sharding: &Sharding| Ok(Kind::Sharding(sharding.clone()));
 }

@@ -12,29 +12,27 @@ use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
 
-use crate::call::Room;
-use crate::cluster::{Core, next_id};
-use crate::component::Loaded;
-use crate::hosts::{outcomes, pick};
+use super::component::LoadedComponent;
+use super::registry::Presence;
+use super::snapshot::{self, Restoring};
+use crate::call::CallLimiter;
+use crate::cluster::{CallDevices, ClusterState, next_id, outcomes, pick};
 use crate::link::ReadyWork;
-use crate::placement::Named;
-use crate::registry::Known;
-use crate::snapshot::{self, Restoring};
 use crate::value::Checked;
 use crate::{Error, Placement, Result};
 
 /// An object, or the instances that a component's functions share.
-pub(crate) struct Resident {
+pub(crate) struct ObjectState {
     pub(crate) uid: Uid,
-    pub(crate) room: Room,
-    component: Arc<Loaded>,
+    pub(crate) limiter: CallLimiter,
+    component: Arc<LoadedComponent>,
     pub(crate) options: Arc<protocol::Options>,
     pub(crate) constructor: Option<Arc<Signature>>,
     restoring: Option<Restoring>,
     /// The devices whose order the constructor sees.
     pub(crate) home: OnceLock<DeviceList>,
     /// Held while a message is sent to all hosts, which gives every device the same order.
-    life: Mutex<Life>,
+    lifecycle: Mutex<Lifecycle>,
 }
 
 pub(crate) struct Constructor {
@@ -43,7 +41,7 @@ pub(crate) struct Constructor {
     pub(crate) restoring: Option<Restoring>,
 }
 
-pub(crate) enum Life {
+pub(crate) enum Lifecycle {
     Open {
         /// The constructor's, whose arrays it keeps for devices yet to be reached.
         arguments: Checked,
@@ -55,45 +53,47 @@ pub(crate) enum Life {
 }
 
 /// The next place in an object's order. Nothing else is sent for the object until this is dropped.
-pub(crate) struct Place<'a> {
+pub(crate) struct OrderGuard<'a> {
     pub(crate) targets: SmallVec<[Target; 1]>,
     pub(crate) blueprint: Option<Blueprint>,
-    _order: MutexGuard<'a, Life>,
+    _order: MutexGuard<'a, Lifecycle>,
 }
 
-impl Resident {
+impl ObjectState {
     pub(crate) fn new(
-        component: &Arc<Loaded>,
+        component: &Arc<LoadedComponent>,
         mut constructor: Option<Constructor>,
         options: Arc<protocol::Options>,
     ) -> Arc<Self> {
-        let restoring = constructor.as_mut().and_then(|it| it.restoring.take());
-        let (constructor, arguments) = constructor.map(|it| (it.signature, it.arguments)).unzip();
+        let restoring = constructor.as_mut().and_then(|constructor| constructor.restoring.take());
+        let (constructor, arguments) =
+            constructor.map(|constructor| (constructor.signature, constructor.arguments)).unzip();
         Arc::new(Self {
             uid: Uid(next_id()),
-            room: Room::for_object(),
+            limiter: CallLimiter::for_object(),
             component: component.clone(),
             options,
             constructor,
             restoring,
             home: OnceLock::new(),
-            life: Mutex::new(Life::Open {
+            lifecycle: Mutex::new(Lifecycle::Open {
                 arguments: arguments.unwrap_or_default(),
                 spanned: BTreeSet::new(),
             }),
         })
     }
 
-    pub(crate) fn cluster(&self) -> &Arc<Core> {
+    pub(crate) fn cluster(&self) -> &Arc<ClusterState> {
         &self.component.cluster
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.cluster().hosts.check_open().is_err() || matches!(*self.life.lock(), Life::Closed(_))
+        self.cluster().hosts.check_open().is_err()
+            || matches!(*self.lifecycle.lock(), Lifecycle::Closed(_))
     }
 
     /// Checks the devices of an `on`.
-    pub(crate) fn place(&self, placement: Placement) -> Result<Named> {
+    pub(crate) fn place(&self, placement: Placement) -> Result<CallDevices> {
         let named = placement.named(&self.cluster().hosts)?;
         self.home.get_or_init(|| named.devices.clone());
         Ok(named)
@@ -101,15 +101,15 @@ impl Resident {
 
     /// Takes the next place in the order for a call on `devices`, and records them, or the `part`
     /// of them that this process runs. One that is `saving` the object must reach all of its state.
-    pub(crate) fn next_place(
+    pub(crate) fn next_in_order(
         &self,
         devices: &DeviceList,
         part: Option<&DeviceList>,
         saving: bool,
-    ) -> Result<Place<'_>> {
+    ) -> Result<OrderGuard<'_>> {
         self.cluster().hosts.check_open()?;
-        let mut order = self.life.lock();
-        let Life::Open { arguments, spanned } = &mut *order else {
+        let mut order = self.lifecycle.lock();
+        let Lifecycle::Open { arguments, spanned } = &mut *order else {
             return Err(Error::new(ErrorKind::Deleted, "the object is closed"));
         };
         let home = self.home.get().unwrap_or(devices);
@@ -143,7 +143,7 @@ impl Resident {
                 || home.position(device).map_or(rank, |index| Rank { index, count: home.len() });
             let (construct, reported) = match known {
                 // The instance that serves functions may be replaced whenever it is missing.
-                Known::Present { reported } if self.constructor.is_some() => (None, reported),
+                Presence::Present { reported } if self.constructor.is_some() => (None, reported),
                 _ => (Some(at_home()), None),
             };
             Target { device, rank, construct, reported }
@@ -151,16 +151,18 @@ impl Resident {
         let targets: SmallVec<[_; 1]> = here.iter().zip(known).enumerate().map(target).collect();
         let reached = targets.iter().filter(|target| target.construct.is_some()).count();
         let blueprint = (reached > 0).then(|| {
-            let restorer = |it: &Restoring| it.constructor(home, &self.cluster().hosts, reached);
+            let restorer =
+                |restoring: &Restoring| restoring.constructor(home, &self.cluster().hosts, reached);
             let (restorer, states) = self.restoring.as_ref().map(restorer).unzip();
             Blueprint {
                 component: self.component.id,
-                constructor: restorer.or(self.constructor.as_ref().map(|it| it.index)),
+                constructor: restorer
+                    .or(self.constructor.as_ref().map(|constructor| constructor.index)),
                 arguments: states.unwrap_or_else(|| arguments.wire.clone()),
                 options: self.options.clone(),
             }
         });
-        Ok(Place { targets, blueprint, _order: order })
+        Ok(OrderGuard { targets, blueprint, _order: order })
     }
 
     /// Removes the object and waits. A caller that is `blocking` anyway may run the destructor.
@@ -172,16 +174,17 @@ impl Resident {
             return Ok(());
         }
         let (report, reported) = oneshot::channel();
-        let (turn, removed) = self.remove(|result| {
+        let (work, removed) = self.remove(|result| {
             if let Err(Err(error)) = report.send(result) {
                 warn(&error);
             }
         });
-        if let Some(turn) = turn.filter(|_| blocking) {
-            turn.run_here();
+        match work {
+            Some(work) if blocking => work.run_here(),
+            for_the_workers => drop(for_the_workers),
         }
         let home = self.home.get().map_or(&[][..], |devices| devices);
-        hosts.attend(home, removed.wait()).await;
+        hosts.wait_for(home, removed.wait()).await;
         reported.await.unwrap_or(Ok(()))
     }
 
@@ -190,13 +193,13 @@ impl Resident {
         &self,
         report: impl FnOnce(Result<()>) + Send + 'static,
     ) -> (Option<ReadyWork>, Arc<SetOnce<()>>) {
-        let mut life = self.life.lock();
-        let removed = match &*life {
-            Life::Closed(removed) => return (None, removed.clone()),
-            Life::Open { .. } => Arc::new(SetOnce::new()),
+        let mut lifecycle = self.lifecycle.lock();
+        let removed = match &*lifecycle {
+            Lifecycle::Closed(removed) => return (None, removed.clone()),
+            Lifecycle::Open { .. } => Arc::new(SetOnce::new()),
         };
-        let arguments = mem::replace(&mut *life, Life::Closed(removed.clone()));
-        let Core { hosts, registry, .. } = &**self.cluster();
+        let arguments = mem::replace(&mut *lifecycle, Lifecycle::Closed(removed.clone()));
+        let ClusterState { hosts, registry, .. } = &**self.cluster();
         let devices = registry.take(self.uid);
         let (signal, constructor, recorded) =
             (removed.clone(), self.constructor.clone(), devices.clone());
@@ -206,8 +209,8 @@ impl Resident {
             let failure = recorded
                 .into_iter()
                 .zip(outcomes)
-                .find_map(|(device, it)| Some((device, it.err()?)));
-            let class = constructor.as_ref().and_then(|it| it.class.as_deref());
+                .find_map(|(device, outcome)| Some((device, outcome.err()?)));
+            let class = constructor.as_ref().and_then(|constructor| constructor.class.as_deref());
             report(failure.map_or(Ok(()), |(device, fault)| {
                 Err(Error::from(fault).on(device).in_class(class))
             }));
@@ -218,7 +221,7 @@ impl Resident {
     }
 }
 
-impl Drop for Resident {
+impl Drop for ObjectState {
     fn drop(&mut self) {
         if self.cluster().hosts.process.is_current() {
             self.remove(|result| result.unwrap_or_else(|error| warn(&error)));

@@ -13,8 +13,8 @@ pub(crate) struct Registry(Mutex<FxHashMap<Uid, BTreeMap<Device, Option<CallId>>
 
 /// What was known of an object on a device before a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Known {
-    Nothing,
+pub(crate) enum Presence {
+    Absent,
     Present {
         /// The latest call that found the instance there poisoned.
         reported: Option<CallId>,
@@ -23,14 +23,14 @@ pub(crate) enum Known {
 
 impl Registry {
     /// Records that a call is about to be sent to `devices`, and says what was known of each.
-    pub(crate) fn record<C: FromIterator<Known>>(&self, uid: Uid, devices: &[Device]) -> C {
+    pub(crate) fn record<C: FromIterator<Presence>>(&self, uid: Uid, devices: &[Device]) -> C {
         let mut objects = self.0.lock();
         let recorded = objects.entry(uid).or_default();
         let record = |device: &Device| match recorded.get(device) {
-            Some(reported) => Known::Present { reported: *reported },
+            Some(reported) => Presence::Present { reported: *reported },
             None => {
                 recorded.insert(*device, None);
-                Known::Nothing
+                Presence::Absent
             }
         };
         devices.iter().map(record).collect()
@@ -38,7 +38,9 @@ impl Registry {
 
     /// Notes that `call` is about to tell its caller of a poisoned instance.
     pub(crate) fn report(&self, uid: Uid, device: Device, call: CallId) {
-        if let Some(reported) = self.0.lock().get_mut(&uid).and_then(|it| it.get_mut(&device)) {
+        if let Some(reported) =
+            self.0.lock().get_mut(&uid).and_then(|devices| devices.get_mut(&device))
+        {
             *reported = Some(call).max(*reported);
         }
     }
@@ -62,18 +64,18 @@ impl Registry {
 mod tests {
     use super::*;
 
-    const PRESENT: Known = Known::Present { reported: None };
+    const PRESENT: Presence = Presence::Present { reported: None };
 
-    fn record(registry: &Registry, uid: u64, ids: &[u32]) -> Vec<Known> {
+    fn record(registry: &Registry, uid: u64, ids: &[u32]) -> Vec<Presence> {
         registry.record(Uid(uid), &ids.iter().copied().map(Device::new).collect::<Vec<_>>())
     }
 
     #[test]
     fn an_object_is_taken_from_exactly_its_recorded_devices_in_id_order() {
         let registry = Registry::default();
-        assert_eq!(record(&registry, 1, &[7, 2]), [Known::Nothing; 2]);
-        assert_eq!(record(&registry, 1, &[2, 5]), [PRESENT, Known::Nothing]);
-        assert_eq!(record(&registry, 2, &[2]), [Known::Nothing]);
+        assert_eq!(record(&registry, 1, &[7, 2]), [Presence::Absent; 2]);
+        assert_eq!(record(&registry, 1, &[2, 5]), [PRESENT, Presence::Absent]);
+        assert_eq!(record(&registry, 2, &[2]), [Presence::Absent]);
         assert_eq!(registry.take(Uid(1)), [2, 5, 7].map(Device::new));
         assert_eq!((registry.take(Uid(1)), registry.len()), (vec![], 1));
     }
@@ -87,7 +89,7 @@ mod tests {
         }
         assert_eq!(
             record(&registry, 1, &[0, 1]),
-            [PRESENT, Known::Present { reported: Some(CallId(9)) }]
+            [PRESENT, Presence::Present { reported: Some(CallId(9)) }]
         );
         assert_eq!(registry.len(), 1);
     }

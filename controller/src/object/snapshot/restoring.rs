@@ -8,9 +8,9 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::{Snapshot, unsupported};
+use crate::cluster::Hosts;
 use crate::error::counted;
-use crate::hosts::Hosts;
-use crate::resident::{Constructor, Resident};
+use crate::object::state::{Constructor, ObjectState};
 use crate::value::Checked;
 use crate::{Class, Error, Object, Result};
 
@@ -65,7 +65,7 @@ impl Class {
         };
         let constructor =
             Constructor { signature, arguments: Checked::default(), restoring: Some(restoring) };
-        Ok(Object::new(self.clone(), Resident::new(loaded, Some(constructor), options)))
+        Ok(Object::new(self.clone(), ObjectState::new(loaded, Some(constructor), options)))
     }
 }
 
@@ -73,7 +73,8 @@ impl Restoring {
     /// Fails unless the object, first placed on `home`, has a state for each of `devices`.
     pub(crate) fn check(&self, home: &DeviceList, devices: &DeviceList) -> Result<()> {
         if home.len() != self.saved_count && self.reshard.is_none() {
-            let [saved, placed] = [self.saved_count, home.len()].map(|it| counted(it, "device"));
+            let [saved, placed] =
+                [self.saved_count, home.len()].map(|count| counted(count, "device"));
             return Err(Error::invalid(format!(
                 "the snapshot was taken on {saved}, but the object was placed on {placed}, {home}"
             ))
