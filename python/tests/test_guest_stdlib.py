@@ -45,6 +45,40 @@ LIBRARY = {
         import sqlite3
         result = sqlite3.connect(":memory:").execute("select ? + 1", [2**40]).fetchall()
     """,
+    "temporary files": """
+        import os, tempfile
+        with tempfile.NamedTemporaryFile("w+", suffix=".txt") as file:
+            print("one\\ntwo", file=file, flush=True); os.fsync(file.fileno())
+            with open(file.name, "ab") as more: more.write(b"three")
+            file.seek(0)
+            result = [list(file), os.path.getsize(file.name), oct(os.stat(file.name).st_mode)]
+        with tempfile.TemporaryFile() as other:
+            other.seek(2); other.write(b"abc"); other.truncate(4); other.seek(0)
+            result += [other.readline(), os.path.exists(file.name)]
+        number, path = tempfile.mkstemp()
+        with os.fdopen(number, "wb") as file: file.write(b"x")
+        with open(path) as file, open(os.devnull, "w+") as null:
+            result += [file.read(), null.write("lost"), null.read(), os.remove(path)]
+    """,
+    "temporary folders": """
+        import contextlib, glob, gzip, importlib, os, pathlib, shutil, sys, tempfile
+        with tempfile.TemporaryDirectory() as name, contextlib.chdir(name):
+            top = pathlib.Path(name)
+            (top / "a/b").mkdir(parents=True)
+            pathlib.Path("a/made_here.py").write_text("answer = 42")
+            with gzip.open("a/b/c.gz", "wt") as file: file.write("text")
+            shutil.copytree("a", "copy"); os.replace("copy/b", "moved")
+            shutil.unpack_archive(shutil.make_archive("all", "gztar", "a"), "out", filter="data")
+            result = [sorted(glob.glob("**", recursive=True)), gzip.open("out/b/c.gz").read()]
+            result += [sorted(path.name for path in top.rglob("*.gz")), os.getcwd() == name]
+            sys.path.insert(0, name + "/a")
+            result.append(importlib.import_module("made_here").answer)
+            del sys.path[0], sys.modules["made_here"]
+            for call in (os.rmdir, os.mkdir, open, lambda path: open(path + "/no/file", "w")):
+                try: call("a")
+                except OSError as error: result.append((type(error), error.filename))
+        result.append(top.exists())
+    """,
     "who and where": """
         import getpass, os, pathlib, platform, resource, shutil, socket, time
         time.tzset()
@@ -164,6 +198,16 @@ def test_the_library_gives_the_native_result(new_guest, code):
 def test_what_cannot_work_fails_with_its_cause(new_guest, code, cause):
     with pytest.raises(alongside.GuestError, match=cause):
         new_guest()(code)
+
+
+def test_tempfile_uses_a_directory_that_the_object_was_given(new_guest, tmp_path):
+    new_guest(write_dirs={"/tmp": tmp_path})("import tempfile; tempfile.mkstemp(prefix='mine')")
+    assert [path.name[:4] for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_file_is_not_written_to_memory_unless_tempfile_named_its_folder(new_guest):
+    with pytest.raises(alongside.GuestError, match="FileNotFoundError"):
+        new_guest()("open('/tmp/for-the-host', 'w')")
 
 
 def test_every_public_module_can_be_imported(new_guest):

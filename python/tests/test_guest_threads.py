@@ -1,6 +1,7 @@
 """Threads in a Python guest give CPython's results, or raise."""
 
 import textwrap
+import time
 
 import pytest
 from snippets_kit import cases, native
@@ -400,6 +401,13 @@ def test_a_wait_that_needs_threads_to_interleave_raises(new_guest, code):
 def test_a_thread_that_was_never_joined_has_run_by_the_next_call(new_guest):
     run = new_guest()
     run(PRELUDE + "start(result.append, 1)")
+    assert run("") == "[1]"
+
+
+def test_a_timer_that_ran_out_between_calls_has_fired_by_the_next(new_guest):
+    run = new_guest()
+    run(PRELUDE + "threading.Timer(0.05, result.append, [1]).start()")
+    time.sleep(0.06)
     assert run("") == "[1]"
 
 

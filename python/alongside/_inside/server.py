@@ -110,6 +110,7 @@ def run(tree: files.Tree) -> list[Export]:
 
 
 def invoke(target: Target, receiver: Any, arguments: list[Any], tensors: list[Any]) -> Any:
+    stdlib.begin_call()
     try:
         return target(receiver, arguments, tensors)
     finally:

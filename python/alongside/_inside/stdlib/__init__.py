@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import sys
 
+from alongside._inside.stdlib import temporary
 from alongside._inside.stdlib.imports import Finder
 from alongside._inside.stdlib.threads import primitives, scheduler
 
@@ -27,6 +28,9 @@ _PATCHES = {
     "multiprocessing.process": "system:patch_process",
     "multiprocessing.connection": "system:patch_connection",
     "multiprocessing.sharedctypes": "system:patch_shared_values",
+    "tempfile": "temporary:patch_tempfile",
+    "_pytest.capture": "testing:patch_capture",
+    "_pytest.faulthandler": "testing:patch_fault_handler",
     "hashlib": "key_derivation:patch",
     "struct": "word_size:patch_struct",
     "random": "word_size:patch_random",
@@ -70,8 +74,14 @@ _SECONDS_TO_FINISH = 3
 def install() -> None:
     """Called once, while the image is built, before any package is imported."""
     primitives.install()
+    temporary.install()
     Finder(_PATCHES, _SUBSTITUTES).install()
     sys.maxsize = 2**63 - 1
+
+
+def begin_call() -> None:
+    """Runs the threads whose time has come since the last call."""
+    scheduler.catch_up(reports=False)
 
 
 def end_call() -> None:

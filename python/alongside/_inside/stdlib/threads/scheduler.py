@@ -129,7 +129,7 @@ def turn_is_over() -> bool:
     return monotonic() > current.ran_at + _TURN
 
 
-def catch_up() -> None:
+def catch_up(reports: bool = True) -> None:
     """Between calls, runs the threads that can go on, and leaves those that wait for a time."""
     if not (_idle or _stuck):
         return
@@ -138,7 +138,8 @@ def catch_up() -> None:
     began = main.wait.deadline
     while runner := _next(began, ran_before=limit):
         _run(runner)
-    _report([runner for runner in _stuck if not runner.timed_out])
+    if reports:
+        _report([runner for runner in _stuck if not runner.timed_out])
 
 
 def finish(seconds: float) -> None:

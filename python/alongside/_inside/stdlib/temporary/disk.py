@@ -1,0 +1,246 @@
+"""The functions of `os`, and `open`, for the files in memory."""
+
+from __future__ import annotations
+
+import errno
+import io
+import itertools
+import os
+import stat
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from alongside._inside.stdlib.temporary.opened import Descriptor, File, Node, failure
+
+_ROOT = "/tmp"
+# Far above those of libc.
+_FIRST_DESCRIPTOR = 1 << 20
+_FLAGS = {
+    "r": 0,
+    "w": os.O_CREAT | os.O_TRUNC,
+    "x": os.O_CREAT | os.O_EXCL,
+    "a": os.O_CREAT | os.O_APPEND,
+}
+
+
+class Disk:
+    def __init__(self) -> None:
+        self._top = Node(stat.S_IFDIR)
+        self._top.children["dev"] = Node(stat.S_IFDIR)
+        self._top.children["dev"].children["null"] = Node(stat.S_IFCHR | 0o666)
+        self._descriptors: dict[int, Descriptor] = {}
+        self._numbers = itertools.count(_FIRST_DESCRIPTOR)
+        self._root = self._folder = ""
+
+    def make_root(self) -> str:
+        # The object may have a `/tmp` that it can only read.
+        self._root = self._root or _ROOT + "-in-memory" * os.path.exists(_ROOT)
+        self._top.children.setdefault(self._root[1:], Node(stat.S_IFDIR | 0o777))
+        return self._root
+
+    def holds(self, subject: Any) -> bool:
+        if isinstance(subject, int):
+            return subject >= _FIRST_DESCRIPTOR
+        if not isinstance(subject, str | bytes | os.PathLike | None):
+            return False
+        path = self._absolute(subject)
+        return path == os.devnull or bool(self._root and f"{path}/".startswith(f"{self._root}/"))
+
+    def leave(self) -> None:
+        """The working directory is a real one again."""
+        self._folder = ""
+
+    def _absolute(self, path: Any) -> str:
+        return os.path.normpath(os.path.join(self._folder, os.fsdecode(path or ".")))
+
+    def _place(self, path: Any) -> tuple[dict[str, Node], str]:
+        """The folder that has the path, and its name there."""
+        node, (*folders, name) = self._top, self._absolute(path).split("/")[1:]
+        for folder in folders:
+            if folder not in node.children:
+                raise failure(errno.ENOENT, os.fspath(path))
+            if not (node := node.children[folder]).is_folder:
+                raise failure(errno.ENOTDIR, os.fspath(path))
+        return node.children, name
+
+    def _find(self, subject: Any, folder: bool | None = None) -> Node:
+        if isinstance(subject, int):
+            return self._opened(subject).node
+        children, name = self._place(subject)
+        if name not in children:
+            raise failure(errno.ENOENT, os.fspath(subject))
+        if folder is not None and children[name].is_folder != folder:
+            raise failure(errno.ENOTDIR if folder else errno.EISDIR, os.fspath(subject))
+        return children[name]
+
+    def _opened(self, number: int) -> Descriptor:
+        if number not in self._descriptors:
+            raise failure(errno.EBADF)
+        return self._descriptors[number]
+
+    def _create(self, path: Any, mode: int) -> None:
+        children, name = self._place(path)
+        if name in children:
+            raise failure(errno.EEXIST, os.fspath(path))
+        children[name] = Node(mode & ~0o022)
+        self.utime(os.path.dirname(self._absolute(path)))
+
+    def open_file(
+        self,
+        file: Any,
+        mode: str = "r",
+        buffering: int = -1,
+        encoding: str | None = None,
+        errors: str | None = None,
+        newline: str | None = None,
+        closefd: bool = True,
+        opener: Any = None,
+    ) -> Any:
+        kind, name = mode.strip("bt+"), file if isinstance(file, int) else os.fspath(file)
+        if kind not in _FLAGS:
+            raise ValueError(f"invalid mode: {mode!r}")
+        flags = os.O_RDWR if "+" in mode else os.O_RDONLY if kind == "r" else os.O_WRONLY
+        flags |= _FLAGS[kind]
+        if not isinstance(file, int):
+            file = opener(name, flags) if opener else self.open(name, flags, 0o666)
+        if kind == "a":
+            self.lseek(file, 0, os.SEEK_END)
+        close: Any = lambda: closefd and self._descriptors.pop(file, None)  # noqa: E731
+        binary: Any = File(self._opened(file), file, name, kind + "b" + "+" * ("+" in mode), close)
+        if "b" in mode:
+            return binary
+        text = io.TextIOWrapper(binary, encoding, errors, newline, line_buffering=buffering == 1)
+        vars(text)["mode"] = mode
+        return text
+
+    def open(self, path: Any, flags: int, mode: int = 0o777, **_: Any) -> int:
+        if flags & os.O_CREAT and (flags & os.O_EXCL or not self.access(path, os.F_OK)):
+            self._create(path, stat.S_IFREG | mode)
+        node = self._find(path, folder=bool(flags & os.O_DIRECTORY))
+        if flags & os.O_TRUNC:
+            node.resize(0)
+        self._descriptors[number := next(self._numbers)] = Descriptor(node, flags)
+        return number
+
+    def close(self, fd: int) -> None:
+        self._opened(fd)
+        del self._descriptors[fd]
+
+    def read(self, fd: int, size: int) -> bytes:
+        return self._opened(fd).read(size)
+
+    def pread(self, fd: int, size: int, offset: int) -> bytes:
+        return bytes(self._find(fd).content[offset : offset + size])
+
+    def write(self, fd: int, data: Any) -> int:
+        return self._opened(fd).write(data)
+
+    def lseek(self, fd: int, offset: int, whence: int) -> int:
+        return self._opened(fd).seek(offset, whence)
+
+    def fsync(self, fd: int) -> None:
+        self._opened(fd)
+
+    def truncate(self, path: Any, length: int) -> None:
+        self._find(path, folder=False).resize(length)
+
+    def stat(self, path: Any, **_: Any) -> os.stat_result:
+        return self._find(path).status()
+
+    def access(self, path: Any, mode: int, **_: Any) -> bool:
+        try:
+            return bool(self._find(path).mode & 0o111 or not mode & os.X_OK)
+        except OSError:
+            return False
+
+    def chmod(self, path: Any, mode: int, **_: Any) -> None:
+        node = self._find(path)
+        node.mode = stat.S_IFMT(node.mode) | mode
+
+    def utime(self, path: Any, times: Any = None, *, ns: Any = None, **_: Any) -> None:
+        self._find(path).modified = ns[1] if ns else int(times[1] * 1e9) if times else time.time_ns()
+
+    def mkdir(self, path: Any, mode: int = 0o777, **_: Any) -> None:
+        self._create(path, stat.S_IFDIR | mode)
+
+    def listdir(self, path: Any = None) -> list[Any]:
+        names = self._find(path, folder=True).children
+        return list(map(os.fsencode, names) if isinstance(path, bytes) else names)
+
+    def scandir(self, path: Any = ".") -> _Entries:
+        return _Entries([_Entry(path, name) for name in self.listdir(path)])
+
+    def chdir(self, path: Any) -> None:
+        self._find(path, folder=True)
+        self._folder = self._absolute(path)
+
+    def getcwd(self) -> str:
+        return self._folder
+
+    def unlink(self, path: Any, *, folder: bool = False, **_: Any) -> None:
+        if self._find(path, folder).children:
+            raise failure(errno.ENOTEMPTY, os.fspath(path))
+        children, name = self._place(path)
+        del children[name]
+
+    def rmdir(self, path: Any, **_: Any) -> None:
+        self.unlink(path, folder=True)
+
+    def rename(self, src: Any, dst: Any, **_: Any) -> None:
+        if not (self.holds(src) and self.holds(dst)):
+            raise failure(errno.EXDEV, os.fspath(src))
+        node, (old, old_name), (new, new_name) = self._find(src), self._place(src), self._place(dst)
+        if self._absolute(dst).startswith(self._absolute(src) + "/"):
+            raise failure(errno.EINVAL, os.fspath(src))
+        if new.get(new_name, node) is not node:
+            self.unlink(dst, folder=node.is_folder)
+        new[new_name] = old.pop(old_name)
+        self.utime(os.path.dirname(self._absolute(dst)))
+
+    fdatasync, ftruncate, fstat, lstat, remove, replace = fsync, truncate, stat, stat, unlink, rename
+
+
+class _Entry:
+    """Stands for an `os.DirEntry`, which Python code cannot make."""
+
+    def __init__(self, folder: Any, name: Any) -> None:
+        self.name, self.path = name, os.path.join(folder, name)
+        self._status = os.stat(self.path)
+
+    def __fspath__(self) -> Any:
+        return self.path
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return self._status
+
+    def inode(self) -> int:
+        return self._status.st_ino
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return stat.S_ISDIR(self._status.st_mode)
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return not self.is_dir()
+
+    def is_symlink(self) -> bool:
+        return False
+
+    is_junction = is_symlink
+
+
+class _Entries(Iterator[_Entry]):
+    def __init__(self, entries: list[_Entry]) -> None:
+        self._entries = iter(entries)
+
+    def __next__(self) -> _Entry:
+        return next(self._entries)
+
+    def __enter__(self) -> _Entries:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._entries = iter(())
