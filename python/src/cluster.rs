@@ -77,7 +77,7 @@ impl Cluster {
         let builder = builder(events).connect_timeout(seconds(py, "timeout", timeout)?);
         let builder = token.into_iter().fold(builder, Builder::token);
         let builder = lease
-            .map(|it| seconds(py, "lease", it))
+            .map(|lease| seconds(py, "lease", lease))
             .transpose()?
             .into_iter()
             .fold(builder, Builder::lease);
@@ -92,7 +92,7 @@ impl Cluster {
 
     fn gpu(&self, py: Python<'_>, device: u32) -> PyResult<Option<GpuFields>> {
         let gpu = self.inner.gpu(self.inner.device(device).or_raise(py)?).cloned();
-        Ok(gpu.map(|it| (it.ordinal, it.name, it.uuid, it.pci_bus_id, it.numa_node)))
+        Ok(gpu.map(|gpu| (gpu.ordinal, gpu.name, gpu.uuid, gpu.pci_bus_id, gpu.numa_node)))
     }
 
     fn address(&self, py: Python<'_>, device: u32) -> PyResult<Option<&str>> {
@@ -137,26 +137,33 @@ impl Cluster {
         let instances = py.detach(|| self.inner.instances()).or_raise(py)?;
         Ok(instances
             .into_iter()
-            .map(|it| (it.device.id(), it.uid, it.class, it.memory_bytes))
+            .map(|instance| {
+                (instance.device.id(), instance.uid, instance.class, instance.memory_bytes)
+            })
             .collect())
     }
 
     fn usage(&self, py: Python<'_>) -> PyResult<(usize, usize, usize, usize, usize, u64, u64)> {
-        let it: Usage = py.detach(|| self.inner.usage()).or_raise(py)?;
+        let usage: Usage = py.detach(|| self.inner.usage()).or_raise(py)?;
         Ok((
-            it.objects,
-            it.store_entries,
-            it.shards,
-            it.calls,
-            it.components,
-            it.guest_memory_bytes,
-            it.array_memory_bytes,
+            usage.objects,
+            usage.store_entries,
+            usage.shards,
+            usage.calls,
+            usage.components,
+            usage.guest_memory_bytes,
+            usage.array_memory_bytes,
         ))
     }
 
     fn traffic(&self) -> (u64, u64, u64, u64) {
-        let it: Traffic = self.inner.traffic();
-        (it.messages_sent, it.messages_received, it.array_bytes_sent, it.array_bytes_received)
+        let traffic: Traffic = self.inner.traffic();
+        (
+            traffic.messages_sent,
+            traffic.messages_received,
+            traffic.array_bytes_sent,
+            traffic.array_bytes_received,
+        )
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
@@ -172,7 +179,9 @@ fn builder(events: &Events) -> Builder {
 }
 
 fn embedded(events: &Events, settings: &BTreeMap<String, Bound<'_, PyAny>>) -> PyResult<Builder> {
-    settings.iter().try_fold(builder(events), |builder, (name, it)| set_host(builder, name, it))
+    settings
+        .iter()
+        .try_fold(builder(events), |builder, (name, value)| set_host(builder, name, value))
 }
 
 fn set_host(builder: Builder, name: &str, value: &Bound<'_, PyAny>) -> PyResult<Builder> {

@@ -64,7 +64,12 @@ impl Class {
         kwargs: &Bound<'_, PyDict>,
     ) -> PyResult<Object> {
         let py = context.py();
-        let params = self.0.signature().constructor.as_ref().map_or(&[][..], |it| &it.params);
+        let params = self
+            .0
+            .signature()
+            .constructor
+            .as_ref()
+            .map_or(&[][..], |constructor| &constructor.params);
         // An object's devices are not known yet, which is said by naming none.
         let converter = Converter::new(context, PyTuple::empty(py).into_any());
         let arguments = converter.arguments(params, args, Some(kwargs))?;
@@ -88,14 +93,15 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
             "timeout" => options.timeout(seconds(py, name, value.extract().map_err(wrong)?)?),
             "memory_limit" => options.memory_limit_bytes(value.extract().map_err(wrong)?),
             "read_dirs" => {
-                directories()?.fold(options, |it, (guest, host)| it.read_dir(guest, host))
+                directories()?.fold(options, |options, (guest, host)| options.read_dir(guest, host))
             }
-            "write_dirs" => {
-                directories()?.fold(options, |it, (guest, host)| it.write_dir(guest, host))
-            }
+            "write_dirs" => directories()?
+                .fold(options, |options, (guest, host)| options.write_dir(guest, host)),
             "env" => {
                 let variables: BTreeMap<String, String> = value.extract().map_err(wrong)?;
-                variables.into_iter().fold(options, |it, (name, value)| it.env(name, value))
+                variables
+                    .into_iter()
+                    .fold(options, |options, (name, value)| options.env(name, value))
             }
             "restart" => options.restart(value.extract().map_err(wrong)?),
             "fresh" => options.fresh(value.extract().map_err(wrong)?),

@@ -28,7 +28,7 @@ fn exception<'py>(
     value: Option<Bound<'py, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let progress: Vec<_> =
-        error.progress().iter().map(|(device, it)| (device.id(), it.to_string())).collect();
+        error.progress().iter().map(|(device, state)| (device.id(), state.to_string())).collect();
     let place = (error.device().map(|device| device.id()), error.class(), error.method());
     let details = (error.guest_backtrace(), value, progress);
     py.import("alongside._errors")?

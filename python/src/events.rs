@@ -99,8 +99,9 @@ impl Events {
     /// Blocks until there is something to take, and says whether to go on.
     fn wait(&self, py: Python<'_>) -> bool {
         let Queue { waiting, changed, stopped, .. } = &*self.0;
-        let idle =
-            |it: &mut Waiting| it.text_bytes == 0 && it.ended.is_empty() && !stopped.load(Relaxed);
+        let idle = |waiting: &mut Waiting| {
+            waiting.text_bytes == 0 && waiting.ended.is_empty() && !stopped.load(Relaxed)
+        };
         py.detach(|| changed.wait_while(&mut waiting.lock(), idle));
         !stopped.load(Relaxed)
     }
@@ -138,8 +139,9 @@ struct Warnings;
 
 impl<S: tracing::Subscriber> Layer<S> for Warnings {
     fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-        let queue =
-            LATEST.try_lock_for(std::time::Duration::from_millis(10)).and_then(|it| it.upgrade());
+        let queue = LATEST
+            .try_lock_for(std::time::Duration::from_millis(10))
+            .and_then(|latest| latest.upgrade());
         let Some(queue) = queue else { return };
         let mut text = String::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {

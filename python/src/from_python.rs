@@ -63,7 +63,8 @@ impl<'a, 'py> Converter<'a, 'py> {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Value> {
         let values = self.items(args.iter(), |nth| params.get(nth).map(|param| &param.ty))?;
-        let Some(kwargs) = kwargs.filter(|it| !it.is_empty() && values.len() <= params.len())
+        let Some(kwargs) =
+            kwargs.filter(|kwargs| !kwargs.is_empty() && values.len() <= params.len())
         else {
             return Ok(Value::Tuple(values));
         };
@@ -235,7 +236,7 @@ impl<'a, 'py> Converter<'a, 'py> {
             let (name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = item.extract()?;
             let name = name.to_string();
             let member = find_name(members.iter(), |member| &member.name, &name);
-            Ok((name, self.maybe(&value, member.map(|it| &it.ty))?))
+            Ok((name, self.maybe(&value, member.map(|member| &member.ty))?))
         });
         fields.collect()
     }

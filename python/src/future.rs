@@ -39,8 +39,8 @@ impl Future {
     /// Waits until the call has ended and what it printed is logged.
     fn wait(&self, context: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
         let py = context.py();
-        let patience = timeout.map(|it| seconds(py, "timeout", it)).transpose()?;
-        if !settle(py, &self.pending, patience)? {
+        let limit = timeout.map(|timeout| seconds(py, "timeout", timeout)).transpose()?;
+        if !settle(py, &self.pending, limit)? {
             let seconds = timeout.unwrap_or_default();
             return Err(PyTimeoutError::new_err(format!(
                 "the call has not ended after {seconds} seconds"
@@ -50,16 +50,16 @@ impl Future {
     }
 }
 
-/// Waits for a call to end, or for `patience`, and says whether it has. Ctrl-C cancels the call.
+/// Waits for a call to end, or for `timeout`, and says whether it has. Ctrl-C cancels the call.
 pub(crate) fn settle(
     py: Python<'_>,
     pending: &Pending<Value>,
-    patience: Option<Duration>,
+    timeout: Option<Duration>,
 ) -> PyResult<bool> {
     if pending.is_done() {
         return Ok(true);
     }
-    let waited = wait_for(py, patience.unwrap_or(Duration::MAX), pending.done());
+    let waited = wait_for(py, timeout.unwrap_or(Duration::MAX), pending.done());
     Ok(waited.inspect_err(|_| pending.cancel())?.is_some())
 }
 

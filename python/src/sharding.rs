@@ -170,7 +170,7 @@ impl Spec {
 
 fn axis_type(py: Python<'_>, name: &str) -> PyResult<AxisType> {
     let known = [AxisType::Auto, AxisType::Explicit, AxisType::Manual];
-    let found = known.into_iter().find(|it| it.to_string().eq_ignore_ascii_case(name));
+    let found = known.into_iter().find(|choice| choice.to_string().eq_ignore_ascii_case(name));
     found.ok_or_else(|| {
         invalid(py, format!("an axis's type is \"auto\", \"explicit\" or \"manual\", not {name:?}"))
     })

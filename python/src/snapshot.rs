@@ -38,10 +38,11 @@ pub(crate) fn to_bytes(py: Python<'_>, result: Value) -> PyResult<Bound<'_, PyAn
 pub(crate) fn join_snapshots(
     py: Python<'_>,
     parts: Vec<Saved>,
-    takers: Vec<usize>,
+    part_indices: Vec<usize>,
 ) -> PyResult<Bound<'_, PyBytes>> {
     let parts = parts.into_iter().map(|part| part.open(py)).collect::<PyResult<Vec<_>>>()?;
-    let joined = py.detach(|| snapshot_from_parts(&parts, &takers).map(|it| it.to_bytes()));
+    let joined =
+        py.detach(|| snapshot_from_parts(&parts, &part_indices).map(|whole| whole.to_bytes()));
     Ok(PyBytes::new(py, &joined.or_raise(py)?))
 }
 

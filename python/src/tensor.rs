@@ -70,7 +70,13 @@ impl Tensor {
     }
 
     fn byte_strings<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyBytes>>> {
-        Ok(self.0.byte_strings().or_raise(py)?.into_iter().map(|it| PyBytes::new(py, it)).collect())
+        Ok(self
+            .0
+            .byte_strings()
+            .or_raise(py)?
+            .into_iter()
+            .map(|item| PyBytes::new(py, item))
+            .collect())
     }
 
     /// Its bytes, read-only. NumPy keeps this tensor alive for as long as it looks at them.

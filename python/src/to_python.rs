@@ -17,7 +17,7 @@ pub(crate) fn to_python<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = context.py();
     let each = |values: Vec<Value>| {
-        values.into_iter().map(|it| to_python(context, it)).collect::<PyResult<Vec<_>>>()
+        values.into_iter().map(|value| to_python(context, value)).collect::<PyResult<Vec<_>>>()
     };
     let variant = |tag: &str, payload| {
         context.call_method1(intern!(py, "variant"), (tag, to_python(context, payload)?))
@@ -26,8 +26,8 @@ pub(crate) fn to_python<'py>(
         Value::Unit | Value::Option(None) => Ok(py.None().into_bound(py)),
         Value::Bool(it) => it.into_bound_py_any(py),
         // Without the unstable API, a 128-bit integer takes several calls to make.
-        Value::Int(it) => i64::try_from(it)
-            .map_or_else(|_| it.into_bound_py_any(py), |it| it.into_bound_py_any(py)),
+        Value::Int(number) => i64::try_from(number)
+            .map_or_else(|_| number.into_bound_py_any(py), |number| number.into_bound_py_any(py)),
         Value::F32(it) => it.into_bound_py_any(py),
         Value::F64(it) => it.into_bound_py_any(py),
         Value::Char(it) => it.into_bound_py_any(py),

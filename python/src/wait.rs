@@ -19,21 +19,21 @@ pub(crate) fn wait<T: Send>(py: Python<'_>, future: impl Future<Output = T> + Se
     }
 }
 
-/// As [`wait`], for `patience` at most.
+/// As [`wait`], for `timeout` at most.
 pub(crate) fn wait_for<T: Send>(
     py: Python<'_>,
-    patience: Duration,
+    timeout: Duration,
     future: impl Future<Output = T> + Send,
 ) -> PyResult<Option<T>> {
-    let (mut future, mut slice, mut started) = (pin!(future), patience.min(SLICE), None);
+    let (mut future, mut slice, mut started) = (pin!(future), timeout.min(SLICE), None);
     loop {
         if let Some(value) = py.detach(|| block_for(slice, future.as_mut())) {
             return Ok(Some(value));
         }
         py.check_signals()?;
         // The clock is read only once a slice has passed, which most calls never see.
-        let waited = started.get_or_insert_with(Instant::now).elapsed() + patience.min(SLICE);
-        match patience.saturating_sub(waited) {
+        let waited = started.get_or_insert_with(Instant::now).elapsed() + timeout.min(SLICE);
+        match timeout.saturating_sub(waited) {
             Duration::ZERO => return Ok(None),
             left => slice = left.min(SLICE),
         }

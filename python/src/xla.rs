@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use alongside::bindings::check_placeholders;
 use alongside::{Device, DeviceList, PartitionSpec, Shape};
-use alongside_xla::{Handle, Handler, Port, Seating, Site, Spread};
+use alongside_xla::{BufferSpec, Handle, Handler, Participants, Partitioning, Site};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -14,17 +14,17 @@ use crate::from_python::Converter;
 use crate::object::Object;
 use crate::wit::Signature;
 
-/// As `alongside._jax.xla.site.Port`.
+/// As `alongside._jax.xla.site.BufferSpec`.
 #[derive(FromPyObject)]
-struct PortFields {
+struct BufferSpecFields {
     dtype: String,
     shape: Vec<usize>,
-    spread: SpreadFields,
+    partitioning: PartitioningFields,
 }
 
-/// As `alongside._jax.xla.site.Spread`.
+/// As `alongside._jax.xla.site.Partitioning`.
 #[derive(FromPyObject)]
-struct SpreadFields {
+struct PartitioningFields {
     kind: String,
     axes: Vec<(String, usize)>,
     dims: Vec<Vec<String>>,
@@ -39,20 +39,20 @@ struct SiteFields {
     devices: Option<usize>,
     beside: bool,
     spanning: bool,
-    operands: Vec<PortFields>,
-    results: Vec<PortFields>,
+    operands: Vec<BufferSpecFields>,
+    results: Vec<BufferSpecFields>,
 }
 
-impl PortFields {
-    fn port(self) -> alongside::Result<Port> {
-        let SpreadFields { kind, axes, dims } = self.spread;
-        let spread = match kind.as_str() {
-            "whole" => Spread::Whole,
-            "each" => Spread::Each,
-            "rows" => Spread::Rows,
-            _ => Spread::Mesh(axes, PartitionSpec::new(dims)),
+impl BufferSpecFields {
+    fn buffer(self) -> alongside::Result<BufferSpec> {
+        let PartitioningFields { kind, axes, dims } = self.partitioning;
+        let partitioning = match kind.as_str() {
+            "whole" => Partitioning::Whole,
+            "each" => Partitioning::Each,
+            "rows" => Partitioning::Rows,
+            _ => Partitioning::Mesh(axes, PartitionSpec::new(dims)),
         };
-        Ok(Port { dtype: self.dtype.parse()?, shape: Shape::new(self.shape)?, spread })
+        Ok(BufferSpec { dtype: self.dtype.parse()?, shape: Shape::new(self.shape)?, partitioning })
     }
 }
 
@@ -96,26 +96,27 @@ fn xla_check(
     Ok(placed.into_iter().map(|array| (array.id, array.path, array.device)).collect())
 }
 
-/// The key of a call that `seats` of XLA's devices run.
+/// The key of a call that `ranks` of XLA's devices run.
 #[pyfunction]
-fn xla_site(py: Python<'_>, site: SiteFields, seats: usize) -> PyResult<i64> {
-    let ports = |ports: Vec<PortFields>| {
-        let ports = ports.into_iter().map(PortFields::port).collect::<alongside::Result<_>>();
-        ports.map_err(|error| raise(py, &error))
+fn xla_site(py: Python<'_>, site: SiteFields, ranks: usize) -> PyResult<i64> {
+    let buffers = |buffers: Vec<BufferSpecFields>| {
+        let buffers =
+            buffers.into_iter().map(BufferSpecFields::buffer).collect::<alongside::Result<_>>();
+        buffers.map_err(|error| raise(py, &error))
     };
     let site = Site {
         class: site.fingerprint,
         class_name: site.class_name,
         method: site.method,
         devices: site.devices,
-        seating: match seats {
-            1 => Seating::Alone,
-            _ if site.spanning => Seating::Spanning,
-            _ if site.beside => Seating::Beside,
-            _ => Seating::Copies(seats),
+        participants: match ranks {
+            1 => Participants::Alone,
+            _ if site.spanning => Participants::Spanning,
+            _ if site.beside => Participants::Beside,
+            _ => Participants::Copies(ranks),
         },
-        operands: ports(site.operands)?,
-        results: ports(site.results)?,
+        operands: buffers(site.operands)?,
+        results: buffers(site.results)?,
     };
     Ok(site.register())
 }

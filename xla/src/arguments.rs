@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use crate::data::{Data, Payload};
 use crate::objects::View;
-use crate::site::{Port, Site, Spread};
+use crate::site::{BufferSpec, Partitioning, Site};
 use crate::{malformed, numbers};
 
 /// `payloads` is one with whole arrays, or one with each device's parts.
@@ -16,13 +16,13 @@ pub(crate) fn build(
     signature: &Signature,
     payloads: &[Payload],
 ) -> Result<Value> {
-    let mut builder = Builder { ports: &site.operands, view, payloads, next: 0 };
+    let mut builder = Builder { buffers: &site.operands, view, payloads, next: 0 };
     let values = signature.params.iter().map(|param| builder.value(&param.ty));
     values.collect::<Result<_>>().map(Value::Tuple)
 }
 
 struct Builder<'a> {
-    ports: &'a [Port],
+    buffers: &'a [BufferSpec],
     view: &'a View,
     payloads: &'a [Payload],
     next: usize,
@@ -36,7 +36,7 @@ impl Builder<'_> {
             }
             Type::Record(record) => {
                 let fields = record.members.iter();
-                let fields = fields.map(|it| Ok((it.name.clone(), self.value(&it.ty)?)));
+                let fields = fields.map(|field| Ok((field.name.clone(), self.value(&field.ty)?)));
                 fields.collect::<Result<_>>().map(Value::Record)
             }
             _ => self.operand(ty),
@@ -46,14 +46,16 @@ impl Builder<'_> {
     fn operand(&mut self, ty: &Type) -> Result<Value> {
         let nth = self.next;
         self.next += 1;
-        let parts: Option<SmallVec<[_; 8]>> = self.payloads.iter().map(|it| it.get(nth)).collect();
-        let (port, parts) = self.ports.get(nth).zip(parts).ok_or_else(|| malformed("operands"))?;
-        if let Some(spec) = port.spec(&self.view.devices)? {
+        let parts: Option<SmallVec<[_; 8]>> =
+            self.payloads.iter().map(|payload| payload.get(nth)).collect();
+        let (buffer, parts) =
+            self.buffers.get(nth).zip(parts).ok_or_else(|| malformed("operands"))?;
+        if let Some(spec) = buffer.spec(&self.view.devices)? {
             return self.array(&spec, &parts);
         }
-        let each = port.spread == Spread::Each;
-        let shape = port.shape.get(usize::from(each)..).unwrap_or_default();
-        let plain = |data: &Data| plain(ty, port.dtype, shape, data);
+        let each = buffer.partitioning == Partitioning::Each;
+        let shape = buffer.shape.get(usize::from(each)..).unwrap_or_default();
+        let plain = |data: &Data| plain(ty, buffer.dtype, shape, data);
         let values: Result<Vec<_>> = match &parts[..] {
             [stacked] if each && self.view.part.is_none() => {
                 let count = self.view.devices.len();
@@ -62,7 +64,7 @@ impl Builder<'_> {
                     .map(|nth| plain(&Data::copy_of(&stacked[nth * size..][..size])?))
                     .collect()
             }
-            [first, rest @ ..] if !each && rest.iter().all(|it| it[..] == first[..]) => {
+            [first, rest @ ..] if !each && rest.iter().all(|other| other[..] == first[..]) => {
                 return plain(first);
             }
             parts => parts.iter().copied().map(plain).collect(),
@@ -85,7 +87,7 @@ impl Builder<'_> {
                 cluster.put(tensor(spec.dtype(), spec.shape().clone(), whole)?, sharding)
             }
             _ => {
-                let own = devices.iter().filter(|it| cluster.can_address(**it));
+                let own = devices.iter().filter(|device| cluster.can_address(**device));
                 let shards = own.zip(parts).map(|(device, part)| {
                     tensor(spec.dtype(), sharding.region(spec.shape(), *device)?.shape(), part)
                 });
@@ -103,7 +105,7 @@ fn plain(ty: &Type, dtype: DType, shape: &[usize], data: &Data) -> Result<Value>
         Type::Tensor => return tensor(),
         Type::List(item) if item.dtype() == Some(dtype) => return tensor(),
         Type::List(_) => dtype.size_bytes().and_then(|width| {
-            let items = data.chunks_exact(width).map(|it| numbers::read(dtype, it));
+            let items = data.chunks_exact(width).map(|item| numbers::read(dtype, item));
             items.collect::<Option<_>>().map(Value::List)
         }),
         _ => numbers::read(dtype, data),

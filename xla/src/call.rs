@@ -6,63 +6,63 @@ use alongside::{Result, Specialization};
 
 use crate::data::{Data, Payload};
 use crate::float_mode::Ieee;
-use crate::meeting::{self, Occasion, Ticket};
 use crate::objects::{self, Handle, View};
-use crate::site::{Seating, Site};
+use crate::rendezvous::{self, Key, PendingResults};
+use crate::site::{Participants, Site};
 use crate::{arguments, invalid, malformed, results};
 
 /// How far one of XLA's devices gets without waiting for the others.
 pub(crate) enum Progress {
     Done(Payload),
-    Waiting(Ticket),
+    Waiting(PendingResults),
 }
 
 /// Brings one of XLA's devices to a call. The last that the call needs makes it, and blocks.
 pub(crate) fn start(
-    key: i64,
+    site_key: i64,
     mut operands: Payload,
     run: impl FnOnce() -> Result<i64>,
 ) -> Result<Progress> {
     let _mode = Ieee::enter();
-    let site = Site::find(key)?;
+    let site = Site::find(site_key)?;
     let handle = take_words(&mut operands)?;
-    let seats = match site.seating {
-        Seating::Alone => {
+    let ranks = match site.participants {
+        Participants::Alone => {
             let mut results = Payload::new();
             perform(site, handle, &[operands], slice::from_mut(&mut results))?;
             return Ok(Progress::Done(results));
         }
-        Seating::Copies(count) => count,
-        Seating::Beside | Seating::Spanning => site.devices.unwrap_or(1),
+        Participants::Copies(copies) => copies,
+        Participants::Beside | Participants::Spanning => site.devices.unwrap_or(1),
     };
-    let [seat] = take_words(&mut operands)?;
-    let occasion = Occasion { run: run()?, site: key, handle };
-    let (seat, seats) = match site.seating {
-        Seating::Spanning => seat_here(site, handle, seat as usize)
-            .inspect_err(|error| meeting::call_off(occasion.run, error))?,
-        _ => (seat as usize, seats),
+    let [rank] = take_words(&mut operands)?;
+    let key = Key { run: run()?, site: site_key, handle };
+    let (rank, ranks) = match site.participants {
+        Participants::Spanning => local_rank(site, handle, rank as usize)
+            .inspect_err(|error| rendezvous::abort_run(key.run, error))?,
+        _ => (rank as usize, ranks),
     };
-    meeting::arrive(occasion, seat, seats, operands, |operands| {
-        let distinct = if matches!(site.seating, Seating::Copies(_)) { 1 } else { seats };
+    rendezvous::arrive(key, rank, ranks, operands, |operands| {
+        let distinct = if matches!(site.participants, Participants::Copies(_)) { 1 } else { ranks };
         let mut results = vec![Payload::new(); distinct];
         perform(site, handle, &operands[..distinct], &mut results)?;
-        results.resize(seats, results[0].clone());
+        results.resize(ranks, results[0].clone());
         Ok(results)
     })
 }
 
-/// The seat of the call's device with this index among those of this process, and their number.
-fn seat_here(site: &Site, handle: Handle, index: usize) -> Result<(usize, usize)> {
+/// The rank of the call's device with this index among those of this process, and their number.
+fn local_rank(site: &Site, handle: Handle, index: usize) -> Result<(usize, usize)> {
     let view = objects::find(handle)?;
-    site.admit(&view)?;
+    site.check_object(&view)?;
     let part = view.part.as_deref().unwrap_or_default();
-    let seat = part.binary_search(&index).map_err(|_| {
+    let rank = part.binary_search(&index).map_err(|_| {
         invalid(format!(
             "the function and the handle differ in their devices: they have the one at index \
              {index} in different processes"
         ))
     })?;
-    Ok((seat, part.len()))
+    Ok((rank, part.len()))
 }
 
 /// Makes the call. There is one payload with whole arrays, or one with each device's parts.
@@ -73,19 +73,19 @@ fn perform(
     results: &mut [Payload],
 ) -> Result<()> {
     let view = objects::find(handle)?;
-    site.admit(&view)?;
+    site.check_object(&view)?;
     let method = view.methods.get(site.method).ok_or_else(|| malformed("attributes"))?;
     let arguments = arguments::build(site, &view, method.signature(), operands)?;
-    let call = match promises(site, &view)? {
-        Some(promises) => method.specialize(promises)?.call_value(arguments),
+    let call = match out_specs(site, &view)? {
+        Some(fixed) => method.specialize(fixed)?.call_value(arguments),
         None => method.call_value(arguments),
     };
     results::unpack(site, &view, method.signature(), &call.wait()?, results)
 }
 
 /// Has each host check its shards of the result against what XLA has room for.
-fn promises(site: &Site, view: &View) -> Result<Option<Specialization>> {
-    let specs = site.results.iter().filter_map(|port| port.spec(&view.devices).transpose());
+fn out_specs(site: &Site, view: &View) -> Result<Option<Specialization>> {
+    let specs = site.results.iter().filter_map(|buffer| buffer.spec(&view.devices).transpose());
     let specs = specs.collect::<Result<Vec<_>>>()?;
     Ok((!specs.is_empty()).then(|| Specialization::new().out_specs_fn(move |_| Ok(specs.clone()))))
 }

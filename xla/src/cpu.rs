@@ -8,7 +8,7 @@ use alongside::Result;
 use crate::call::{self, Progress};
 use crate::data::{Data, check_fit};
 use crate::frame::{self, Frame, Span, contained, items};
-use crate::standby::Standby;
+use crate::idle_thread::IdleThread;
 
 /// The handler for XLA's `cpu` platform.
 ///
@@ -23,16 +23,17 @@ pub unsafe extern "C" fn cpu_handler(frame: *mut c_void) -> *mut c_void {
 fn execute(frame: &mut Frame) -> Result<()> {
     let (operands, results) = frame.buffers()?;
     // SAFETY: the operands are in this process's memory, and ready.
-    let operands = operands.iter().map(|it| Data::copy_of(unsafe { items(it.start, it.len) }));
+    let operands =
+        operands.iter().map(|span| Data::copy_of(unsafe { items(span.start, span.len) }));
     match call::start(frame.site()?, operands.collect::<Result<_>>()?, || frame.run())? {
         // SAFETY: the handler has not returned.
         Progress::Done(payload) => unsafe { write(&payload, &results) },
         // To wait here would hold one of XLA's threads, which the other devices may need to get here.
-        Progress::Waiting(ticket) => {
-            let (standby, promise) = (Standby::reserve()?, frame.defer()?);
-            standby.run(move || {
+        Progress::Waiting(pending) => {
+            let (thread, promise) = (IdleThread::reserve()?, frame.defer()?);
+            thread.run(move || {
                 // SAFETY: the promise has not been settled.
-                promise.settle(contained(|| unsafe { write(&ticket.wait()?, &results) }));
+                promise.settle(contained(|| unsafe { write(&pending.wait()?, &results) }));
             });
             Ok(())
         }
@@ -44,7 +45,7 @@ fn execute(frame: &mut Frame) -> Result<()> {
 /// `buffers` must be the results of a call that XLA is still waiting for.
 unsafe fn write(results: &[Data], buffers: &[Span]) -> Result<()> {
     check_fit(results, buffers)?;
-    for (result, buffer) in results.iter().zip(buffers).filter(|(_, it)| it.len > 0) {
+    for (result, buffer) in results.iter().zip(buffers).filter(|(_, span)| span.len > 0) {
         // SAFETY: the buffer is this call's alone, and as long as the result, which is not XLA's.
         unsafe { ptr::copy_nonoverlapping(result.as_ptr(), buffer.start, buffer.len) };
     }

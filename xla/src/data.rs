@@ -50,7 +50,7 @@ impl Deref for Data {
 
 /// Fails unless each result fills its buffer exactly. No write to XLA's memory is made without it.
 pub(crate) fn check_fit(results: &[Data], buffers: &[Span]) -> Result<()> {
-    let (made, room) = (results.iter().map(|it| it.len()), buffers.iter().map(|it| it.len));
+    let (made, room) = (results.iter().map(|part| part.len()), buffers.iter().map(|part| part.len));
     if made.clone().eq(room.clone()) {
         return Ok(());
     }

@@ -41,7 +41,7 @@ pub(crate) unsafe fn answer(
     // kind is the head of a `MetadataExtension`, and the table of functions is static.
     let mut frame = unsafe {
         let raw = &mut *frame.cast::<CallFrame>();
-        if raw.extension_start.as_ref().is_some_and(|it| it.kind == abi::METADATA) {
+        if raw.extension_start.as_ref().is_some_and(|extension| extension.kind == abi::METADATA) {
             describe(&mut *(*raw.extension_start.cast::<abi::MetadataExtension>()).metadata);
             return ptr::null_mut();
         }
@@ -50,7 +50,8 @@ pub(crate) unsafe fn answer(
     if frame.raw.stage != abi::EXECUTE {
         return ptr::null_mut();
     }
-    contained(|| execute(&mut frame)).map_or_else(|it| raise(frame.api, &it), |()| ptr::null_mut())
+    contained(|| execute(&mut frame))
+        .map_or_else(|error| raise(frame.api, &error), |()| ptr::null_mut())
 }
 
 fn describe(metadata: &mut abi::Metadata) {

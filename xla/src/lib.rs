@@ -7,12 +7,12 @@
 //! |---|---|
 //! | attribute `site` | what [`Site::register`] gave: the class, the method and the shapes |
 //! | first operand, aliased to the first result | the [`Handle`] that [`pin`] gave: the object and its devices |
-//! | next operand, unless the call is [alone](Seating::Alone) | this XLA device's seat, as a `u32` |
+//! | next operand, unless the call is [alone](Participants::Alone) | this XLA device's rank, as a `u32` |
 //! | other operands and results | the numbers, lists of numbers and tensors in the arguments and the result, in order |
 //!
 //! So a compiled program names no object, and serves all of a class.
 //!
-//! `cpu` and `cuda` move a `frame`'s buffers. A program's devices come together in a `meeting`, and
+//! `cpu` and `cuda` move a `frame`'s buffers. A program's devices wait at a `rendezvous`, and
 //! one of them makes the `call`, from its `arguments` to its `results`.
 
 #[cfg(target_endian = "big")]
@@ -26,12 +26,12 @@ mod cuda;
 mod data;
 mod float_mode;
 mod frame;
-mod meeting;
+mod idle_thread;
 mod numbers;
 mod objects;
+mod rendezvous;
 mod results;
 mod site;
-mod standby;
 
 pub use self::abi::{Handler, layout};
 pub use self::cpu::cpu_handler;
@@ -39,7 +39,7 @@ pub use self::cuda::cuda_handler;
 pub use self::objects::{
     Handle, class_fingerprint, close_clusters_after, forget, forget_closed, pin,
 };
-pub use self::site::{Port, Seating, Site, Spread};
+pub use self::site::{BufferSpec, Participants, Partitioning, Site};
 
 use alongside::{Error, ErrorKind};
 

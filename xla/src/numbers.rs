@@ -30,23 +30,25 @@ pub(crate) fn read(dtype: DType, bytes: &[u8]) -> Option<Value> {
 /// Appends a number, if `dtype` can hold it. A float may be rounded, but not to 0 or infinity.
 pub(crate) fn write(dtype: DType, number: &Value, bytes: &mut Packed) -> Option<()> {
     macro_rules! put {
-        ($ty:ty, $it:expr) => {
-            bytes.extend_from_slice(&<$ty>::try_from($it).ok()?.to_le_bytes())
+        ($ty:ty, $number:expr) => {
+            bytes.extend_from_slice(&<$ty>::try_from($number).ok()?.to_le_bytes())
         };
     }
     match (dtype, number) {
-        (DType::Bool, &Value::Bool(it)) => bytes.push(it.into()),
-        (DType::Int8, &Value::Int(it)) => put!(i8, it),
-        (DType::Int16, &Value::Int(it)) => put!(i16, it),
-        (DType::Int32, &Value::Int(it)) => put!(i32, it),
-        (DType::Int64, &Value::Int(it)) => put!(i64, it),
-        (DType::UInt8, &Value::Int(it)) => put!(u8, it),
-        (DType::UInt16, &Value::Int(it)) => put!(u16, it),
-        (DType::UInt32, &Value::Int(it)) => put!(u32, it),
-        (DType::UInt64, &Value::Int(it)) => put!(u64, it),
-        (DType::Float32, &Value::F32(it)) => bytes.extend_from_slice(&it.to_le_bytes()),
-        (DType::Float32, &Value::F64(it)) => bytes.extend_from_slice(&round(it)?.to_le_bytes()),
-        (DType::Float64, &Value::F64(it)) => bytes.extend_from_slice(&it.to_le_bytes()),
+        (DType::Bool, &Value::Bool(number)) => bytes.push(number.into()),
+        (DType::Int8, &Value::Int(number)) => put!(i8, number),
+        (DType::Int16, &Value::Int(number)) => put!(i16, number),
+        (DType::Int32, &Value::Int(number)) => put!(i32, number),
+        (DType::Int64, &Value::Int(number)) => put!(i64, number),
+        (DType::UInt8, &Value::Int(number)) => put!(u8, number),
+        (DType::UInt16, &Value::Int(number)) => put!(u16, number),
+        (DType::UInt32, &Value::Int(number)) => put!(u32, number),
+        (DType::UInt64, &Value::Int(number)) => put!(u64, number),
+        (DType::Float32, &Value::F32(number)) => bytes.extend_from_slice(&number.to_le_bytes()),
+        (DType::Float32, &Value::F64(number)) => {
+            bytes.extend_from_slice(&round(number)?.to_le_bytes())
+        }
+        (DType::Float64, &Value::F64(number)) => bytes.extend_from_slice(&number.to_le_bytes()),
         _ => return None,
     }
     Some(())
@@ -54,8 +56,9 @@ pub(crate) fn write(dtype: DType, number: &Value, bytes: &mut Packed) -> Option<
 
 #[expect(clippy::cast_possible_truncation, reason = "what was lost is checked")]
 fn round(wide: f64) -> Option<f32> {
-    Some(wide as f32)
-        .filter(|it| it.is_finite() == wide.is_finite() && (*it == 0.0) == (wide == 0.0))
+    Some(wide as f32).filter(|narrow| {
+        narrow.is_finite() == wide.is_finite() && (*narrow == 0.0) == (wide == 0.0)
+    })
 }
 
 #[cfg(test)]
@@ -78,7 +81,8 @@ mod tests {
             (DType::UInt64, 0, u64::MAX.into()),
         ];
         for (dtype, least, most) in limits {
-            let tried = [least - 1, least, most, most + 1].map(|it| through(dtype, Value::Int(it)));
+            let tried =
+                [least - 1, least, most, most + 1].map(|number| through(dtype, Value::Int(number)));
             assert_eq!(tried, [None, Some(Value::Int(least)), Some(Value::Int(most)), None]);
         }
     }
@@ -87,6 +91,6 @@ mod tests {
     fn a_float_is_rounded_but_never_to_zero_or_infinity() {
         let tried = [0.1, 1e300, 1e-300, f64::INFINITY];
         let expected = [Some(Value::F32(0.1)), None, None, Some(Value::F32(f32::INFINITY))];
-        assert_eq!(tried.map(|it| through(DType::Float32, Value::F64(it))), expected);
+        assert_eq!(tried.map(|number| through(DType::Float32, Value::F64(number))), expected);
     }
 }

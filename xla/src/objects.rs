@@ -54,12 +54,13 @@ pub(crate) struct View {
 pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
     PINNER.store(process::id(), Relaxed);
     let cluster = object.cluster();
-    devices.iter().try_for_each(|it| cluster.device(it.id()).map(drop))?;
+    devices.iter().try_for_each(|device| cluster.device(device.id()).map(drop))?;
     let placement = devices.first().filter(|_| bare).map_or((&devices).into(), Placement::from);
     let object = object.on(placement);
-    let own: Vec<_> = (0..devices.len()).filter(|it| cluster.can_address(devices[*it])).collect();
+    let own: Vec<_> =
+        (0..devices.len()).filter(|index| cluster.can_address(devices[*index])).collect();
     let part = Some(own).filter(|own| own.len() < devices.len());
-    let methods = methods(object.class()).map(|it| object.method(&it.name));
+    let methods = methods(object.class()).map(|method| object.method(&method.name));
     let methods = methods.collect::<Result<_>>()?;
     let class = class_fingerprint(object.class());
     let view = View { class, object, cluster, devices, part, bare, methods };
@@ -71,7 +72,7 @@ pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
     }
     let key = if view.part.is_some() { common_key(&all, &view) } else { view.object.uid() };
     let views = all.entry(key).or_default();
-    let known = views.iter().position(|it| it.devices == view.devices && it.bare == bare);
+    let known = views.iter().position(|other| other.devices == view.devices && other.bare == bare);
     let nth = known.unwrap_or_else(|| {
         views.push(Arc::new(view));
         views.len() - 1
@@ -85,7 +86,9 @@ pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
 fn common_key(all: &FxHashMap<u64, Vec<Arc<View>>>, view: &View) -> u64 {
     /// No uid has it.
     const TOP_BIT: u64 = 1 << 63;
-    let same = |it: &Arc<View>| it.object.uid() == view.object.uid() && it.devices == view.devices;
+    let same = |other: &Arc<View>| {
+        other.object.uid() == view.object.uid() && other.devices == view.devices
+    };
     if let Some((key, _)) = all.iter().find(|(_, views)| views.iter().any(same)) {
         return *key;
     }
@@ -110,7 +113,8 @@ pub fn forget(object: &Object) {
 
 /// Lets go of all closed objects, such as those of a cluster that has been closed.
 pub fn forget_closed() {
-    let gone = |_: &u64, views: &mut Vec<Arc<View>>| views.iter().all(|it| it.object.is_closed());
+    let gone =
+        |_: &u64, views: &mut Vec<Arc<View>>| views.iter().all(|view| view.object.is_closed());
     if PINNER.load(Relaxed) == process::id() {
         let closed: Vec<_> = VIEWS.write().extract_if(gone).collect();
         // Outside the lock, since the last handle to a cluster may go with them.
@@ -122,7 +126,7 @@ pub fn forget_closed() {
 pub fn class_fingerprint(class: &Class) -> u64 {
     let mut hasher = DefaultHasher::new();
     class.signature().name.hash(&mut hasher);
-    methods(class).for_each(|it| format!("{it:?}").hash(&mut hasher));
+    methods(class).for_each(|method| format!("{method:?}").hash(&mut hasher));
     hasher.finish()
 }
 
@@ -145,7 +149,7 @@ pub(crate) fn find([low, high, nth]: Handle) -> Result<Arc<View>> {
 }
 
 fn methods(class: &Class) -> impl Iterator<Item = &Arc<Signature>> {
-    class.signature().methods.iter().filter(|it| it.role == Role::Method)
+    class.signature().methods.iter().filter(|method| method.role == Role::Method)
 }
 
 fn closed() -> Error {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::data::{Data, Packed, Payload};
 use crate::objects::View;
-use crate::site::{Port, Site};
+use crate::site::{BufferSpec, Site};
 use crate::{malformed, numbers};
 
 /// Fills `payloads`: one with whole arrays, or one with each device's parts.
@@ -19,12 +19,12 @@ pub(crate) fn unpack(
     result: &Value,
     payloads: &mut [Payload],
 ) -> Result<()> {
-    let ports = site.results.iter();
-    Unpacker { ports, view, signature, payloads }.merged(signature.result.success(), result)
+    let buffers = site.results.iter();
+    Unpacker { buffers, view, signature, payloads }.merged(signature.result.success(), result)
 }
 
 struct Unpacker<'a> {
-    ports: slice::Iter<'a, Port>,
+    buffers: slice::Iter<'a, BufferSpec>,
     view: &'a View,
     signature: &'a Signature,
     payloads: &'a mut [Payload],
@@ -53,38 +53,38 @@ impl<'a> Unpacker<'a> {
                 self.plain(ty, &parts.collect::<Result<SmallVec<[_; 8]>>>()?)
             });
         }
-        let port = self.port()?;
+        let buffer = self.buffer()?;
         for (nth, share) in each.chunks(each.len() / self.payloads.len()).enumerate() {
-            let data = self.stack(port, share)?;
+            let data = self.stack(buffer, share)?;
             self.payloads[nth].push(data);
         }
         Ok(())
     }
 
-    fn stack(&self, port: &Port, values: &[&Value]) -> Result<Data> {
-        if let ([Value::Bytes(whole)], DType::UInt8) = (values, port.dtype) {
-            self.check_length(port, whole.len())?;
+    fn stack(&self, buffer: &BufferSpec, values: &[&Value]) -> Result<Data> {
+        if let ([Value::Bytes(whole)], DType::UInt8) = (values, buffer.dtype) {
+            self.check_length(buffer, whole.len())?;
             return Ok(Data::Shared(whole.clone()));
         }
         let mut bytes = Packed::new();
-        values.iter().try_for_each(|value| self.pack(port, value, &mut bytes))?;
+        values.iter().try_for_each(|value| self.pack(buffer, value, &mut bytes))?;
         Ok(Data::Packed(bytes))
     }
 
-    fn pack(&self, port: &Port, value: &Value, bytes: &mut Packed) -> Result<()> {
+    fn pack(&self, buffer: &BufferSpec, value: &Value, bytes: &mut Packed) -> Result<()> {
         let mut number = |number: &Value| {
-            numbers::write(port.dtype, number, bytes).ok_or_else(|| self.too_wide(port, number))
+            numbers::write(buffer.dtype, number, bytes).ok_or_else(|| self.too_wide(buffer, number))
         };
         match value {
             Value::List(items) => {
-                self.check_length(port, items.len())?;
+                self.check_length(buffer, items.len())?;
                 items.iter().try_for_each(number)
             }
-            Value::Bytes(items) if port.dtype == DType::UInt8 => {
-                self.check_length(port, items.len()).map(|()| bytes.extend_from_slice(items))
+            Value::Bytes(items) if buffer.dtype == DType::UInt8 => {
+                self.check_length(buffer, items.len()).map(|()| bytes.extend_from_slice(items))
             }
             Value::Bytes(items) => {
-                self.check_length(port, items.len())?;
+                self.check_length(buffer, items.len())?;
                 items.iter().try_for_each(|byte| number(&Value::Int((*byte).into())))
             }
             _ => number(value),
@@ -92,17 +92,19 @@ impl<'a> Unpacker<'a> {
     }
 
     fn array(&mut self, array: &Array) -> Result<()> {
-        let port = self.port()?;
-        if (array.dtype(), array.shape()) != (port.dtype, &port.shape) {
+        let buffer = self.buffer()?;
+        if (array.dtype(), array.shape()) != (buffer.dtype, &buffer.shape) {
             let (dtype, shape) = (array.dtype(), array.shape());
-            let spec = format!("{}{}", port.dtype, port.shape);
+            let spec = format!("{}{}", buffer.dtype, buffer.shape);
             return Err(self.refusal(&format!("has {dtype}{shape} where its spec says {spec}")));
         }
         if let ([payload], None) = (&mut *self.payloads, &self.view.part) {
             payload.push(Data::Shared(array.read()?.bytes().clone()));
         } else {
-            let own =
-                array.shards().into_iter().filter(|it| self.view.cluster.can_address(it.device()));
+            let own = array
+                .shards()
+                .into_iter()
+                .filter(|shard| self.view.cluster.can_address(shard.device()));
             for (payload, shard) in self.payloads.iter_mut().zip(own) {
                 payload.push(Data::Shared(shard.data()?.bytes().clone()));
             }
@@ -110,12 +112,12 @@ impl<'a> Unpacker<'a> {
         Ok(())
     }
 
-    fn port(&mut self) -> Result<&'a Port> {
-        self.ports.next().ok_or_else(|| malformed("results"))
+    fn buffer(&mut self) -> Result<&'a BufferSpec> {
+        self.buffers.next().ok_or_else(|| malformed("results"))
     }
 
-    fn check_length(&self, port: &Port, length: usize) -> Result<()> {
-        match port.shape.last() {
+    fn check_length(&self, buffer: &BufferSpec, length: usize) -> Result<()> {
+        match buffer.shape.last() {
             Some(&room) if room == length => Ok(()),
             Some(room) => {
                 Err(self.refusal(&format!("has a list of {length} where its spec says {room}")))
@@ -124,14 +126,14 @@ impl<'a> Unpacker<'a> {
         }
     }
 
-    fn too_wide(&self, port: &Port, number: &Value) -> Error {
+    fn too_wide(&self, buffer: &BufferSpec, number: &Value) -> Error {
         let number = match number {
-            Value::Int(it) => it.to_string(),
-            Value::F64(it) => format!("{it:?}"),
+            Value::Int(number) => number.to_string(),
+            Value::F64(number) => format!("{number:?}"),
             _ => return malformed("results"),
         };
         let help = "set `jax_enable_x64`, so that 64-bit numbers stay as they are";
-        self.refusal(&format!("has {number}, which {} cannot hold\n  help: {help}", port.dtype))
+        self.refusal(&format!("has {number}, which {} cannot hold\n  help: {help}", buffer.dtype))
     }
 
     fn refusal(&self, why: &str) -> Error {

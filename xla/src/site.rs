@@ -25,16 +25,16 @@ pub struct Site {
     /// The length of the list of devices that the call runs on, or `None` for a single device.
     pub devices: Option<usize>,
     /// Which of XLA's devices run the custom call.
-    pub seating: Seating,
+    pub participants: Participants,
     /// One for each number, list of numbers and tensor in the arguments, in order.
-    pub operands: Vec<Port>,
+    pub operands: Vec<BufferSpec>,
     /// The same for the result.
-    pub results: Vec<Port>,
+    pub results: Vec<BufferSpec>,
 }
 
 /// Which of XLA's devices run a custom call. Together they make one call on the object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Seating {
+pub enum Participants {
     /// One, which has every array whole.
     Alone,
     /// This many, each of which has every array whole.
@@ -47,18 +47,18 @@ pub enum Seating {
 
 /// An operand or a result, as a whole.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Port {
+pub struct BufferSpec {
     /// The type of its elements in XLA's buffer, which for numbers may differ from the method's.
     pub dtype: DType,
     /// The length of each axis.
     pub shape: Shape,
     /// Which part is which device's.
-    pub spread: Spread,
+    pub partitioning: Partitioning,
 }
 
 /// How an array is spread over a call's devices.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Spread {
+pub enum Partitioning {
     /// It is one value for all.
     Whole,
     /// It is a value for each, stacked along a new first axis.
@@ -92,7 +92,7 @@ impl Site {
     }
 
     /// Fails unless the program can call this object.
-    pub(crate) fn admit(&self, view: &View) -> Result<()> {
+    pub(crate) fn check_object(&self, view: &View) -> Result<()> {
         if view.class != self.class {
             let (given, wanted) = (&view.object.class().signature().name, &self.class_name);
             let other = if given == wanted { " with other methods" } else { "" };
@@ -110,7 +110,7 @@ impl Site {
                 "the function and the handle differ in their devices: {wanted} and {given}"
             )));
         }
-        if view.part.is_some() != (self.seating == Seating::Spanning) {
+        if view.part.is_some() != (self.participants == Participants::Spanning) {
             return Err(invalid(
                 "the function and the handle differ in their devices: only one spans processes",
             ));
@@ -119,13 +119,13 @@ impl Site {
     }
 }
 
-impl Port {
+impl BufferSpec {
     /// The array on these devices, unless it is not split over them.
     pub(crate) fn spec(&self, devices: &DeviceList) -> Result<Option<Spec>> {
-        let sharding = match &self.spread {
-            Spread::Whole | Spread::Each => return Ok(None),
-            Spread::Rows => Sharding::split(devices.clone()),
-            Spread::Mesh(axes, spec) => {
+        let sharding = match &self.partitioning {
+            Partitioning::Whole | Partitioning::Each => return Ok(None),
+            Partitioning::Rows => Sharding::split(devices.clone()),
+            Partitioning::Mesh(axes, spec) => {
                 Sharding::named(Mesh::new(devices, axes.iter().cloned())?, spec.clone())?
             }
         };

@@ -84,7 +84,7 @@ class Array:
     @property
     def addressable_shards(self) -> list[Shard]:
         """The shards that this process can read: all of them, unless it is one of a JAX job's."""
-        return [it for it in self.shards if it.device.id not in self._context.foreign]
+        return [shard for shard in self.shards if shard.device.id not in self._context.foreign]
 
     def to_jax(self, sharding: Any = None) -> jax.Array:
         """The array in JAX, with each shard on the JAX device beside its own. Nothing is gathered.

@@ -32,7 +32,7 @@ class PartitionSpec(tuple[Entry, ...]):
 
     def __new__(cls, *entries: Entry) -> PartitionSpec:
         names = [_axis_names(entry) for entry in entries]
-        return super().__new__(cls, (it[0] if len(it) == 1 else it or None for it in names))
+        return super().__new__(cls, (axes[0] if len(axes) == 1 else axes or None for axes in names))
 
     def __getnewargs__(self) -> tuple[Entry, ...]:
         return tuple(self)
@@ -77,18 +77,18 @@ class Mesh:
                 f"the devices have the shape {self._devices.shape}, which needs a name and a type "
                 f"for each axis, but got {len(names)} names and {len(types)} types"
             )
-        types = [str(getattr(it, "name", it)).lower() for it in types]
+        types = [str(getattr(kind, "name", kind)).lower() for kind in types]
         axes = list(zip(names, self._devices.shape, types, strict=True))
-        self._native = _native.Mesh([own_id(it) for it in self._devices.flat], axes)
+        self._native = _native.Mesh([own_id(device) for device in self._devices.flat], axes)
 
     @classmethod
     def _wrap(cls, native: _native.Mesh) -> Mesh:
         import numpy as np
 
         axes = native.axes()
-        devices = np.array([Device(it) for it in native.devices()], dtype=object)
+        devices = np.array([Device(device_id) for device_id in native.devices()], dtype=object)
         shape = [size for _, size, _ in axes]
-        return cls(devices.reshape(shape), [it[0] for it in axes], [it[2] for it in axes])
+        return cls(devices.reshape(shape), [axis[0] for axis in axes], [axis[2] for axis in axes])
 
     @property
     def devices(self) -> NDArray[Any]:
@@ -117,7 +117,7 @@ class Mesh:
 
     def _resolve(self, id_of: IdOf) -> _native.Mesh:
         """The mesh by one cluster's ids, which for JAX's devices may not be their own."""
-        return _native.Mesh([id_of(it) for it in self._devices.flat], self._native.axes())
+        return _native.Mesh([id_of(device) for device in self._devices.flat], self._native.axes())
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Mesh):

@@ -50,7 +50,9 @@ class Sharding:
     def devices_indices_map(self, shape: Sequence[int]) -> dict[Any, tuple[slice, ...]]:
         """Each device's part of an array of this shape."""
         regions = self._native.regions(lengths(shape))
-        return {it: as_slices(region) for it, region in zip(self._devices, regions, strict=True)}
+        return {
+            device: as_slices(region) for device, region in zip(self._devices, regions, strict=True)
+        }
 
     def _resolve(self, id_of: IdOf) -> _native.Sharding:
         """The sharding by one cluster's ids, which for JAX's devices may not be their own."""

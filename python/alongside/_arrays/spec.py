@@ -61,7 +61,7 @@ def leaves(specs: Any, types: Iterable[_native.Member]) -> Iterator[Any]:
         for position, member in enumerate(members):
             yield from leaves(by_position.get(position), member.type.members)
     elif isinstance(specs, tuple | list):
-        with_tensors = [it for it in members if it.type.holds_tensor]
+        with_tensors = [member for member in members if member.type.holds_tensor]
         placed = members if len(specs) == len(members) else with_tensors
         for nth, spec in enumerate(specs):
             inner = placed[min(nth, len(placed) - 1)].type.members if placed else ()

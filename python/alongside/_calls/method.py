@@ -124,13 +124,13 @@ class Method(_native.Method):
         def out_specs(given: list[_native.Spec]) -> list[_native.Spec]:
             assert out_specs_fn is not None
             specs = out_specs_fn(*map(ShapeDtypeStruct._wrap, given))
-            return [context.spec(it) for it in leaves(specs, signature.success.members)]
+            return [context.spec(spec) for spec in leaves(specs, signature.success.members)]
 
         if out_specs_fn is not None and not callable(out_specs_fn):
             raise InvalidArgumentError(f"`out_specs_fn` must be a function, not {out_specs_fn!r}")
         expected = None
         if in_specs is not None:
-            expected = [context.spec(it) for it in leaves(in_specs, signature.params)]
+            expected = [context.spec(spec) for spec in leaves(in_specs, signature.params)]
         ids = None if devices is None else context.placement(devices)
 
         def step(native: _native.Callable) -> _native.Callable:

@@ -136,7 +136,7 @@ class Object:
 
     def __repr__(self) -> str:
         devices = self._devices
-        ids = [it.id for it in devices] if isinstance(devices, tuple) else devices
+        ids = [device.id for device in devices] if isinstance(devices, tuple) else devices
         return f"<{type(self).__name__} {uid(self)}{'' if ids is None else f' on {ids}'}>"
 
     __iter__ = None

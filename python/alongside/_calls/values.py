@@ -51,7 +51,7 @@ class Records:
         for member in ty.members:
             found |= self.declare(member.type)
         if ty.kind == "record":
-            name, fields = ty.python_name, tuple(it.name for it in ty.members)
+            name, fields = ty.python_name, tuple(field.name for field in ty.members)
             found[name] = self._classes.setdefault(fields, _record_class(name, fields))
             found[name].__doc__ = ty.docs or found[name].__doc__
         return found

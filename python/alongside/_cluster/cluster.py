@@ -192,12 +192,15 @@ class Cluster:
     @property
     def devices(self) -> list[Device]:
         """All devices, in id order."""
-        return [Device(it, self._context) for it in range(self._context.native.device_count())]
+        return [
+            Device(device_id, self._context)
+            for device_id in range(self._context.native.device_count())
+        ]
 
     @property
     def addressable_devices(self) -> list[Device]:
         """The devices that this process runs: all of them, unless it is one of a JAX job's."""
-        return [it for it in self.devices if it.id not in self._context.foreign]
+        return [device for device in self.devices if device.id not in self._context.foreign]
 
     @overload
     def load(self, component: Path | bytes) -> Component: ...
@@ -272,7 +275,9 @@ class Cluster:
 
     def instances(self) -> list[Instance]:
         """The live instances on all devices, as `alongside ps` shows them."""
-        return [Instance(Device(it[0]), *it[1:]) for it in self._context.native.instances()]
+        return [
+            Instance(Device(fields[0]), *fields[1:]) for fields in self._context.native.instances()
+        ]
 
     def gpu(self, device: Any) -> Gpu | None:
         """The GPU that a device is beside, if its host was started with `gpu` devices."""

@@ -13,7 +13,7 @@ from alongside import _native
 
 _LIBRARY = logging.getLogger("alongside")
 _GUESTS = logging.getLogger("alongside.guest")
-_LOGGING_PATIENCE_SECONDS = 1
+_LOGGING_TIMEOUT_SECONDS = 1
 
 
 class Dispatcher:
@@ -38,7 +38,7 @@ class Dispatcher:
         """Logs all that has been printed so far, in order."""
         # The thread that is logging may be waiting for a handler that this one is inside. It is
         # then left to log the rest as well.
-        if self.is_inherited or not self._logging.acquire(timeout=_LOGGING_PATIENCE_SECONDS):
+        if self.is_inherited or not self._logging.acquire(timeout=_LOGGING_TIMEOUT_SECONDS):
             return
         try:
             lines, warnings = self.native.take_text()

@@ -49,7 +49,7 @@ def to_jax_sharding(context: Context, sharding: Sharding) -> jax.sharding.Shardi
             f"device {max(ids)} has no JAX device beside it: JAX has {len(beside)}\n"
             "  help: say where the array should go, as in `to_jax(jax.devices()[0])`"
         )
-    devices = np.array([beside[it] for it in ids], dtype=object)
+    devices = np.array([beside[device_id] for device_id in ids], dtype=object)
     nearby = devices[0].client.local_devices()[0]
     known_kinds = {memory.kind for memory in nearby.addressable_memories()}
     kind = sharding.memory_kind if sharding.memory_kind in known_kinds else None
@@ -57,7 +57,7 @@ def to_jax_sharding(context: Context, sharding: Sharding) -> jax.sharding.Shardi
         return jax.sharding.SingleDeviceSharding(devices[0], memory_kind=kind)
     if isinstance(sharding, NamedSharding):
         ours = sharding.mesh
-        types = tuple(jax.sharding.AxisType[it.capitalize()] for it in ours.axis_types)
+        types = tuple(jax.sharding.AxisType[name.capitalize()] for name in ours.axis_types)
         mesh = jax.sharding.Mesh(devices.reshape(ours.devices.shape), ours.axis_names, types)
         return jax.NamedSharding(mesh, jax.P(*sharding.spec), memory_kind=kind)
     return jax.NamedSharding(
@@ -93,7 +93,7 @@ def stays_put(context: Context, array: Any, named: tuple[int, ...] | None) -> bo
     if array.committed or named is None:
         return True
     return [*array.devices()] == [
-        it for nth, it in enumerate(context.pairing or ()) if nth in named
+        device for nth, device in enumerate(context.pairing or ()) if nth in named
     ]
 
 
@@ -128,7 +128,9 @@ def put(context: Context, array: Any) -> _native.Array:
             distinct[key] = tensors.from_numpy(np.asarray(shard.data))
         by_id[context.id_of(shard.device)] = distinct[key]
     ids = context.resolve(array.sharding).devices()
-    return context.native.put_shards(spec, [by_id[it] for it in ids if it not in context.foreign])
+    return context.native.put_shards(
+        spec, [by_id[device_id] for device_id in ids if device_id not in context.foreign]
+    )
 
 
 def to_jax(array: Array, wanted: Any) -> jax.Array:
@@ -147,7 +149,7 @@ def to_jax(array: Array, wanted: Any) -> jax.Array:
 
 def _by_shard(array: Array) -> jax.Array:
     shards = array.shards
-    sizes = [[it.stop - it.start for it in shard.index] for shard in shards]
+    sizes = [[axis.stop - axis.start for axis in shard.index] for shard in shards]
     if any(size != sizes[0] for size in sizes):
         raise InvalidArgumentError(
             f"JAX needs shards of one shape, but these have {[size[0] for size in sizes]} rows\n"

@@ -39,9 +39,9 @@ class JointSnapshot(Future):
 
     def _join(self, own: bytes | Error) -> bytes | Error:
         try:
-            parts, takers = share(own, self._context, self._native.devices())
-            if not all(isinstance(it, bytes) for it in parts):
+            parts, part_indices = share(own, self._context, self._native.devices())
+            if not all(isinstance(part, bytes) for part in parts):
                 raise out_of_step()
-            return _native.join_snapshots(parts, takers)
+            return _native.join_snapshots(parts, part_indices)
         except Error as error:
             return error

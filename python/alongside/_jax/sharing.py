@@ -32,30 +32,31 @@ def share(own: Any, context: Context, ids: Sequence[int]) -> tuple[list[Any], li
 
     from alongside._jax.exchange import exchange
 
-    beside = [context.pairing[it] for it in ids]
-    speakers = {device.process_index: device for device in beside}
-    packed = exchange(_pack(own), list(speakers.values()))
+    beside = [context.pairing[device_id] for device_id in ids]
+    representatives = {device.process_index: device for device in beside}
+    packed = exchange(_pack(own), list(representatives.values()))
     if isinstance(own, Error):
         raise own
-    parts = [_unpack(it) for it in packed]
-    for process, part in zip(speakers, parts, strict=True):
+    parts = [_unpack(part) for part in packed]
+    for process, part in zip(representatives, parts, strict=True):
         if isinstance(part, Error):
             part.args = (f"in process {process}: {part}",)
             raise part
-    part_of = {process: nth for nth, process in enumerate(speakers)}
+    part_of = {process: nth for nth, process in enumerate(representatives)}
     return parts, [part_of[device.process_index] for device in beside]
 
 
 def gather(own: list[Any], context: Context, ids: Sequence[int]) -> list[Any]:
     """The results of all the devices `ids`, given those of this process's. See `Future.gather`."""
-    failure = next((it for it in own if isinstance(it, Error)), None)
-    parts, takers = share(own if failure is None else failure, context, ids)
+    failure = next((result for result in own if isinstance(result, Error)), None)
+    parts, part_indices = share(own if failure is None else failure, context, ids)
     if any(
-        not isinstance(it, list) or len(it) != takers.count(nth) for nth, it in enumerate(parts)
+        not isinstance(part, list) or len(part) != part_indices.count(nth)
+        for nth, part in enumerate(parts)
     ):
         raise out_of_step()
     left = [iter(part) for part in parts]
-    return [next(left[taker]) for taker in takers]
+    return [next(left[index]) for index in part_indices]
 
 
 def out_of_step() -> Error:

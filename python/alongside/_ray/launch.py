@@ -38,7 +38,7 @@ class Launch(NamedTuple):
 def _paths(name: str, value: object) -> list[str]:
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
         raise InvalidArgumentError(f"`{name}` cannot be {value!r}: it must be a list of paths")
-    return [_path(name, it) for it in value]
+    return [_path(name, path) for path in value]
 
 
 def _path(name: str, value: object) -> str:

@@ -33,14 +33,15 @@ def choose(ids: Iterable[str] | None, gpus: bool) -> list[Node]:
     listed = [] if isinstance(ids, str) or not isinstance(ids, Iterable) else list(ids)
     if not listed:
         raise InvalidArgumentError(f"`nodes` must list the ids of one or more nodes, not {ids!r}")
-    for nth, it in enumerate(listed):
-        if not isinstance(it, str) or it not in alive:
+    for nth, node_id in enumerate(listed):
+        if not isinstance(node_id, str) or node_id not in alive:
             raise InvalidArgumentError(
-                f"Ray has no live node {it!r}\n  help: give each `NodeID` as `ray.nodes()` has it"
+                f"Ray has no live node {node_id!r}\n"
+                "  help: give each `NodeID` as `ray.nodes()` has it"
             )
-        if it in listed[:nth]:
-            raise InvalidArgumentError(f"{alive[it]} is named twice")
-    return [alive[it] for it in listed]
+        if node_id in listed[:nth]:
+            raise InvalidArgumentError(f"{alive[node_id]} is named twice")
+    return [alive[node_id] for node_id in listed]
 
 
 def rank(node: Node) -> tuple[bool, bytes, str]:
@@ -55,11 +56,11 @@ def rank(node: Node) -> tuple[bool, bytes, str]:
 def _alive() -> list[Node]:
     return [
         Node(
-            it["NodeID"],
-            it["NodeManagerAddress"],
-            is_head="node:__internal_head__" in it["Resources"],
-            has_gpus=it["Resources"].get("GPU", 0) > 0,
+            node["NodeID"],
+            node["NodeManagerAddress"],
+            is_head="node:__internal_head__" in node["Resources"],
+            has_gpus=node["Resources"].get("GPU", 0) > 0,
         )
-        for it in ray.nodes()  # type: ignore[no-untyped-call]
-        if it["Alive"]
+        for node in ray.nodes()  # type: ignore[no-untyped-call]
+        if node["Alive"]
     ]

@@ -46,7 +46,7 @@ def build(batch: Object, frames: Frames, expected: Actions) -> Jittable:
 
 
 def _encode(expected: Actions, actions: Any, env_id: Any) -> Any:
-    if not any(isinstance(it, jax.Array) for it in jax.tree.leaves((actions, env_id))):
+    if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves((actions, env_id))):
         # As bytes, 64-bit constants reach the guest before JAX can narrow them.
         return expected.encode(actions if env_id is None else expected.in_order(actions, env_id))
     actions = _replicated(jnp.asarray(actions))

@@ -36,7 +36,9 @@ def find(component: Any, devices: Any) -> Source:
     listed = None if devices is None or is_count else _listed(devices)
 
     own = None
-    contexts = {it._context for it in listed or () if isinstance(it, Device) and it._context}
+    contexts = {
+        device._context for device in listed or () if isinstance(device, Device) and device._context
+    }
     if is_loaded:
         contexts.add(component._context)
     if len(contexts) > 1:
@@ -52,7 +54,7 @@ def find(component: Any, devices: Any) -> Source:
         listed, available = cluster.devices[:devices], len(cluster.devices)
         if is_count and not 0 < devices <= available:
             raise InvalidArgumentError(f"`devices` is {devices}, but there are {available}")
-    ids = [context.id_of(it) for it in listed]
+    ids = [context.id_of(device) for device in listed]
     if not context.foreign.isdisjoint(ids):
         raise InvalidArgumentError(
             "a batch of environments cannot span processes\n"
@@ -78,7 +80,7 @@ def _listed(devices: Any) -> list[Any]:
 def _start(count: int, listed: list[Any] | None) -> Cluster:
     if listed is None:
         return Cluster.local(count)
-    if any(isinstance(it, Device) for it in listed):
+    if any(isinstance(device, Device) for device in listed):
         raise InvalidArgumentError(
             f"the devices {listed} do not say which cluster they are of\n"
             "  help: take them from `cluster.devices`, or pass `cluster.load(component)`"
@@ -91,14 +93,14 @@ def _batch_class(loaded: Any) -> type[Object]:
     if isinstance(loaded, Component):
         classes = [loaded[name] for name in loaded._classes.values()]
     found: list[type[Object]] = [
-        it
-        for it in classes
-        if isinstance(it, type)
-        and issubclass(it, Object)
-        and {method.name for method in it._class.methods} >= _METHODS
+        cls
+        for cls in classes
+        if isinstance(cls, type)
+        and issubclass(cls, Object)
+        and {method.name for method in cls._class.methods} >= _METHODS
     ]
     if len(found) > 1:
-        names = ", ".join(it.__name__ for it in found)
+        names = ", ".join(cls.__name__ for cls in found)
         raise InvalidArgumentError(f"the component has several batches, so pass one of {names}")
     if not found:
         raise InvalidComponentError(

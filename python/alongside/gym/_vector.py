@@ -127,7 +127,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
             super().reset(seed=seed)
         self._has_started, self._has_unread_reset = True, False
         observations, *_, info = self.observe()
-        return observations, {name: it for name, it in info.items() if "final_" not in name}
+        return observations, {name: value for name, value in info.items() if "final_" not in name}
 
     def step(self, actions: Any, env_id: Any = None) -> Timestep:
         """Steps every environment, or none if any action is wrong.
@@ -258,7 +258,7 @@ def _mode_name(given: Any) -> str:
     for name, mode in _MODES.items():
         if given in (mode, mode.value, name, mode.name.lower()):
             return name
-    known = ", ".join(repr(it.value) for it in AutoresetMode)
+    known = ", ".join(repr(mode.value) for mode in AutoresetMode)
     raise InvalidArgumentError(f"`autoreset_mode` must be one of {known}, not {given!r}")
 
 

@@ -33,7 +33,7 @@ fn execute(driver: &Driver, frame: &Frame) -> Result<()> {
     let payload = match call::start(frame.site()?, operands, || frame.run())? {
         Progress::Done(payload) => payload,
         // Each GPU has a thread of its own, and all of them make their calls in one order.
-        Progress::Waiting(ticket) => ticket.wait()?,
+        Progress::Waiting(pending) => pending.wait()?,
     };
     // SAFETY: as for the operands.
     unsafe { stream.upload(&payload, &results) }

@@ -48,7 +48,7 @@ impl<'a> Stream<'a> {
         };
         self.staged(buffers, copy, |block| {
             // SAFETY: the copies have filled these places, and have ended.
-            let each = places(block, buffers).map(|(it, at)| unsafe { items(at, it.len) });
+            let each = places(block, buffers).map(|(buffer, at)| unsafe { items(at, buffer.len) });
             each.map(Data::copy_of).collect()
         })
     }
@@ -81,7 +81,7 @@ impl<'a> Stream<'a> {
         copy: impl Fn(usize, &Span, *mut u8) -> Result<()>,
         read: impl FnOnce(&Pinned) -> Result<T>,
     ) -> Result<T> {
-        let block = self.borrow(buffers.iter().map(|it| it.len).sum())?;
+        let block = self.borrow(buffers.iter().map(|buffer| buffer.len).sum())?;
         let queued = places(&block, buffers)
             .enumerate()
             .filter(|(_, (buffer, _))| buffer.len > 0)

@@ -10,7 +10,7 @@ use alongside::{Cluster, DType, Shape};
 
 use self::stand_in::{STREAM, gpu};
 use super::*;
-use crate::{Handle, Port, Seating, Site, Spread, abi, class_fingerprint, pin};
+use crate::{BufferSpec, Handle, Participants, Partitioning, Site, abi, class_fingerprint, pin};
 
 const S32: i32 = 4;
 
@@ -73,7 +73,7 @@ fn launch(
 ) -> Result<Vec<u32>, String> {
     let blank = vec![0; room];
     let contents: Vec<_> = operands.iter().copied().chain([&blank[..]]).collect();
-    let dims: Vec<_> = contents.iter().map(|it| i64::try_from(it.len()).unwrap()).collect();
+    let dims: Vec<_> = contents.iter().map(|words| i64::try_from(words.len()).unwrap()).collect();
     let none = ptr::null_mut();
     let buffer = |(words, dims): (&&[u32], &i64)| {
         let data = gpu(|gpu| gpu.produce(words));
@@ -110,7 +110,7 @@ fn launch(
         future: ptr::null_mut(),
     };
     // SAFETY: all that the frame points to outlives the call.
-    let error = unsafe { frame::answer((&raw mut frame).cast(), |it| execute(driver, it)) };
+    let error = unsafe { frame::answer((&raw mut frame).cast(), |frame| execute(driver, frame)) };
     gpu(|gpu| gpu.assert_at_rest());
     match error.is_null() {
         true => Ok(gpu(|gpu| gpu.read(buffers[operands.len()].data))),
@@ -122,15 +122,15 @@ fn launch(
 fn counter(devices: Option<usize>) -> (Handle, i64) {
     let cluster = Cluster::local(devices.unwrap_or(1)).unwrap();
     let class = cluster.load("example:counter").unwrap().class("counter").unwrap();
-    let port = |shape, spread| Port { dtype: DType::Int32, shape, spread };
+    let buffer = |shape, partitioning| BufferSpec { dtype: DType::Int32, shape, partitioning };
     let site = Site {
         class: class_fingerprint(&class),
         class_name: "counter".into(),
         method: 0,
         devices,
-        seating: devices.map_or(Seating::Alone, |_| Seating::Beside),
-        operands: vec![port(Shape::scalar(), Spread::Whole)],
-        results: vec![port(Shape::new(devices).unwrap(), Spread::Each)],
+        participants: devices.map_or(Participants::Alone, |_| Participants::Beside),
+        operands: vec![buffer(Shape::scalar(), Partitioning::Whole)],
+        results: vec![buffer(Shape::new(devices).unwrap(), Partitioning::Each)],
     };
     let object = class.create((5,)).unwrap();
     (pin(&object, cluster.devices().clone(), devices.is_none()).unwrap(), site.register())
@@ -149,10 +149,10 @@ fn calls_see_earlier_work_on_the_stream_and_share_one_pinned_block() {
 fn several_gpus_make_one_call_and_fail_together() {
     let (handle, add) = counter(Some(3));
     let run = |amounts: [u32; 3]| {
-        let on = |seat: u32| {
-            let amount = amounts[seat as usize];
+        let on = |rank: u32| {
+            let amount = amounts[rank as usize];
             thread::spawn(move || {
-                launch(&stand_in::driver(), add, &[&handle, &[seat], &[amount]], 1)
+                launch(&stand_in::driver(), add, &[&handle, &[rank], &[amount]], 1)
             })
         };
         [0, 1, 2].map(on).map(|thread| thread.join().unwrap())
@@ -204,13 +204,15 @@ fn buffers_of_any_size_come_and_go_whole() {
     let stream = unsafe { Stream::enter(&driver, STREAM) }.unwrap();
     for lengths in [[1, 0, 3], [100_000, 7, 0]] {
         let words = lengths.map(|length| (0..length).collect::<Vec<u32>>());
-        let span =
-            |it: &[u32]| frame::Span { start: gpu(|gpu| gpu.produce(it)), len: it.len() * 4 };
-        let from = words.each_ref().map(|it| span(it));
-        let to = words.each_ref().map(|it| span(&vec![0; it.len()]));
+        let span = |words: &[u32]| frame::Span {
+            start: gpu(|gpu| gpu.produce(words)),
+            len: words.len() * 4,
+        };
+        let from = words.each_ref().map(|words| span(words));
+        let to = words.each_ref().map(|words| span(&vec![0; words.len()]));
         // SAFETY: the buffers are the stand-in's.
         unsafe { stream.upload(&stream.download(&from).unwrap(), &to) }.unwrap();
-        assert_eq!(to.map(|it| gpu(|gpu| gpu.read(it.start))), words);
+        assert_eq!(to.map(|span| gpu(|gpu| gpu.read(span.start))), words);
     }
 }
 

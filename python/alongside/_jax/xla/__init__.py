@@ -18,7 +18,7 @@ import numpy as np
 from alongside import _native
 from alongside._errors import HostLostError, InvalidArgumentError
 from alongside._jax.xla import results
-from alongside._jax.xla.function import Function, Recipe, blaming, check_jittable
+from alongside._jax.xla.function import Function, FunctionKey, check_jittable, naming_errors
 from alongside._jax.xla.placement import Placement
 
 if TYPE_CHECKING:
@@ -50,10 +50,10 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
         )
     placement = Placement(None, None)
     if isinstance(named, tuple):
-        beside = pairing and tuple(pairing[it] for it in ids)
+        beside = pairing and tuple(pairing[device_id] for device_id in ids)
         placement = Placement(tuple(ids), beside, spanning=not foreign.isdisjoint(ids))
 
-    methods = {it.python_name: it for it in cls.methods if not it.is_static}
+    methods = {method.python_name: method for method in cls.methods if not method.is_static}
     out_specs = {}
     for name, given in specs.items():
         if name not in methods:
@@ -61,7 +61,7 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
             hint = f"; did you mean `{nearest[0]}`?" if nearest else ""
             raise InvalidArgumentError(f"`{cls.name}` has no method `{name}`{hint}")
         returned = methods[name].success
-        with blaming(f"{cls.name}.{methods[name].name}"):
+        with naming_errors(f"{cls.name}.{methods[name].name}"):
             check_jittable(methods[name])
             if not callable(given):
                 given = results.read_specs(given, returned, placement)
@@ -71,8 +71,10 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
     obj._context.keep_hosts()
     record = obj._context.records.of
     functions = (
-        _function(Recipe(fingerprint, cls.name, nth, placement, out_specs.get(name), it, record))
-        for nth, (name, it) in enumerate(methods.items())
+        _function(
+            FunctionKey(fingerprint, cls.name, nth, placement, out_specs.get(name), method, record)
+        )
+        for nth, (name, method) in enumerate(methods.items())
     )
     with jax.ensure_compile_time_eval():
         handle = jax.device_put(np.array(words, np.uint32))

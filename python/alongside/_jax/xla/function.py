@@ -16,7 +16,7 @@ from alongside._arrays.spec import leaves
 from alongside._errors import InvalidArgumentError
 from alongside._jax.xla import primitive, results, types
 from alongside._jax.xla.operands import Operand, flatten
-from alongside._jax.xla.site import EACH, WHOLE, Port, Site
+from alongside._jax.xla.site import EACH, WHOLE, BufferSpec, Site
 
 if TYPE_CHECKING:
     from alongside._jax.xla.placement import Placement
@@ -24,21 +24,21 @@ if TYPE_CHECKING:
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
-    """All that a function depends on. Objects with equal recipes share one."""
+class FunctionKey:
+    """All that a function depends on. Objects with equal keys share one."""
 
     fingerprint: int
     class_name: str
     method: int
     placement: Placement
-    out_specs: tuple[Port, ...] | Callable[..., Any] | None
+    out_specs: tuple[BufferSpec, ...] | Callable[..., Any] | None
     signature: Signature = dataclasses.field(compare=False)
     record: Callable[[tuple[str, ...]], Any] = dataclasses.field(compare=False)
-    in_specs: tuple[Port, ...] | None = None
+    in_specs: tuple[BufferSpec, ...] | None = None
 
 
 @contextlib.contextmanager
-def blaming(name: str) -> Iterator[None]:
+def naming_errors(name: str) -> Iterator[None]:
     """Says which method a refusal is about."""
     try:
         yield
@@ -61,11 +61,11 @@ def check_jittable(signature: Signature) -> None:
 class Function:
     """A method that JAX can trace: `handle, result = function(handle, *args)`."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        signature = recipe.signature
-        self._recipe = recipe
-        self._name = f"{recipe.class_name}.{signature.name}"
-        self._specialized: dict[tuple[Port, ...], Function] = {}
+    def __init__(self, key: FunctionKey) -> None:
+        signature = key.signature
+        self._key = key
+        self._name = f"{key.class_name}.{signature.name}"
+        self._specialized: dict[tuple[BufferSpec, ...], Function] = {}
         self.__name__ = signature.python_name
         self.__doc__ = signature.docs
         names = [param.python_name for param in signature.params]
@@ -73,7 +73,10 @@ class Function:
         self.__signature__ = inspect.Signature(
             [
                 inspect.Parameter(handle, inspect.Parameter.POSITIONAL_ONLY),
-                *(inspect.Parameter(it, inspect.Parameter.POSITIONAL_OR_KEYWORD) for it in names),
+                *(
+                    inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+                    for name in names
+                ),
             ]
         )
 
@@ -82,40 +85,42 @@ class Function:
 
     def specialize(self, *, in_specs: Any) -> Function:
         """The same function, for tensor arguments with these shapes, dtypes and shardings."""
-        if self._recipe.in_specs is not None:
+        if self._key.in_specs is not None:
             raise InvalidArgumentError(f"{self._name}: `in_specs` has already been specialized")
-        with blaming(self._name):
+        with naming_errors(self._name):
             specs = tuple(
-                results.tensor_port(spec, self._recipe.placement)
-                for spec in leaves(in_specs, self._recipe.signature.params)
+                results.tensor_buffer(spec, self._key.placement)
+                for spec in leaves(in_specs, self._key.signature.params)
             )
-        function = Function(dataclasses.replace(self._recipe, in_specs=specs))
+        function = Function(dataclasses.replace(self._key, in_specs=specs))
         return self._specialized.setdefault(specs, function)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> tuple[jax.Array, Any]:
-        recipe = self._recipe
-        returned, count = recipe.signature.success, recipe.placement.count
-        with blaming(self._name):
-            check_jittable(recipe.signature)
+        key = self._key
+        returned, count = key.signature.success, key.placement.count
+        with naming_errors(self._name):
+            check_jittable(key.signature)
             handle, operands = self._bind(args, kwargs)
-            ins = tuple(self._ports(operands))
-            tensors = [port for port, it in zip(ins, operands, strict=True) if it.is_tensor]
-            outs = tuple(results.ports(returned, self._out_specs(tensors), count))
+            ins = tuple(self._buffers(operands))
+            tensors = [
+                buffer for buffer, operand in zip(ins, operands, strict=True) if operand.is_tensor
+            ]
+            outs = tuple(results.buffers(returned, self._out_specs(tensors), count))
             arrays = [operand.array for operand in operands]
-            mesh, beside = recipe.placement.seating(ins + outs, [*arrays, handle])
+            mesh, beside = key.placement.participants(ins + outs, [*arrays, handle])
         site = Site(
-            recipe.fingerprint,
-            recipe.class_name,
-            recipe.method,
+            key.fingerprint,
+            key.class_name,
+            key.method,
             count,
             beside,
-            recipe.placement.spanning,
+            key.placement.spanning,
             ins,
             outs,
         )
         with jax.disable_jit(False):
             handle, *made = primitive.call(self._name, site, mesh, handle, *arrays)
-        return handle, results.assemble(returned, iter(made), recipe.record)
+        return handle, results.assemble(returned, iter(made), key.record)
 
     def _bind(self, args: Sequence[Any], kwargs: dict[str, Any]) -> tuple[Any, list[Operand]]:
         # A jittable method has no optional parameters. Python words a wrong number of arguments.
@@ -127,11 +132,11 @@ class Function:
         handle, *values = args
         if (getattr(handle, "shape", None), getattr(handle, "dtype", None)) != ((3,), np.uint32):
             raise InvalidArgumentError("the first argument must be the handle from `xla()`")
-        count = self._recipe.placement.count or 1
-        return handle, flatten(self._recipe.signature, count, tuple(values), kwargs)
+        count = self._key.placement.count or 1
+        return handle, flatten(self._key.signature, count, tuple(values), kwargs)
 
-    def _ports(self, operands: list[Operand]) -> Iterator[Port]:
-        placement, in_specs = self._recipe.placement, self._recipe.in_specs
+    def _buffers(self, operands: list[Operand]) -> Iterator[BufferSpec]:
+        placement, in_specs = self._key.placement, self._key.in_specs
         tensors = sum(operand.is_tensor for operand in operands)
         if in_specs is not None and len(in_specs) != tensors:
             raise InvalidArgumentError(
@@ -147,32 +152,32 @@ class Function:
                     f"but got {dtype}{list(shape)}"
                 )
             if each or not is_tensor:
-                yield Port(dtype, shape, EACH if each else WHOLE)
+                yield BufferSpec(dtype, shape, EACH if each else WHOLE)
             elif whole:
-                yield spec or Port(dtype, shape, placement.replicated)
+                yield spec or BufferSpec(dtype, shape, placement.replicated)
             else:
-                yield spec or Port(
-                    dtype, shape, placement.spread(shape, placement.typed_sharding(array))
+                yield spec or BufferSpec(
+                    dtype, shape, placement.partitioning(shape, placement.typed_sharding(array))
                 )
 
-    def _out_specs(self, tensors: list[Port]) -> tuple[Port, ...]:
-        recipe = self._recipe
-        returned = recipe.signature.success
-        if callable(recipe.out_specs):
-            given = recipe.out_specs(*map(_shape_dtype_struct, tensors))
-            return results.read_specs(given, returned, recipe.placement)
-        if recipe.out_specs is None and results.needs_specs(returned):
+    def _out_specs(self, tensors: list[BufferSpec]) -> tuple[BufferSpec, ...]:
+        key = self._key
+        returned = key.signature.success
+        if callable(key.out_specs):
+            given = key.out_specs(*map(_shape_dtype_struct, tensors))
+            return results.read_specs(given, returned, key.placement)
+        if key.out_specs is None and results.needs_specs(returned):
             raise InvalidArgumentError(
                 "JAX must know the shapes in the result before the call\n"
                 f"  help: give them as `xla({self.__name__}=jax.ShapeDtypeStruct(shape, dtype))`"
             )
-        return recipe.out_specs or ()
+        return key.out_specs or ()
 
 
-def _shape_dtype_struct(port: Port) -> jax.ShapeDtypeStruct:
+def _shape_dtype_struct(buffer: BufferSpec) -> jax.ShapeDtypeStruct:
     sharding = None
-    if port.spread.kind == "mesh":
-        names, sizes = zip(*port.spread.axes, strict=True)
-        spec = PartitionSpec(*(axes or None for axes in port.spread.dims))
+    if buffer.partitioning.kind == "mesh":
+        names, sizes = zip(*buffer.partitioning.axes, strict=True)
+        spec = PartitionSpec(*(axes or None for axes in buffer.partitioning.dims))
         sharding = NamedSharding(AbstractMesh(sizes, names), spec)
-    return jax.ShapeDtypeStruct(port.shape, port.dtype, sharding=sharding)
+    return jax.ShapeDtypeStruct(buffer.shape, buffer.dtype, sharding=sharding)

@@ -37,7 +37,7 @@ class Operand(NamedTuple):
 
 # So that a jitted function can take one as an argument.
 jax.tree_util.register_pytree_node(
-    PerDevice, lambda it: (it.values, None), lambda _, values: PerDevice(tuple(values))
+    PerDevice, lambda each: (each.values, None), lambda _, values: PerDevice(tuple(values))
 )
 
 
@@ -100,19 +100,22 @@ def _as_array(value: Any, ty: Type) -> Any:
 def _stack(same: Sequence[Operand]) -> Operand:
     """One operand from each device's own."""
     path, is_tensor = same[0].path, same[0].is_tensor
-    shapes = [it.array.shape[:-1] if it.dtype else it.array.shape for it in same]
+    shapes = [own.array.shape[:-1] if own.dtype else own.array.shape for own in same]
     if len(set(shapes)) > 1:
         raise _refusal(path, "one shape for all devices", str(shapes))
-    if same[0].dtype and all(it.dtype == same[0].dtype for it in same):
-        return same[0]._replace(array=np.stack([it.array for it in same]), each=True)
+    if same[0].dtype and all(own.dtype == same[0].dtype for own in same):
+        return same[0]._replace(array=np.stack([own.array for own in same]), each=True)
     arrays = [
-        _narrowed(path, it.array.view(it.dtype)[..., 0]) if it.dtype else it.array for it in same
+        _narrowed(path, own.array.view(own.dtype)[..., 0]) if own.dtype else own.array
+        for own in same
     ]
     stacked = jnp.stack(arrays)
     # JAX's promotion would wrap a large unsigned number that it found beside a signed one.
     casting: Any = "no" if is_tensor else "same_kind" if stacked.dtype.kind == "f" else "safe"
-    if not all(np.can_cast(it.dtype, stacked.dtype, casting) for it in arrays):
-        raise _refusal(path, "one dtype for all devices", str([it.dtype.name for it in arrays]))
+    if not all(np.can_cast(array.dtype, stacked.dtype, casting) for array in arrays):
+        raise _refusal(
+            path, "one dtype for all devices", str([array.dtype.name for array in arrays])
+        )
     return Operand(path, stacked, is_tensor, each=True)
 
 

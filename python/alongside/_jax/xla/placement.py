@@ -14,7 +14,7 @@ from jax.sharding import AbstractMesh, AxisType, Mesh
 from alongside._arrays.sharding import SplitSharding
 from alongside._cluster.device import Device
 from alongside._errors import InvalidArgumentError
-from alongside._jax.xla.site import EACH, ROWS, WHOLE, Port, Spread
+from alongside._jax.xla.site import EACH, ROWS, WHOLE, BufferSpec, Partitioning
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,11 +32,11 @@ class Placement:
         return None if self.ids is None else len(self.ids)
 
     @property
-    def replicated(self) -> Spread:
+    def replicated(self) -> Partitioning:
         """How a tensor lies that every device has whole."""
-        return WHOLE if self.ids is None else Spread("mesh", (("devices", len(self.ids)),))
+        return WHOLE if self.ids is None else Partitioning("mesh", (("devices", len(self.ids)),))
 
-    def spread(self, shape: tuple[int, ...], sharding: Any) -> Spread:
+    def partitioning(self, shape: tuple[int, ...], sharding: Any) -> Partitioning:
         """How an array lies, given a sharding of ours or of JAX's, or None."""
         if self.ids is None:
             return WHOLE
@@ -57,14 +57,16 @@ class Placement:
                 f"a spec's mesh has the {what} {given}, but the call's has {wanted}\n"
                 "  help: call `.on(...)` with the mesh's devices, in its order"
             )
-        dims = ((it,) if isinstance(it, str) else tuple(it or ()) for it in sharding.spec)
-        return Spread("mesh", axes, tuple(dims))
+        dims = (
+            (names,) if isinstance(names, str) else tuple(names or ()) for names in sharding.spec
+        )
+        return Partitioning("mesh", axes, tuple(dims))
 
     def _check_order(self, devices: Any) -> None:
         """A split over a list of devices is always over the call's, so it must name those."""
         if not isinstance(devices, list | tuple):
             return
-        ours = [Device(it) for it in self.ids or ()]
+        ours = [Device(device_id) for device_id in self.ids or ()]
         if list(devices) not in (ours, list(self.beside or ())):
             raise InvalidArgumentError(
                 f"a spec is split over {list(devices)}, but the call runs on {ours}\n"
@@ -77,13 +79,13 @@ class Placement:
         explicit = sharding.mesh.are_all_axes_explicit and sharding.mesh.size == self.count
         return sharding if explicit else None
 
-    def seating(
-        self, ports: Sequence[Port], arrays: Iterable[Any]
+    def participants(
+        self, buffers: Sequence[BufferSpec], arrays: Iterable[Any]
     ) -> tuple[Mesh | AbstractMesh | None, bool]:
         """The mesh that runs a call, and whether each of its devices keeps to its own parts."""
         meshes = [
             jax.sharding.get_abstract_mesh(),
-            *(jax.typeof(it).sharding.mesh for it in arrays),
+            *(jax.typeof(array).sharding.mesh for array in arrays),
         ]
         if meshes[0].manual_axes:
             raise InvalidArgumentError(
@@ -95,21 +97,25 @@ class Placement:
             self._check_gathering(f"the program's mesh must have the call's {self.count} devices")
             return found, False
         # With nothing to shard, a mesh of our own would only clash with one that the program has.
-        if not (found or self.spanning) and all(port.spread in (WHOLE, EACH) for port in ports):
+        if not (found or self.spanning) and all(
+            buffer.partitioning in (WHOLE, EACH) for buffer in buffers
+        ):
             return None, False
 
-        split = {port.spread.axes for port in ports if any(port.spread.dims)}
+        split = {buffer.partitioning.axes for buffer in buffers if any(buffer.partitioning.dims)}
         if found and (not split or found.explicit_axes):
             axes, types = found.shape_tuple, found.axis_types
         else:
             axes = min(split, default=(("devices", len(self.beside)),))
             types = (AxisType.Auto,) * len(axes)
         if split - {axes}:
-            meshes = [dict(it) for it in sorted({*split, axes})]
+            meshes = [dict(shape) for shape in sorted({*split, axes})]
             raise InvalidArgumentError(f"the call's arrays must share one mesh, but have {meshes}")
         names, sizes = zip(*axes, strict=True)
         # JAX has no uneven shards, so it cannot have left such an array in parts.
-        if any(port.spread == ROWS and port.shape[0] % math.prod(sizes) for port in ports):
+        if any(
+            buffer.partitioning == ROWS and buffer.shape[0] % math.prod(sizes) for buffer in buffers
+        ):
             self._check_gathering(f"each first axis must divide evenly among {self.count} devices")
             return found, False
         return Mesh(np.reshape(self.beside, sizes), names, axis_types=types), True

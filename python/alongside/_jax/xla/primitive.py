@@ -15,7 +15,7 @@ from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionS
 
 from alongside import _native
 from alongside._errors import InvalidArgumentError
-from alongside._jax.xla.site import Port, Site
+from alongside._jax.xla.site import BufferSpec, Site
 
 TARGET = "alongside_call"
 EXIT_GRACE_SECONDS = 5
@@ -41,10 +41,10 @@ def call(
 
 
 def _bind(
-    name: str, site: Site, seats: int, results: tuple[Port, ...], *operands: Any
+    name: str, site: Site, ranks: int, results: tuple[BufferSpec, ...], *operands: Any
 ) -> Sequence[jax.Array]:
     bound: Sequence[jax.Array] = _call_p.bind(
-        *operands, method=name, site=site, seats=seats, results=results
+        *operands, method=name, site=site, ranks=ranks, results=results
     )
     return bound
 
@@ -59,20 +59,22 @@ def _on_mesh(
             "  help: make the cluster with `Cluster.beside(jax.devices())`, and call `.on(mesh)`"
         )
 
-    def partition(port: Port) -> PartitionSpec:
-        if not site.beside or port.spread.kind == "whole":
+    def partition(buffer: BufferSpec) -> PartitionSpec:
+        if not site.beside or buffer.partitioning.kind == "whole":
             return PartitionSpec()
-        if port.spread.kind == "mesh":
-            return PartitionSpec(*(names or None for names in port.spread.dims))
+        if buffer.partitioning.kind == "mesh":
+            return PartitionSpec(*(names or None for names in buffer.partitioning.dims))
         return PartitionSpec(mesh.axis_names)
 
-    def part(port: Port) -> Port:
-        return port._replace(shape=NamedSharding(mesh, partition(port)).shard_shape(port.shape))
+    def part(buffer: BufferSpec) -> BufferSpec:
+        return buffer._replace(
+            shape=NamedSharding(mesh, partition(buffer)).shard_shape(buffer.shape)
+        )
 
     def on_device(handle: jax.Array, *parts: jax.Array) -> tuple[jax.Array, ...]:
-        seat = jax.lax.axis_index(mesh.axis_names).astype(np.uint32)
+        rank = jax.lax.axis_index(mesh.axis_names).astype(np.uint32)
         results = tuple(map(part, site.results))
-        return tuple(_bind(name, site, mesh.size, results, handle, seat, *parts))
+        return tuple(_bind(name, site, mesh.size, results, handle, rank, *parts))
 
     ins = (PartitionSpec(), *map(partition, site.operands))
     outs = (PartitionSpec(), *map(partition, site.results))
@@ -97,18 +99,18 @@ def _retyped(mesh: Mesh | AbstractMesh, operand: Any, spec: PartitionSpec) -> An
     return jax.sharding.reshard(operand, NamedSharding(mesh, PartitionSpec(*kept)))
 
 
-def _custom_call(site: Site, seats: int, results: tuple[Port, ...]) -> Callable[..., Any]:
+def _custom_call(site: Site, ranks: int, results: tuple[BufferSpec, ...]) -> Callable[..., Any]:
     handle = jax.ShapeDtypeStruct((3,), np.uint32)
-    shapes = [handle, *(jax.ShapeDtypeStruct(port.shape, port.dtype) for port in results)]
+    shapes = [handle, *(jax.ShapeDtypeStruct(buffer.shape, buffer.dtype) for buffer in results)]
     custom = jax.ffi.ffi_call(TARGET, shapes, has_side_effect=True, input_output_aliases={0: 0})
-    return functools.partial(custom, site=np.int64(_native.xla_site(site, seats)))
+    return functools.partial(custom, site=np.int64(_native.xla_site(site, ranks)))
 
 
 def _abstract_eval(
-    *operands: Any, method: str, site: Site, seats: int, results: tuple[Port, ...]
+    *operands: Any, method: str, site: Site, ranks: int, results: tuple[BufferSpec, ...]
 ) -> tuple[Any, Any]:
     # JAX does not export the effect that keeps a custom call, so it is taken from one.
-    traced = jax.make_jaxpr(_custom_call(site, seats, results))(operands[0])
+    traced = jax.make_jaxpr(_custom_call(site, ranks, results))(operands[0])
     return traced.out_avals, traced.effects
 
 
@@ -117,16 +119,16 @@ def _lower(
     *operands: Any,
     method: str,
     site: Site,
-    seats: int,
-    results: tuple[Port, ...],
+    ranks: int,
+    results: tuple[BufferSpec, ...],
 ) -> Any:
     # A program can turn out to have several devices though no operand of this call said so.
     count = getattr(ctx.module_context.axis_context, "num_devices", 1)
-    if seats == 1 and count > 1:
+    if ranks == 1 and count > 1:
         mesh = AbstractMesh((count,), ("devices",), axis_types=(AxisType.Auto,))
         lowered: Callable[..., Any] = functools.partial(_on_mesh, method, site, mesh)
     else:
-        lowered = _custom_call(site, seats, results)
+        lowered = _custom_call(site, ranks, results)
     return mlir.lower_fun(lowered, multiple_results=True)(ctx, *operands)
 
 

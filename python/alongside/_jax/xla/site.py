@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 
-class Spread(NamedTuple):
+class Partitioning(NamedTuple):
     """How an array is spread over a call's devices."""
 
     kind: Literal["whole", "each", "rows", "mesh"]
@@ -15,20 +15,20 @@ class Spread(NamedTuple):
     """For each axis of the array, those of the mesh that split it."""
 
 
-WHOLE = Spread("whole")
+WHOLE = Partitioning("whole")
 """One value for all devices."""
-EACH = Spread("each")
+EACH = Partitioning("each")
 """A value for each device, stacked along a new first axis."""
-ROWS = Spread("rows")
+ROWS = Partitioning("rows")
 """Split along the first axis."""
 
 
-class Port(NamedTuple):
+class BufferSpec(NamedTuple):
     """An operand or a result, as a whole."""
 
     dtype: str
     shape: tuple[int, ...]
-    spread: Spread
+    partitioning: Partitioning
 
 
 class Site(NamedTuple):
@@ -43,5 +43,5 @@ class Site(NamedTuple):
     """Whether each of JAX's devices has only its own part of each array."""
     spanning: bool
     """Whether its devices are in several processes."""
-    operands: tuple[Port, ...]
-    results: tuple[Port, ...]
+    operands: tuple[BufferSpec, ...]
+    results: tuple[BufferSpec, ...]

@@ -41,7 +41,7 @@ pub(super) fn gpu<T>(work: impl FnOnce(&mut Gpu) -> T) -> T {
 impl Gpu {
     /// A buffer that holds rubbish until a kernel on the stream has filled it.
     pub(super) fn produce(&mut self, words: &[u32]) -> *mut u8 {
-        let bytes: Vec<_> = words.iter().flat_map(|it| it.to_le_bytes()).collect();
+        let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
         self.memory.push(vec![0xAA; bytes.len()]);
         self.queue.push(Work::Kernel(self.memory.len() - 1, bytes));
         ptr::without_provenance_mut(self.memory.len())
@@ -52,7 +52,7 @@ impl Gpu {
             .as_chunks()
             .0
             .iter()
-            .map(|it| u32::from_le_bytes(*it))
+            .map(|word| u32::from_le_bytes(*word))
             .collect()
     }
 
@@ -67,17 +67,17 @@ impl Gpu {
     pub(super) fn assert_at_rest(&self) {
         assert_eq!(self.contexts, 0, "a context was left current");
         assert!(
-            self.queue.iter().all(|it| matches!(it, Work::Kernel(..))),
+            self.queue.iter().all(|work| matches!(work, Work::Kernel(..))),
             "a copy was left queued"
         );
     }
 
     /// Checks a copy, and gives the position of its buffer.
-    fn admit(&self, buffer: Address, host: usize, len: usize, stream: Opaque) -> usize {
+    fn check_object(&self, buffer: Address, host: usize, len: usize, stream: Opaque) -> usize {
         let nth = usize::try_from(buffer).unwrap() - 1;
         assert_eq!((stream, self.contexts, len), (STREAM, 1, self.memory[nth].len()));
         assert!(
-            self.pinned.iter().any(|it| it.start <= host && host + len <= it.end),
+            self.pinned.iter().any(|block| block.start <= host && host + len <= block.end),
             "not pinned"
         );
         nth
@@ -85,7 +85,7 @@ impl Gpu {
 
     fn drain(&mut self) {
         for work in mem::take(&mut self.queue) {
-            // SAFETY: `admit` found each copy's place inside a pinned block, and none is ever freed.
+            // SAFETY: `check_object` found each copy's place inside a pinned block, and none is ever freed.
             unsafe {
                 match work {
                     Work::Kernel(nth, bytes) => self.memory[nth] = bytes,
@@ -102,7 +102,7 @@ impl Gpu {
 }
 
 fn attempt(function: &str, work: impl FnOnce(&mut Gpu)) -> Status {
-    gpu(|gpu| match gpu.failing.take_if(|it| *it == function) {
+    gpu(|gpu| match gpu.failing.take_if(|name| *name == function) {
         Some(_) => UNKNOWN,
         None => {
             work(gpu);
@@ -144,13 +144,13 @@ unsafe extern "C" fn allocate(start: *mut *mut c_void, len: usize, flags: c_uint
 
 extern "C" fn to_host(to: *mut c_void, from: Address, len: usize, stream: Opaque) -> Status {
     attempt("cuMemcpyDtoHAsync", |gpu| {
-        gpu.queue.push(Work::ToHost(gpu.admit(from, to.addr(), len, stream), to.cast()));
+        gpu.queue.push(Work::ToHost(gpu.check_object(from, to.addr(), len, stream), to.cast()));
     })
 }
 
 extern "C" fn to_device(to: Address, from: *const c_void, len: usize, stream: Opaque) -> Status {
     attempt("cuMemcpyHtoDAsync", |gpu| {
-        gpu.queue.push(Work::ToDevice(gpu.admit(to, from.addr(), len, stream), from.cast()));
+        gpu.queue.push(Work::ToDevice(gpu.check_object(to, from.addr(), len, stream), from.cast()));
     })
 }
 

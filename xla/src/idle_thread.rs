@@ -15,12 +15,12 @@ type Job = Box<dyn FnOnce() + Send>;
 const STACK_BYTES: usize = 8 << 20;
 
 /// They are kept for good: there are about as many as devices have ever waited at once.
-static IDLE: Mutex<Vec<Standby>> = Mutex::new(Vec::new());
+static IDLE: Mutex<Vec<IdleThread>> = Mutex::new(Vec::new());
 
 /// A thread with nothing else to do.
-pub(crate) struct Standby(SyncSender<(Job, Standby)>);
+pub(crate) struct IdleThread(SyncSender<(Job, IdleThread)>);
 
-impl Standby {
+impl IdleThread {
     pub(crate) fn reserve() -> Result<Self> {
         if let Some(idle) = IDLE.lock().pop() {
             return Ok(idle);
@@ -60,7 +60,7 @@ mod tests {
             let (sender, passed) = sync_channel(8);
             for nth in 0..8 {
                 let (barrier, sender) = (barrier.clone(), sender.clone());
-                Standby::reserve().unwrap().run(move || {
+                IdleThread::reserve().unwrap().run(move || {
                     barrier.wait();
                     sender.send(nth).unwrap();
                 });
