@@ -113,6 +113,10 @@ def _formats(numpy: Sources) -> None:
         sources.replace(files, message, re.sub("%z?d", "%lld", message))
     numpy.rewrite("linalg/umath_linalg.cpp _core/src/umath/_umath_tests.c.src", "%zd", "%lld")
     multiarray.replace("scalartypes.c.src", '"%" NPY_INTP_FMT "w"', '"%zdw"')
+    multiarray.rewrite(
+        "textreading/r*.[ch]", r"Py_ssize_t (skiplines|max_rows|i = 0; i < skip)", r"npy_intp \1"
+    )
+    multiarray.replace("textreading/rows.c", "Input line %zd", "Input line %lld")
     multiarray.replace("hashdescr.c", '"(ccKnn)"', '"(ccKLL)"')
     multiarray.replace("descriptor.c", '"(iOOOOnnk', '"(iOOOOnnK')
     multiarray.replace("nditer_pywrap.c", '(value, "nn",', '(value, "LL",')

@@ -82,7 +82,7 @@ def _require_rust() -> None:
 
 
 def _rust_variables(sysroot: Path) -> dict[str, str]:
-    libraries = [sysroot / "lib" / name for name in ("libpython3.14.so", "libc.so")]
+    libraries = [sysroot / "lib" / name for name in ("runtime.o", "libpython3.14.so", "libc.so")]
     link = ["-shared", "--experimental-pic", "--no-export-dynamic", "--strip-debug", *libraries]
     flags = [f"-Clinker={sysroot}/bin/wasm-ld", "-Clink-self-contained=n", f"-L{sysroot}/lib"]
     flags += ["-Crelocation-model=pic", *(f"-Clink-arg={argument}" for argument in link)]

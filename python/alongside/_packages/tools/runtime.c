@@ -1,6 +1,10 @@
 /* What every native module is linked with, since the guest's libraries lack it. */
 #include <stdio.h>
 
+/* The guest calls this as it starts. Without it, no constructor of a static object would run. */
+void __wasm_call_ctors(void);
+__attribute__((export_name("_initialize"))) void _initialize(void) { __wasm_call_ctors(); }
+
 /* WebAssembly has no floating-point flags. This word, which all modules share, keeps those that
  * code raises by hand. Without it, `np.linalg.inv` of a singular matrix gives NaNs. */
 __attribute__((weak, visibility("default"))) int alongside_float_flags;
