@@ -105,6 +105,11 @@ pub struct Signature {
     pub result: Type,
     /// Its doc comment, or nothing.
     pub docs: String,
+    /// Whether a Python interpreter serves it. Its bytes are then copied in one piece, wherever they
+    /// lie, so they count towards the size of a message, but not as the items of a list.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub interpreted: bool,
 }
 
 impl Signature {
@@ -121,6 +126,7 @@ impl Signature {
             params: Vec::new(),
             result: Type::Unit,
             docs: String::new(),
+            interpreted: false,
         }
     }
 

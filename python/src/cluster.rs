@@ -103,6 +103,11 @@ impl Cluster {
         wait(py, self.inner.load_async(path))?.map(Component).or_raise(py)
     }
 
+    /// Whether every host can run a Python program on a shared interpreter.
+    fn can_bind(&self) -> bool {
+        self.inner.can_bind()
+    }
+
     fn load_bytes(&self, py: Python<'_>, bytes: &[u8]) -> PyResult<Component> {
         wait(py, self.inner.load_bytes_async(bytes.to_vec()))?.map(Component).or_raise(py)
     }

@@ -12,7 +12,7 @@ use crate::from_python::Converter;
 use crate::method::Callable;
 use crate::object::Object;
 use crate::snapshot::Saved;
-use crate::wait::seconds;
+use crate::wait::{seconds, wait};
 use crate::wit::{ClassSignature, Signature};
 
 #[pyclass(frozen, module = "alongside._native")]
@@ -35,6 +35,13 @@ impl Component {
 
     fn functions(&self) -> Vec<Signature> {
         self.0.exports().functions.iter().cloned().map(Signature).collect()
+    }
+
+    /// Runs `program` on this interpreter. `exports` has its signatures, in JSON.
+    fn bind(&self, py: Python<'_>, exports: &str, program: &[u8]) -> PyResult<Self> {
+        let exports =
+            serde_json::from_str(exports).map_err(|error| invalid(py, error.to_string()))?;
+        wait(py, self.0.bind(exports, program.to_vec().into()))?.map(Self).or_raise(py)
     }
 
     fn find_class(&self, py: Python<'_>, name: &str, settings: Settings<'_>) -> PyResult<Class> {

@@ -123,6 +123,12 @@ impl Cluster {
         self.0.hosts.version()
     }
 
+    /// Whether every host can run a Python program on a shared interpreter.
+    #[doc(hidden)]
+    pub fn can_bind(&self) -> bool {
+        self.protocol_version() >= Version::V2
+    }
+
     /// Serializes devices, meshes, shardings and specs, or any value that holds them, by device id.
     /// An equal mesh or sharding is written once.
     pub fn encode(&self, value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {

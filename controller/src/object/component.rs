@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
 use alongside_protocol::{
-    self as protocol, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response, Role,
-    Signature,
+    self as protocol, Binding, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response,
+    Role, Signature,
 };
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -34,6 +34,8 @@ pub struct Component {
 struct ComponentState {
     loaded: Arc<LoadedComponent>,
     hash: blake3::Hash,
+    /// The interpreter that it was bound to, kept so that the next class finds it loaded.
+    _image: Option<Arc<ComponentState>>,
     /// The instances that serve its functions: one set for each choice of options.
     functions: Mutex<FxHashMap<Arc<protocol::Options>, Arc<ObjectState>>>,
 }
@@ -71,16 +73,11 @@ impl Cluster {
 
     /// As [`load_bytes`](Self::load_bytes).
     pub async fn load_bytes_async(&self, bytes: impl Into<Bytes>) -> Result<Component> {
-        let (bytes, ClusterState { hosts, components, .. }) = (bytes.into(), &*self.0);
+        let (bytes, hosts) = (bytes.into(), &self.0.hosts);
         hosts.check_open()?;
         hosts.limits.check_component(bytes.len() as u64)?;
         let hash = blake3::hash(&bytes);
-        let known = components.0.lock().get(&hash).and_then(Weak::upgrade);
-        let shared = match known {
-            Some(shared) => shared,
-            None => components.add(hash, LoadedComponent::new(&self.0, bytes).await?),
-        };
-        Ok(Component { shared, options: Options::new() })
+        Component::load(&self.0, hash, None, |id| Request::Load(id, bytes)).await
     }
 }
 
@@ -102,12 +99,13 @@ fn read(path: &Path, limits: &Limits) -> Result<Bytes> {
 
 impl ComponentCache {
     /// Adds a component, unless another load of the same one has won a race.
-    fn add(&self, hash: blake3::Hash, loaded: LoadedComponent) -> Arc<ComponentState> {
+    fn add(&self, hash: blake3::Hash, loaded: LoadedComponent, _image: Option<Arc<ComponentState>>) -> Arc<ComponentState> {
         let mut known = self.0.lock();
         known.get(&hash).and_then(Weak::upgrade).unwrap_or_else(|| {
             let shared = Arc::new(ComponentState {
                 loaded: Arc::new(loaded),
                 hash,
+                _image,
                 functions: Mutex::default(),
             });
             known.insert(hash, Arc::downgrade(&shared));
@@ -117,15 +115,18 @@ impl ComponentCache {
 }
 
 impl LoadedComponent {
-    async fn new(cluster: &Arc<ClusterState>, bytes: Bytes) -> Result<Self> {
+    async fn new(
+        cluster: &Arc<ClusterState>,
+        request: impl FnOnce(ComponentId) -> Request,
+    ) -> Result<Self> {
         // Made first, so that a load that fails on one host, or is dropped, is undone on all.
         let mut loaded =
             Self { cluster: cluster.clone(), id: ComponentId(next_id()), exports: Arc::default() };
         let mut lost = None;
         let mut exports = None;
-        for response in cluster.hosts.ask_all(Request::Load(loaded.id, bytes)).await? {
+        for response in cluster.hosts.ask_all(request(loaded.id)).await? {
             match response {
-                Response::Loaded(read) => exports = Some(read),
+                Response::LoadedComponent(read) => exports = Some(read),
                 // One host's absence is no reason not to use the others.
                 Response::Failed(fault) if fault.kind == ErrorKind::HostLost => lost = Some(fault),
                 other => return Err(failure(other).into()),
@@ -137,6 +138,33 @@ impl LoadedComponent {
 }
 
 impl Component {
+    /// The component with this hash, which `request` makes on the hosts unless it is there already.
+    async fn load(
+        cluster: &Arc<ClusterState>,
+        hash: blake3::Hash,
+        image: Option<Arc<ComponentState>>,
+        request: impl FnOnce(ComponentId) -> Request,
+    ) -> Result<Self> {
+        let known = cluster.components.0.lock().get(&hash).and_then(Weak::upgrade);
+        let shared = match known {
+            Some(shared) => shared,
+            None => cluster.components.add(hash, LoadedComponent::new(cluster, request).await?, image),
+        };
+        Ok(Self { shared, options: Options::new() })
+    }
+
+    /// Makes a component that runs `program` on this one, which is a Python interpreter's image.
+    #[doc(hidden)]
+    pub async fn bind(&self, exports: Exports, program: Bytes) -> Result<Self> {
+        let LoadedComponent { cluster, id: image, .. } = &**self.loaded();
+        cluster.hosts.check_open()?;
+        cluster.hosts.limits.check_component(program.len() as u64)?;
+        let mut hasher = blake3::Hasher::new_keyed(self.shared.hash.as_bytes());
+        let hash = hasher.update(format!("{exports:?}").as_bytes()).update(&program).finalize();
+        let binding = Binding { image: *image, exports: exports.into(), program };
+        Self::load(cluster, hash, Some(self.shared.clone()), |id| Request::Bind(id, binding)).await
+    }
+
     /// Its classes and functions, with their signatures and docs.
     pub fn exports(&self) -> &Exports {
         &self.shared.loaded.exports

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 
-use alongside_protocol::{ComponentId, ErrorKind, Fault, Reply, Response};
+use alongside_protocol::{Binding, ComponentId, ErrorKind, Fault, Reply, Response};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -30,6 +30,16 @@ struct Table {
     threads: usize,
 }
 
+impl Table {
+    fn check_room(&self) -> Result<(), Fault> {
+        if self.loaded.len() < MAX_COMPONENTS {
+            return Ok(());
+        }
+        let message = format!("the controller has its limit of {MAX_COMPONENTS} components loaded");
+        Err(Fault::new(ErrorKind::Limit, message))
+    }
+}
+
 impl Components {
     pub(super) fn new(host: Arc<HostState>) -> Arc<Self> {
         Arc::new(Self { host, table: Mutex::default() })
@@ -43,6 +53,17 @@ impl Components {
         }
         table.loaded.entry(id).or_default();
         table.waiting.push_back((id, bytes, reply));
+    }
+
+    /// Makes a component of an interpreter that is loaded and a user's program. It compiles nothing.
+    pub(super) fn bind(&self, id: ComponentId, binding: Binding) -> Result<Response, Fault> {
+        let missing = || Fault::new(ErrorKind::Deleted, "the Python interpreter is not loaded");
+        let image = self.get(binding.image).ok_or_else(missing)?;
+        let bound = Arc::new(image.bind(binding, &self.host.runtime.limits)?);
+        let mut table = self.table.lock();
+        table.check_room()?;
+        table.loaded.insert(id, Some(bound.clone()));
+        Ok(Response::Loaded(bound.exports.clone()))
     }
 
     pub(super) fn get(&self, id: ComponentId) -> Option<Arc<Compiled>> {
@@ -66,11 +87,7 @@ impl Components {
     /// Sees to it that one more component has a place, and a thread that will come to it.
     fn make_room(self: &Arc<Self>, table: &mut Table) -> Result<(), Fault> {
         let refusal = |why: String| Fault::new(ErrorKind::Limit, why);
-        if table.loaded.len() >= MAX_COMPONENTS {
-            return Err(refusal(format!(
-                "the controller has its limit of {MAX_COMPONENTS} components loaded"
-            )));
-        }
+        table.check_room()?;
         if table.threads < MAX_THREADS {
             let components = self.clone();
             let thread = thread::Builder::new().name("alongside-load".into());

@@ -70,10 +70,7 @@ impl Session {
             Request::Call(call) => return state.call(call, reply),
             Request::Remove(uid, devices) => return state.remove(uid, &devices, reply),
             Request::Load(id, bytes) => state.components.load(id, bytes, reply),
-            Request::Bind(..) => {
-                let why = "this host cannot bind a program to an interpreter";
-                reply.fail(Fault::new(ErrorKind::Denied, why));
-            }
+            Request::Bind(id, binding) => reply.send(answer(state.components.bind(id, binding))),
             Request::Put(id, pieces) => reply.send(answer(state.put(id, pieces))),
             Request::Read(id, devices) => reply.send(answer(state.read(id, &devices))),
             Request::Census => reply.send(Response::Census(state.host.census(&state.ids))),

@@ -10,7 +10,7 @@ fields! {
     Exports { docs, classes, functions }
     ClassSignature { name, interface, docs, constructor, methods, snapshots }
     SnapshotExports { save, restore, reshard }
-    Signature { index, name, class, interface, role, params, result, docs }
+    Signature { index, name, class, interface, role, params, result, docs, interpreted [since V2] }
     Definition { name, docs, members }
     Member { name, ty, docs }
 }

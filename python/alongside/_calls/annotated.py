@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from alongside import _native
+from alongside._builder import signatures
 from alongside._builder.derive import derive, wit_name
 from alongside._builder.errors import BuildError
 from alongside._builder.guest import Guest
@@ -16,6 +17,7 @@ from alongside._calls.future import Future
 from alongside._calls.method import Method
 from alongside._calls.object import Object
 from alongside._cluster.cluster import HostSettings
+from alongside._cluster.context import Context
 from alongside._cluster.device import Device
 from alongside._errors import InvalidComponentError
 from alongside._inside.interface import Export, Function, Type
@@ -26,19 +28,28 @@ from alongside._packages.cache import default_cache
 _CONVERTED = ("dict", "record", "enum", "run", "set", "frozenset")
 
 
-def load(definition: Any, settings: HostSettings, load_bytes: Callable[[bytes], Component]) -> Any:
+def load(definition: Any, settings: HostSettings, context: Context) -> Any:
     cache = settings.get("cache_directory", default_cache())
     try:
         export = derive(definition)
-        guest = Guest([export], None if cache is None else Path(cache))
-        with progress("Loading") as shown:
-            built = guest.standalone(shown)
+        native = _load(export, None if cache is None else Path(cache), context.native)
     except BuildError as error:
         raise InvalidComponentError(str(error)) from None
-    loaded = load_bytes(built)[export.wit_name]
+    loaded = Component(native, context)[export.wit_name]
     if export.is_class:
         return _annotated_class(loaded, export)
     return _Method.of(loaded, export.functions[0], single=False)
+
+
+def _load(export: Export, cache: Path | None, cluster: _native.Cluster) -> _native.Component:
+    guest = Guest([export], cache)
+    with progress("Loading") as shown:
+        # An older host needs the guest built into its interpreter, and so built after each edit.
+        binds = cluster.can_bind()
+        built = guest.image(shown) if binds else guest.standalone(shown)
+        shown.go_on("Compiling")
+        loaded = cluster.load_bytes(built)
+    return loaded.bind(signatures.describe(export), guest.program) if binds else loaded
 
 
 def _annotated_class(base: Any, export: Export) -> type[Object]:

@@ -211,15 +211,16 @@ class Cluster:
     def load(self, component: Any) -> Any:
         """Loads a component from a file or from bytes, or a bundled one such as "example:counter".
 
-        Given a class or a function that is marked `@alongside.colocated`, this builds it, and
-        returns that class or function as a component would hold it.
+        Given a class or a function that is marked `@alongside.colocated`, this returns that
+        class or function as a component would hold it.
 
-        A component is built and compiled once: the result is kept on disk for later runs.
+        A component is compiled once, and so is a Python interpreter for each set of third-party
+        packages. Both are kept on disk for later runs.
         """
         if is_colocated(component):
             from alongside._calls import annotated
 
-            return annotated.load(component, self._settings, self.load)
+            return annotated.load(component, self._settings, self._context)
         native = self._context.native
         with progress("Compiling"):
             if isinstance(component, bytes | bytearray | memoryview):

@@ -58,7 +58,8 @@ def decode(ty: Type, value: Any, handles: list[Any]) -> Any:
 def read_bytes(value: bytes | int, handles: list[Any]) -> bytes:
     if isinstance(value, bytes):
         return value
-    data: bytes = handles[value].read(0, handles[value].size_bytes())
+    handle, handles[value] = handles[value], None  # It counts towards the memory limit.
+    data: bytes = handle.read(0, handle.size_bytes())
     return data
 
 

@@ -77,7 +77,7 @@ fn check(
         path: SmallVec::new(),
         device: None,
         list_items: 0,
-        bytes_only: signature.is_bytes_only(),
+        copies_bytes: signature.is_bytes_only() || signature.interpreted,
         operands: Vec::new(),
         tensors: Vec::new(),
         per_device: Vec::new(),
@@ -112,7 +112,8 @@ struct Checker<'a> {
     device: Option<usize>,
     /// The most that any one device is given.
     list_items: u64,
-    bytes_only: bool,
+    /// Whether a `list<u8>` reaches the guest in one piece, and so has no items to count.
+    copies_bytes: bool,
     operands: Vec<Operand>,
     tensors: Vec<TensorArgument>,
     per_device: Vec<(usize, usize)>,
@@ -240,7 +241,7 @@ impl<'a> Checker<'a> {
             }
             other => return Err(mismatch(other, ty)),
         };
-        if !self.bytes_only {
+        if !(self.copies_bytes && *item == Type::U8) {
             self.list_items += length as u64;
             self.cluster()?.hosts.limits.check_list_items(self.list_items)?;
         }

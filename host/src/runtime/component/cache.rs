@@ -37,7 +37,30 @@ impl Cache {
         Some(Self { directory, engine: engine.clone(), engine_hash: hasher.finish() })
     }
 
-    pub(super) fn get(&self, source: blake3::Hash) -> Option<Component> {
+    /// Processes that want the same component at once take turns, so that only one compiles it.
+    pub(super) fn get_or_compile<E>(
+        &self,
+        source: blake3::Hash,
+        compile: impl FnOnce() -> Result<Component, E>,
+    ) -> Result<Component, E> {
+        if let Some(component) = self.get(source) {
+            return Ok(component);
+        }
+        let path = self.directory.join(self.name(source)).with_extension("lock");
+        let lock = File::create(&path).ok();
+        let waited =
+            lock.as_ref().is_some_and(|lock| lock.try_lock().is_err() && lock.lock().is_ok());
+        let compiled = match waited.then(|| self.get(source)).flatten() {
+            Some(component) => Ok(component),
+            None => compile().inspect(|component| self.put(source, component)),
+        };
+        _ = fs::remove_file(path);
+        // Closing it is not enough, since a forked child may share the descriptor.
+        _ = lock.map(|lock| lock.unlock());
+        compiled
+    }
+
+    fn get(&self, source: blake3::Hash) -> Option<Component> {
         let name = self.name(source);
         let mut file = File::open(self.directory.join(&name)).ok()?;
         let component = self.read(&name, &mut file).inspect_err(|error| {
@@ -47,7 +70,7 @@ impl Cache {
         component.ok()
     }
 
-    pub(super) fn put(&self, source: blake3::Hash, component: &Component) {
+    fn put(&self, source: blake3::Hash, component: &Component) {
         if let Err(error) = self.write(&self.name(source), component) {
             tracing::warn!(directory = ?self.directory, %error, "cannot cache a compiled component");
         }

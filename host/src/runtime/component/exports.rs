@@ -8,12 +8,14 @@ use wasmtime::component::types::{self, ComponentExtern, ComponentFunc, Component
 use wasmtime::component::{Component, ComponentExportIndex};
 
 use super::docs::Docs;
-use super::snapshots;
 use super::types::{Item, Translator, borrows};
+use super::{interpreter, snapshots};
 
 /// A function of a component, with all that a call needs worked out beforehand.
 pub(crate) struct Export {
     pub(crate) signature: Arc<Signature>,
+    /// What an interpreter knows it by.
+    pub(crate) path: String,
     pub(crate) index: ComponentExportIndex,
     /// Whether the guest leaves any of the handles that it is passed with the host.
     pub(crate) borrows: bool,
@@ -24,11 +26,32 @@ pub(crate) struct Export {
     pub(crate) returns_string: bool,
 }
 
+impl Export {
+    pub(super) fn new(
+        signature: Arc<Signature>,
+        index: ComponentExportIndex,
+        borrows: bool,
+    ) -> Self {
+        let returns = |wanted: fn(&Type) -> bool| signature.result.find(&wanted).is_some();
+        let bytes_only = signature.is_bytes_only();
+        Self {
+            path: signature.path(),
+            index,
+            borrows,
+            bytes_only,
+            expands_lists: !bytes_only && returns(|ty| matches!(ty, Type::List(_))),
+            returns_string: returns(|ty| matches!(ty, Type::String)),
+            signature,
+        }
+    }
+}
+
 /// What the component exports, and a table of its functions by [`Signature::index`].
 pub(super) fn read(
     component: &Component,
     ty: &types::Component,
     docs: &Docs,
+    interpreted: bool,
 ) -> Result<(Exports, Vec<Export>), Fault> {
     let engine = component.engine();
     let (mut exported, mut imported) = (Vec::new(), Vec::new());
@@ -39,7 +62,9 @@ pub(super) fn read(
     exports.docs = docs.of(None, "");
     let mut table = Vec::new();
     for interface in exported.chunk_by(|a, b| a.path == b.path) {
-        if is_pythons_own(interface) {
+        if is_pythons_own(interface)
+            || (interpreted && interface[0].path == [interpreter::INTERFACE])
+        {
             continue;
         }
         let translator =
@@ -47,19 +72,12 @@ pub(super) fn read(
         for item in interface {
             let ComponentItem::ComponentFunc(func) = &item.ty else { continue };
             let Some(index) = locate(component, item) else { continue };
-            let signature = signature(table.len(), item, func, &translator, docs);
+            let mut signature = signature(table.len(), item, func, &translator, docs);
+            signature.interpreted = interpreted;
             let signature = Arc::new(snapshots::adopt(signature)?);
             file(&mut exports, &signature, docs);
-            let returns = |wanted: fn(&Type) -> bool| signature.result.find(&wanted).is_some();
-            let bytes_only = signature.is_bytes_only();
-            table.push(Export {
-                index,
-                borrows: params(func, signature.role).any(|(_, ty)| borrows(&ty)),
-                bytes_only,
-                expands_lists: !bytes_only && returns(|ty| matches!(ty, Type::List(_))),
-                returns_string: returns(|ty| matches!(ty, Type::String)),
-                signature,
-            });
+            let borrows = params(func, signature.role).any(|(_, ty)| borrows(&ty));
+            table.push(Export::new(signature, index, borrows));
         }
     }
     Ok((exports, table))

@@ -3,6 +3,7 @@
 mod cache;
 mod docs;
 mod exports;
+mod interpreter;
 mod snapshots;
 mod sniff;
 mod types;
@@ -19,6 +20,7 @@ use wasmtime::component::{Component, InstancePre};
 
 use self::cache::Cache;
 pub(crate) use self::exports::Export;
+pub(crate) use self::interpreter::{Interpreter, Program};
 use super::engine::Engine;
 use super::sandbox::Guest;
 
@@ -28,6 +30,10 @@ pub(crate) struct Compiled {
     pub(crate) exports: Arc<Exports>,
     /// How many linear memories an instance has.
     pub(crate) memories: u32,
+    /// How its functions are called, if it is a Python guest.
+    pub(crate) interpreter: Option<Interpreter>,
+    /// What the interpreter runs, unless that is built in.
+    pub(crate) program: Option<Program>,
     table: Vec<Export>,
 }
 
@@ -82,13 +88,9 @@ impl Compiler {
         let Engine { wasmtime, linker, .. } = &*self.engine;
         let cache =
             self.cache.get_or_init(|| Cache::open(self.cache_directory.as_ref()?, wasmtime));
-        let component = match cache.as_ref().and_then(|cache| cache.get(hash)) {
-            Some(component) => component,
-            None => {
-                let component = compile(wasmtime, bytes)?;
-                cache.as_ref().inspect(|cache| cache.put(hash, &component));
-                component
-            }
+        let component = match cache {
+            Some(cache) => cache.get_or_compile(hash, || compile(wasmtime, bytes))?,
+            None => compile(wasmtime, bytes)?,
         };
         let unlinkable = |error: wasmtime::Error| {
             invalid(format!(
@@ -98,9 +100,11 @@ impl Compiler {
         };
         let linked = linker.instantiate_pre(&component).map_err(unlinkable)?;
         let ty = linker.substituted_component_type(&component).map_err(unlinkable)?;
-        let (exports, table) = exports::read(&component, &ty, &docs::Docs::read(bytes))?;
+        let (interpreter, docs) = (Interpreter::find(&component, bytes), docs::Docs::read(bytes));
+        let (exports, table) = exports::read(&component, &ty, &docs, interpreter.is_some())?;
         let memories = component.resources_required().map_or(1, |needs| needs.num_memories);
-        Ok(Compiled { linked, exports: Arc::new(exports), memories, table })
+        let exports = Arc::new(exports);
+        Ok(Compiled { linked, exports, memories, interpreter, program: None, table })
     }
 }
 

@@ -18,8 +18,11 @@ use super::capability::Capabilities;
 use super::sandbox::Guest;
 use crate::limits::Charge;
 
-/// How deep a guest may recurse. The rest of its stack is for the host's functions.
-const GUEST_STACK_BYTES: usize = 1 << 20;
+/// How deep a guest may recurse. Python raises `RecursionError` before it has used this much.
+const GUEST_STACK_BYTES: usize = 63 << 20;
+
+/// The rest of a guest's stack, for the host's functions.
+const HOST_STACK_BYTES: usize = 1 << 20;
 
 /// A panic in Rust takes ten of them before the guest's own begin.
 const BACKTRACE_FRAMES: usize = 50;
@@ -72,7 +75,10 @@ impl Engine {
             .epoch_interruption(true)
             .concurrency_support(false)
             .max_wasm_stack(GUEST_STACK_BYTES)
-            .async_stack_size(2 * GUEST_STACK_BYTES)
+            .async_stack_size(GUEST_STACK_BYTES + HOST_STACK_BYTES)
+            // Gives the pages of a deep recursion back when its instance goes.
+            .async_stack_zeroing(true)
+            .coredump_on_trap(true)
             .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES))
             .wasm_memory64(false)
             .allocation_strategy(pool(pooled));
@@ -108,7 +114,8 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
         .max_tables_per_module(16)
         .max_core_instance_size(BOOKKEEPING_BYTES)
         .max_component_instance_size(BOOKKEEPING_BYTES)
-        .table_elements(TABLE_ELEMENTS);
+        .table_elements(TABLE_ELEMENTS)
+        .async_stack_keep_resident(32 << 10);
     // Where the kernel can name the few pages that a guest wrote to, resetting them in place is
     // cheaper than unmapping them and faulting them in again for the next instance.
     if PoolingAllocationConfig::is_pagemap_scan_available() {

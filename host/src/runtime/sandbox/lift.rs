@@ -46,6 +46,16 @@ pub(super) fn answer(
     Err(fault.into())
 }
 
+/// The failure for an `err` that is a string.
+pub(super) fn guest_error(why: String, limits: &Limits) -> Fault {
+    if let Err(too_long) = limits.check_message(why.len() as u64) {
+        return too_long.started();
+    }
+    let why = Value::String(why);
+    let fault = Fault::new(ErrorKind::GuestError, describe(&why, &Type::String));
+    Fault { value: Some(Box::new((why, Vec::new()))), ..fault.started() }
+}
+
 /// Takes back what an owned handle points to.
 pub(super) fn take<T: 'static>(
     store: &mut Store<Guest>,
@@ -168,7 +178,7 @@ fn pack(numbers: &[Val]) -> Vec<u8> {
 }
 
 /// A guest's `err` as a message. A string is the message itself, and may have several lines.
-pub(super) fn describe(value: &Value, ty: &Type) -> String {
+fn describe(value: &Value, ty: &Type) -> String {
     match value {
         Value::Unit => "the guest returned an error".into(),
         Value::String(text) => {

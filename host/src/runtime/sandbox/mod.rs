@@ -8,6 +8,7 @@ mod guest;
 mod lift;
 mod limiter;
 mod lower;
+mod python;
 mod settings;
 mod snapshots;
 mod supervise;
@@ -23,13 +24,18 @@ use wasmtime::component::{Instance, ResourceAny, Val};
 use self::failure::Failure;
 pub(crate) use self::guest::{Guest, Handle, Held};
 pub(crate) use self::limiter::Limiter;
+use self::python::Python;
 pub(crate) use self::settings::Settings;
 use self::supervise::{Stopwatch, supervise};
 pub(crate) use self::wakeup::NextWakeup;
+use super::component::Interpreter;
 use super::{CancelToken, Export, GuestTensor, Runtime, TensorArgument};
 use crate::limits::Charge;
 
 const DESTRUCTOR_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The least time that a Python guest's imports and definitions get, if the guest has a timeout.
+const LOADING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the host spends on a sandbox, beside its memories and tables.
 const SANDBOX_BYTES: usize = 16 << 10;
@@ -54,6 +60,8 @@ pub(crate) struct Sandbox {
     instance: Option<Instance>,
     /// The `self` of methods. A sandbox for functions has none.
     receiver: Option<ResourceAny>,
+    /// A Python guest's interpreter, which holds its object itself.
+    python: Option<Box<Python>>,
     timeout: Option<Duration>,
     // After the store, so that they are given back only when its memories have been.
     _mappings: Charge,
@@ -76,19 +84,20 @@ impl Sandbox {
     ) -> Result<Self, Fault> {
         let allocated = settings.removals.retry(|| Self::allocate(runtime, settings));
         let mut sandbox = cancel.guard(allocated).await??;
-        let started = sandbox.enter(runtime, settings.rank, cancel, async |this| {
-            this.store.data_mut().limiter.keep(SANDBOX_BYTES).await.map_err(Fault::poisoning)?;
-            let instance = settings.component.linked.instantiate_async(&mut this.store).await;
-            this.instance = Some(instance.map_err(Failure::Instantiating)?);
-            if let Some(constructor) = constructor
-                && let Answer::Constructed(receiver) =
-                    this.invoke(&runtime.limits, constructor).await?
-            {
-                this.receiver = Some(receiver);
+        let started = match settings.component.interpreter {
+            None => {
+                let work = async |this: &mut Self| {
+                    this.instantiate(settings).await?;
+                    this.construct(&runtime.limits, constructor).await
+                };
+                sandbox.enter(runtime, settings.rank, cancel, work).await
             }
-            Ok(())
-        });
-        match started.await {
+            Some(interpreter) => {
+                Box::pin(sandbox.start_python(runtime, settings, interpreter, constructor, cancel))
+                    .await
+            }
+        };
+        match started {
             Ok(()) => Ok(sandbox),
             Err(fault) => {
                 sandbox.discard().await;
@@ -117,11 +126,16 @@ impl Sandbox {
     }
 
     pub(crate) async fn destruct(&mut self, runtime: &Runtime, rank: Rank) -> Result<(), Fault> {
-        let Some(receiver) = self.receiver.take() else { return Ok(()) };
+        if self.receiver.is_none() && self.python.is_none() {
+            return Ok(());
+        }
         self.store.data_mut().limiter.removals = None;
         self.timeout = Some(DESTRUCTOR_TIMEOUT);
-        let work =
-            async |this: &mut Self| Ok(receiver.resource_drop_async(&mut this.store).await?);
+        let work = async |this: &mut Self| match (&this.python, this.receiver.take()) {
+            (Some(python), _) => Box::pin(python.close(&mut this.store)).await,
+            (None, Some(receiver)) => Ok(receiver.resource_drop_async(&mut this.store).await?),
+            (None, None) => Ok(()),
+        };
         self.enter(runtime, rank, &CancelToken::default(), work).await
     }
 
@@ -140,8 +154,50 @@ impl Sandbox {
             store: Guest::store(runtime, settings)?,
             instance: None,
             receiver: None,
+            python: None,
             timeout: settings.options.timeout,
         })
+    }
+
+    async fn instantiate(&mut self, settings: &Settings<'_>) -> Result<Instance, Failure> {
+        self.store.data_mut().limiter.keep(SANDBOX_BYTES).await.map_err(Fault::poisoning)?;
+        let instance = settings.component.linked.instantiate_async(&mut self.store).await;
+        Ok(*self.instance.insert(instance.map_err(Failure::Instantiating)?))
+    }
+
+    async fn construct(
+        &mut self,
+        limits: &Limits,
+        constructor: Option<Invocation<'_>>,
+    ) -> Result<(), Failure> {
+        if let Some(constructor) = constructor
+            && let Answer::Constructed(receiver) = self.invoke(limits, constructor).await?
+        {
+            self.receiver = Some(receiver);
+        }
+        Ok(())
+    }
+
+    /// Imports are to Python what compiling is to other guests, so they have a timeout of their own.
+    async fn start_python(
+        &mut self,
+        runtime: &Runtime,
+        settings: &Settings<'_>,
+        interpreter: Interpreter,
+        constructor: Option<Invocation<'_>>,
+        cancel: &CancelToken,
+    ) -> Result<(), Fault> {
+        let (limits, program) = (&runtime.limits, settings.component.program.as_ref());
+        let load = async |this: &mut Self| {
+            let instance = this.instantiate(settings).await?;
+            this.python = Some(Python::new(&mut this.store, instance, &interpreter)?.into());
+            Python::load(&mut this.store, instance, interpreter.load, program, limits).await
+        };
+        self.timeout = settings.options.timeout.map(|timeout| timeout.max(LOADING_TIMEOUT));
+        self.enter(runtime, settings.rank, cancel, load).await?;
+        self.timeout = settings.options.timeout;
+        let construct = async |this: &mut Self| this.construct(limits, constructor).await;
+        self.enter(runtime, settings.rank, cancel, construct).await
     }
 
     /// The one way into guest code: under the timeout, with its output passed on and its failure named.
@@ -164,7 +220,13 @@ impl Sandbox {
         let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
         let stderr_tail = printer.finish();
         let refusal = self.store.data_mut().limiter.refusal.take();
-        result.map_err(Fault::poisoning)?.map_err(|failure| failure.explain(refusal, &stderr_tail))
+        match (result, &self.python) {
+            (Ok(done), _) => done.map_err(|failure| failure.explain(refusal, &stderr_tail)),
+            (Err(stopped), Some(python)) if stopped.kind == ErrorKind::Timeout => {
+                Err(Box::pin(python.locate(&mut self.store, stopped)).await.poisoning())
+            }
+            (Err(stopped), _) => Err(stopped.poisoning()),
+        }
     }
 
     async fn invoke(
@@ -172,14 +234,19 @@ impl Sandbox {
         limits: &Limits,
         invocation: Invocation<'_>,
     ) -> Result<Answer, Failure> {
+        if invocation.arguments.len() != invocation.export.signature.params.len() {
+            return Err(malformed("the number of arguments is wrong").into());
+        }
+        if let Some(python) = &self.python {
+            let (value, tensors) =
+                Box::pin(python.call(&mut self.store, limits, invocation)).await?;
+            return Ok(Answer::Value(value, tensors));
+        }
         let Invocation { export, arguments, tensors, rank } = invocation;
         let (store, signature) = (&mut self.store, &export.signature);
         let func = self.instance.and_then(|instance| instance.get_func(&mut *store, export.index));
         let func = func.ok_or_else(|| malformed("the component has no such function"))?;
         let receiver = self.receiver.filter(|_| signature.role == Role::Method);
-        if arguments.len() != signature.params.len() {
-            return Err(malformed("the number of arguments is wrong").into());
-        }
 
         if signature.saves() {
             return Box::pin(snapshots::save(store, func, receiver, limits)).await;

@@ -1,7 +1,7 @@
 //! Saving and restoring an instance's state, through Wasmtime's typed functions, which copy a list
 //! of bytes in one piece.
 
-use alongside_protocol::{ErrorKind, Fault, Limits, Type, Value};
+use alongside_protocol::{Limits, Value};
 use bytes::Bytes;
 use wasmtime::Store;
 use wasmtime::component::{ComponentNamedList, Func, Lift, Lower, ResourceAny};
@@ -61,10 +61,5 @@ where
     store.set_hostcall_fuel(fuel::covering(limits.state_bytes()));
     let called = func.typed::<P, (Result<T, String>,)>(&*store)?.call_async(store, params).await;
     let (result,) = called.map_err(|error| Failure::calling(error, || limits.state_too_large()))?;
-    result.or_else(|why| {
-        limits.check_message(why.len() as u64).map_err(Fault::started)?;
-        let why = Value::String(why);
-        let fault = Fault::new(ErrorKind::GuestError, lift::describe(&why, &Type::String));
-        Err(Fault { value: Some(Box::new((why, Vec::new()))), ..fault.started() }.into())
-    })
+    result.map_err(|why| lift::guest_error(why, limits).into())
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use alongside_arrays::{Buffer, DType, Shape, Tensor};
 use alongside_protocol::{ErrorKind, Fault, Layout, Like};
+use bytes::Bytes;
 
 use crate::limits::{ArrayMemory, Charge, Shard};
 use crate::runtime::sandbox::Limiter;
@@ -54,6 +55,13 @@ impl GuestTensor {
             }
         };
         Ok(Self { tensor, like, source, backing: Backing::Arrays(shard) })
+    }
+
+    /// Bytes that a guest reads as a tensor, and that count as `charge` for as long as it holds them.
+    pub(crate) fn of_bytes(bytes: Bytes, charge: Charge) -> Result<Self, Fault> {
+        let tensor = Tensor::from_bytes(DType::UInt8, Shape::new([bytes.len()])?, bytes)?;
+        let backing = Backing::Guest { _charge: charge };
+        Ok(Self { tensor, like: Like::Nothing, source: Source::Alone, backing })
     }
 
     pub(crate) fn tensor(&self) -> &Tensor {
