@@ -76,7 +76,6 @@ def _build(
         "archives": starts[:-1] if guest else starts,
         "program": starts[-1] if guest else None,
         "imports": [*tops, *(name for top in tops for name in _LAZY.get(top, []))],
-        "bindings": ["componentize_py_types", *(world.BINDINGS if guest else [])],
     }
     natives = (
         (f"app{files.PACKAGES}/{name}", path.read_bytes())

@@ -17,9 +17,6 @@ _PLAIN = {
 
 INTERFACE = "local:component/alongside-exports"
 
-BINDINGS = ["wit_world.exports.alongside_exports", "wit_world.imports.arrays"]
-"""The modules that componentize-py generates for a guest's own WIT."""
-
 EMPTY = "package local:component;\nworld guest { include alongside:guest/imports@1.0.0; }\n"
 """The world of an image, whose exports come from its native module."""
 

@@ -43,9 +43,7 @@ class Dispatcher:
         try:
             lines, warnings = self.native.take_text()
             for device, uid, is_stderr, text in lines:
-                level = logging.WARNING if is_stderr else logging.INFO
-                extra = {"device": device, "uid": uid, "text": text}
-                _GUESTS.log(level, "[device %d] %s", device, text, extra=extra)
+                _show(device, uid, is_stderr, text)
             for warning in warnings:
                 _LIBRARY.warning("%s", warning)
         finally:
@@ -85,6 +83,16 @@ class Dispatcher:
             work()
         except BaseException:  # Even `SystemExit` must not end the thread that all futures share.
             _LIBRARY.exception("a callback or a logging filter failed")
+
+
+def _show(device: int, uid: int, is_stderr: bool, text: str) -> None:
+    """Logs a guest's line, or prints it if the program has not said where logs go."""
+    if not is_stderr and not _GUESTS.hasHandlers() and not _GUESTS.level and not _LIBRARY.level:
+        print(f"[device {device}] {text}", flush=True)
+        return
+    level = logging.WARNING if is_stderr else logging.INFO
+    extra = {"device": device, "uid": uid, "text": text}
+    _GUESTS.log(level, "[device %d] %s", device, text, extra=extra)
 
 
 _current: Dispatcher | None = None

@@ -34,7 +34,7 @@ def start(app: dict[str, Any]) -> None:
     with open(f"{folder}/plan.json") as file:
         plan = json.load(file)
     # componentize-py imports these later, from folders that `sys.path` will no longer have.
-    for name in plan["bindings"]:
+    for name in ("componentize_py_types", "wit_world"):
         importlib.import_module(name)
     sys.dont_write_bytecode = True
     runtime.guard_stack()
