@@ -9,6 +9,7 @@ use crate::host::Host;
 use crate::inspect::Inspect;
 use crate::interrupt::Interrupt;
 use crate::new::New;
+use crate::packages::Packages;
 use crate::ps::Ps;
 use crate::run::Run;
 use crate::status::Status;
@@ -19,6 +20,7 @@ Examples:
   alongside inspect example:counter
   alongside run example:counter --devices 4 --new 'counter(5)' --call 'add(1)'
   alongside new tally && alongside build tally
+  alongside packages add numpy
   alongside host --devices 4 --listen unix:host.sock
   alongside ps --host unix:host.sock";
 
@@ -35,6 +37,7 @@ pub(crate) struct Cli {
 enum Command {
     New(New),
     Build(Build),
+    Packages(Packages),
     Run(Box<Run>),
     Inspect(Inspect),
     Host(Box<Host>),
@@ -53,6 +56,7 @@ impl Cli {
         let status = match self.command {
             Command::New(new) => new.execute(),
             Command::Build(build) => build.execute(),
+            Command::Packages(packages) => packages.execute(),
             Command::Run(run) => attend(&runtime, async |it| run.execute(it).await),
             Command::Inspect(inspect) => attend(&runtime, async |it| inspect.execute(it).await),
             Command::Host(host) => host.execute(&runtime),
