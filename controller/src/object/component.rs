@@ -99,7 +99,12 @@ fn read(path: &Path, limits: &Limits) -> Result<Bytes> {
 
 impl ComponentCache {
     /// Adds a component, unless another load of the same one has won a race.
-    fn add(&self, hash: blake3::Hash, loaded: LoadedComponent, _image: Option<Arc<ComponentState>>) -> Arc<ComponentState> {
+    fn add(
+        &self,
+        hash: blake3::Hash,
+        loaded: LoadedComponent,
+        _image: Option<Arc<ComponentState>>,
+    ) -> Arc<ComponentState> {
         let mut known = self.0.lock();
         known.get(&hash).and_then(Weak::upgrade).unwrap_or_else(|| {
             let shared = Arc::new(ComponentState {
@@ -126,7 +131,7 @@ impl LoadedComponent {
         let mut exports = None;
         for response in cluster.hosts.ask_all(request(loaded.id)).await? {
             match response {
-                Response::LoadedComponent(read) => exports = Some(read),
+                Response::Loaded(read) => exports = Some(read),
                 // One host's absence is no reason not to use the others.
                 Response::Failed(fault) if fault.kind == ErrorKind::HostLost => lost = Some(fault),
                 other => return Err(failure(other).into()),
@@ -148,7 +153,9 @@ impl Component {
         let known = cluster.components.0.lock().get(&hash).and_then(Weak::upgrade);
         let shared = match known {
             Some(shared) => shared,
-            None => cluster.components.add(hash, LoadedComponent::new(cluster, request).await?, image),
+            None => {
+                cluster.components.add(hash, LoadedComponent::new(cluster, request).await?, image)
+            }
         };
         Ok(Self { shared, options: Options::new() })
     }
