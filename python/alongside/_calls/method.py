@@ -157,6 +157,17 @@ class Method(_native.Method):
             native = step(native)
         return Method(native, replace(origin, options=settings))
 
+    def _to_wit(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """The user's arguments as the WIT signature takes them. They may hold JAX's tracers."""
+        return args, kwargs
+
+    def _from_wit(self, result: Any, single: bool) -> Any:
+        """The user's value for a WIT result. Unless `single`, a part with no tensor lists each
+        device's. A traced result is always `single`, as its numbers are stacked in arrays."""
+        return result
+
     def _then(
         self,
         step: Callable[[_native.Callable], _native.Callable],
