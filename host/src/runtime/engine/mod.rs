@@ -81,6 +81,8 @@ impl Engine {
             .coredump_on_trap(true)
             .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES))
             .wasm_memory64(false)
+            // The collector is there for exceptions alone, and never frees.
+            .wasm_gc(false)
             .allocation_strategy(pool(pooled));
         let (wasmtime, slots, mappings) = match wasmtime::Engine::new(&config) {
             // No later engine could be larger than one that took all the room there was.
@@ -108,6 +110,7 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
     pool.total_component_instances(slots)
         .total_memories(slots)
         .total_stacks(slots)
+        .total_gc_heaps(slots)
         .total_tables(slots.saturating_mul(4))
         .total_core_instances(slots.saturating_mul(32))
         .max_memories_per_module(16)
