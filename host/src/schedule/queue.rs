@@ -39,10 +39,14 @@ impl<S, J> SerialQueue<S, J> {
     }
 
     /// Takes a job out of the queue, if it is still waiting.
-    pub(crate) fn withdraw(&self, wanted: impl FnMut(&J) -> bool) -> Option<J> {
-        let mut inner = self.0.lock();
-        let position = inner.waiting.iter().position(wanted)?;
-        inner.waiting.remove(position)
+    ///
+    /// It searches from both ends at once, since a backlog is cancelled in its order or in reverse.
+    pub(crate) fn withdraw(&self, mut wanted: impl FnMut(&J) -> bool) -> Option<J> {
+        let waiting = &mut self.0.lock().waiting;
+        let count = waiting.len();
+        let inwards = (0..count).flat_map(|nth| [nth, count - 1 - nth]);
+        let position = inwards.take(count).find(|position| wanted(&waiting[*position]))?;
+        waiting.remove(position)
     }
 }
 
@@ -60,5 +64,21 @@ mod tests {
         assert_eq!(queue.next("state"), Some(("state", 4)));
         assert_eq!(queue.next("state"), None);
         assert_eq!(queue.enqueue(5), Some(("state", 5)));
+    }
+
+    #[test]
+    fn withdrawing_a_backlog_from_either_end_looks_at_two_jobs_for_each() {
+        for order in [(1..=1000).collect::<Vec<_>>(), (1..=1000).rev().collect()] {
+            let (queue, mut looks) = (SerialQueue::new(()), 0);
+            (0..=1000).for_each(|job| _ = queue.enqueue(job));
+            for wanted in order {
+                let is_wanted = |job: &i32| {
+                    looks += 1;
+                    *job == wanted
+                };
+                assert_eq!(queue.withdraw(is_wanted), Some(wanted));
+            }
+            assert!(looks <= 2000, "{looks}");
+        }
     }
 }
