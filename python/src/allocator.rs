@@ -2,7 +2,8 @@
 //!
 //! A call makes some twenty small allocations, and another thread often frees them, which mimalloc
 //! does much faster than the system. But an idle process would keep what mimalloc has freed, so
-//! large blocks are the system's.
+//! large blocks are the system's. It is built not to ask for huge pages, with which each device's
+//! thread would take 1.5 MiB.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
