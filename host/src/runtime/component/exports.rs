@@ -10,6 +10,7 @@ use wasmtime::component::{Component, ComponentExportIndex};
 use super::docs::Docs;
 use super::types::{Item, Translator, borrows};
 use super::{interpreter, snapshots};
+use crate::runtime::sandbox::SharedArguments;
 
 /// A function of a component, with all that a call needs worked out beforehand.
 pub(crate) struct Export {
@@ -24,6 +25,7 @@ pub(crate) struct Export {
     /// Whether its result is expanded item by item.
     pub(crate) expands_lists: bool,
     pub(crate) returns_string: bool,
+    pub(crate) shared_arguments: SharedArguments,
 }
 
 impl Export {
@@ -36,6 +38,7 @@ impl Export {
         let bytes_only = signature.is_bytes_only();
         Self {
             path: signature.path(),
+            shared_arguments: SharedArguments::default(),
             index,
             borrows,
             bytes_only,

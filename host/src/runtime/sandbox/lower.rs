@@ -1,15 +1,15 @@
 //! From the protocol's values to Wasmtime's. Nothing in a message is trusted to fit its type.
 
 use alongside_arrays::{Mesh, Sharding};
-use alongside_protocol::{Fault, Limits, Signature, Type, Value};
-use smallvec::SmallVec;
+use alongside_protocol::{Fault, Limits, Type, Value};
 use wasmtime::Store;
 use wasmtime::component::{ResourceAny, Val};
 
 use super::failure::Failure;
 use super::guest::Guest;
 use super::malformed;
-use crate::runtime::{GuestTensor, TensorArgument};
+use super::params::{Params, is_worth_sharing};
+use crate::runtime::{Export, GuestTensor, TensorArgument};
 
 /// Turns one device's arguments into Wasmtime's values.
 pub(super) struct Lowering<'a> {
@@ -34,15 +34,26 @@ impl<'a> Lowering<'a> {
         Self { store, limits, tensors, index, list_items: 0, handles: Vec::new() }
     }
 
-    pub(super) fn arguments(
+    /// The parameters for one of a call's `devices`.
+    pub(super) fn arguments<'v>(
         &mut self,
         receiver: Option<ResourceAny>,
-        signature: &Signature,
-        values: &[Value],
-    ) -> Result<SmallVec<[Val; 4]>, Failure> {
-        let mut params: SmallVec<_> = receiver.into_iter().map(Val::Resource).collect();
-        for (param, value) in signature.params.iter().zip(values) {
-            params.push(self.lower(value, &param.ty)?);
+        export: &Export,
+        values: &'v [Value],
+        devices: usize,
+    ) -> Result<Params<'v>, Failure> {
+        let mut params = Params::default();
+        receiver.into_iter().for_each(|receiver| params.push(Val::Resource(receiver)));
+        for (param, value) in export.signature.params.iter().zip(values) {
+            if devices == 1 || !is_worth_sharing(value) {
+                params.push(self.lower(value, &param.ty)?);
+                continue;
+            }
+            let before = self.list_items;
+            let convert =
+                || self.lower(value, &param.ty).map(|val| (val, self.list_items - before));
+            self.list_items = before + params.share(&export.shared_arguments, value, convert)?;
+            self.count(0)?;
         }
         Ok(params)
     }

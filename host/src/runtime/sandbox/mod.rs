@@ -8,6 +8,7 @@ mod guest;
 mod lift;
 mod limiter;
 mod lower;
+mod params;
 mod python;
 mod settings;
 mod snapshots;
@@ -24,6 +25,7 @@ use wasmtime::component::{Instance, ResourceAny, Val};
 use self::failure::Failure;
 pub(crate) use self::guest::{Guest, Handle, Held};
 pub(crate) use self::limiter::Limiter;
+pub(crate) use self::params::SharedArguments;
 use self::python::Python;
 pub(crate) use self::settings::Settings;
 use self::supervise::{Stopwatch, supervise};
@@ -274,7 +276,7 @@ impl Sandbox {
         }
 
         let mut lowering = lower::Lowering::new(store, limits, tensors, rank.index);
-        let params = lowering.arguments(receiver, signature, arguments)?;
+        let params = lowering.arguments(receiver, export, arguments, rank.count)?;
         let handles = lowering.into_handles();
         let mut result = [Val::Bool(false)];
         let returns = signature.role == Role::Constructor || signature.result != Type::Unit;
