@@ -87,6 +87,7 @@ async fn admit(socket: Socket, shared: &ServerState) -> io::Result<Admitted> {
         handshake::greet(&mut reader, &mut writer, Side::Controller, policy.newest).await?;
     let hello = handshake::receive(&mut reader, version).await?;
     let decision = policy.check(&hello).and_then(|lease| {
+        shared.spare.keep()?;
         let full = || {
             Fault::new(
                 ErrorKind::Limit,

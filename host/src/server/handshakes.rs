@@ -30,7 +30,11 @@ impl PendingHandshakes {
     pub(super) async fn check<T>(&mut self, accepted: io::Result<T>) -> Option<T> {
         if let Err(error) = &accepted {
             tracing::debug!(%error, "cannot accept a connection");
-            self.evict();
+            // Linux fails even if nobody is waiting, so the newest is left to finish its handshake.
+            self.0.retain(|task| !task.is_finished());
+            if self.0.len() > 1 {
+                self.evict();
+            }
             sleep(Duration::from_millis(10)).await;
         }
         accepted.ok()

@@ -12,6 +12,7 @@ mod metrics;
 mod monitor;
 mod replies;
 mod requests;
+mod spare;
 mod tls;
 
 use std::fmt;
@@ -30,6 +31,7 @@ use self::admission::{AdmissionPolicy, Handshake};
 use self::handshakes::PendingHandshakes;
 use self::listener::Listener;
 use self::metrics::Metrics;
+use self::spare::SpareDescriptor;
 pub use self::tls::Certificate;
 use crate::Host;
 
@@ -94,6 +96,7 @@ struct ServerState {
     metrics: Metrics,
     /// One is held for each controller, until all that it owned has been freed.
     controller_permits: Arc<Semaphore>,
+    spare: SpareDescriptor,
     stopping: watch::Sender<bool>,
 }
 
@@ -112,6 +115,7 @@ impl Server {
             policy,
             metrics: Metrics::new(),
             controller_permits,
+            spare: SpareDescriptor::default(),
             stopping: watch::Sender::new(false),
         });
         let metrics_address = monitor.map(|(listener, address)| {
@@ -157,11 +161,15 @@ impl ServerState {
 
 async fn accept(listener: Listener, shared: Arc<ServerState>) {
     let mut handshakes = PendingHandshakes::default();
+    _ = shared.spare.keep();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
             () = shared.stopped() => return,
         };
+        if accepted.is_err() {
+            shared.spare.release();
+        }
         let Some((socket, peer)) = handshakes.check(accepted).await else { continue };
         handshakes.spawn(Handshake::new(peer, shared.clone()).run(socket));
     }
