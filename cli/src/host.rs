@@ -121,7 +121,7 @@ impl Host {
         let (serving, config) = (self.server_config()?, self.config()?);
         let devices = config.devices;
         for (device, site) in config.sites.iter().enumerate() {
-            let gpu::Site { gpu, cpus } = site;
+            let Some(gpu::Site { gpu, cpus }) = site else { continue };
             tracing::info!(device, gpu = gpu.name, uuid = gpu.uuid, ?cpus, "found a GPU");
         }
         let server = Server::start(alongside_host::Host::new(config)?, serving)?;

@@ -17,7 +17,7 @@ pub struct Config {
     /// How many devices it serves.
     pub devices: usize,
     /// The GPU that each device is beside, for as many of them as have one.
-    pub sites: Vec<Site>,
+    pub sites: Vec<Option<Site>>,
     /// What it will hold.
     pub limits: Limits,
     /// Where compiled components are kept between runs, if anywhere.
@@ -40,7 +40,7 @@ impl Config {
 
     /// These settings, with one device beside each of these GPUs.
     pub fn beside(self, sites: Vec<Site>) -> Self {
-        Self { devices: sites.len(), sites, ..self }
+        Self { devices: sites.len(), sites: sites.into_iter().map(Some).collect(), ..self }
     }
 
     pub(crate) fn check(&self) -> Result<(), Fault> {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, thread};
 
-use alongside::Gpu;
+use alongside::{ErrorKind, Gpu};
 use alongside_host::gpu::{self, Site};
 use alongside_host::{Config, ServerConfig};
 use alongside_protocol::Fault;
@@ -125,6 +125,14 @@ fn a_driver_that_sees_nothing_or_fails_says_so() {
 }
 
 #[test]
+fn only_a_driver_that_is_not_ready_yet_is_worth_starting_again_for() {
+    let cases = [("cuInit:802", ErrorKind::HostLost), ("cuInit:803", ErrorKind::InvalidArgument)];
+    for_each_case(&cases.map(|(failure, kind)| (Some((FAILURE, failure)), kind)), |kind| {
+        assert_eq!(discover(&[]).unwrap_err().kind, *kind);
+    });
+}
+
+#[test]
 fn a_machine_without_the_driver_says_so() {
     let empty = tempfile::tempdir().unwrap();
     let fault =
@@ -175,6 +183,38 @@ fn a_worker_is_pinned_to_its_gpus_cores_and_no_other_thread_is() {
         }
         assert!(workers == [last, &all] || workers == [&all, last], "{workers:?}");
     });
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_caller_on_other_cores_leaves_constructors_and_long_calls_to_the_pinned_worker() {
+    use std::sync::mpsc::channel;
+
+    // SAFETY: an empty set is all zeros, and the size that is given is the set's.
+    let here = unsafe {
+        let here = usize::try_from(libc::sched_getcpu()).unwrap();
+        let mut only_here = std::mem::zeroed();
+        libc::CPU_SET(here, &mut only_here);
+        assert_eq!(libc::sched_setaffinity(0, size_of_val(&only_here), &only_here), 0);
+        here
+    };
+    let (printed, printers) = channel();
+    // If there is no such core, the worker is only not pinned.
+    let elsewhere = Site { gpu: Gpu::default(), cpus: vec![here ^ 1] };
+    let cluster = alongside::Cluster::builder()
+        .cache_directory(Some(testkit::cache_directory()))
+        .on_output(move |_| _ = printed.send(thread::current().name().map(String::from)))
+        .beside_sites(vec![Some(elsewhere)])
+        .local(1)
+        .unwrap();
+    let class = cluster.load(fixture("probe")).unwrap().class("probe").unwrap();
+    let probe = class.create(("x",)).unwrap().on(cluster.devices()[0]);
+    probe.call::<String>("label", ()).wait().unwrap();
+    probe.call::<()>("say", ("hello",)).wait().unwrap();
+    let mut printers: Vec<_> = printers.try_iter().flatten().collect();
+    assert!(printers.len() >= 2, "{printers:?}");
+    printers.dedup();
+    assert_eq!(printers, ["alongside-device-0"]);
 }
 
 #[test]

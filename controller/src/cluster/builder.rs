@@ -141,6 +141,26 @@ impl Builder {
         self.local(devices)
     }
 
+    /// Puts each of this process's devices beside the GPU with that ordinal of CUDA's, if it has one.
+    /// They work without, so a GPU that cannot be found is only a warning.
+    #[doc(hidden)]
+    pub fn beside_gpus(self, ordinals: &[Option<u32>]) -> Self {
+        match alongside_host::gpu::select(ordinals) {
+            Ok(sites) => self.beside_sites(sites),
+            Err(fault) => {
+                tracing::warn!("the devices are not pinned beside their GPUs: {fault}");
+                self
+            }
+        }
+    }
+
+    /// As [`beside_gpus`](Self::beside_gpus), for GPUs that have been found.
+    #[doc(hidden)]
+    pub fn beside_sites(mut self, sites: Vec<Option<alongside_host::gpu::Site>>) -> Self {
+        self.host.sites = sites;
+        self
+    }
+
     /// Where compiled components are kept between runs, or `None` to keep none.
     ///
     /// The default is `$ALONGSIDE_CACHE_DIR`, else `alongside` in the user's cache directory.

@@ -18,6 +18,7 @@ type GetText = unsafe extern "C" fn(*mut c_char, c_int, Device) -> Status;
 
 const SUCCESS: Status = 0;
 const NO_DEVICE: Status = 100;
+const NOT_READY: Status = 802;
 
 struct Driver {
     init: unsafe extern "C" fn(c_uint) -> Status,
@@ -37,6 +38,13 @@ pub(super) enum DriverError {
     Failed { function: &'static str, status: Status },
     #[error("the driver sees none")]
     NoDevices,
+}
+
+impl DriverError {
+    /// Whether it may end by itself, as it does once a machine has finished starting.
+    pub(super) fn may_pass(&self) -> bool {
+        matches!(self, Self::Failed { status: NOT_READY, .. })
+    }
 }
 
 /// The visible GPUs, of which there is at least one.
@@ -117,7 +125,7 @@ fn check(function: &'static str, status: Status) -> Result<(), DriverError> {
 fn hint(status: Status) -> &'static str {
     match status {
         34 => ": the library is the CUDA toolkit's stub, so take its directory off LD_LIBRARY_PATH",
-        802 => ": the system is not ready, so check that the driver's daemons are running",
+        NOT_READY => ": the system is not ready, so check that the driver's daemons are running",
         803 => ": the library and the kernel's driver are of different versions",
         804 => ": this GPU cannot use the forward-compatible library",
         _ => "",

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
 use alongside_protocol::Gpu;
 
@@ -44,16 +45,33 @@ pub(super) fn usable_cpus() -> Vec<usize> {
     (0..CpuSet::MAX_CPU).filter(|cpu| allowed.is_set(*cpu)).collect()
 }
 
-/// Keeps this thread, and those that it starts, on `cpus`, unless there are none.
+/// The cores that a device's guests belong on. If there are none, any will do.
+#[derive(Clone, Default)]
+pub(crate) struct Cores(Arc<[usize]>);
+
+impl Cores {
+    pub(crate) fn near(site: &Site) -> Self {
+        Self(site.cpus.as_slice().into())
+    }
+}
+
 #[cfg(target_os = "linux")]
-pub(crate) fn pin_this_thread(cpus: &[usize]) {
-    use rustix::thread::{CpuSet, sched_setaffinity};
-    let mut set = CpuSet::new();
-    cpus.iter().filter(|cpu| **cpu < CpuSet::MAX_CPU).for_each(|cpu| set.set(*cpu));
-    if !cpus.is_empty()
-        && let Err(error) = sched_setaffinity(None, &set)
-    {
-        tracing::warn!(?cpus, %error, "cannot pin a device's worker to its GPU's cores");
+impl Cores {
+    /// Keeps this thread, and those that it starts, on these cores.
+    pub(crate) fn pin_this_thread(&self) {
+        use rustix::thread::{CpuSet, sched_setaffinity};
+        let (cpus, mut set) = (&self.0, CpuSet::new());
+        cpus.iter().filter(|cpu| **cpu < CpuSet::MAX_CPU).for_each(|cpu| set.set(*cpu));
+        if !cpus.is_empty()
+            && let Err(error) = sched_setaffinity(None, &set)
+        {
+            tracing::warn!(?cpus, %error, "cannot pin a device's worker to its GPU's cores");
+        }
+    }
+
+    /// Whether this thread is on one of them now. Linux tells that without a system call.
+    pub(crate) fn include_this_thread(&self) -> bool {
+        self.0.is_empty() || self.0.contains(&rustix::thread::sched_getcpu())
     }
 }
 
@@ -63,4 +81,10 @@ pub(super) fn usable_cpus() -> Vec<usize> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(crate) fn pin_this_thread(_: &[usize]) {}
+impl Cores {
+    pub(crate) fn pin_this_thread(&self) {}
+
+    pub(crate) fn include_this_thread(&self) -> bool {
+        true
+    }
+}

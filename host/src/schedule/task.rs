@@ -12,6 +12,8 @@ pub(crate) struct Task {
     worker: Handle,
     /// How long its first job is likely to take.
     pub(super) expected: Duration,
+    /// Whether the thread that made it is away from the cores that its worker is pinned to.
+    pub(crate) is_far: bool,
 }
 
 impl Task {
@@ -20,7 +22,7 @@ impl Task {
         expected: Duration,
         future: impl Future<Output = ()> + Send + 'static,
     ) -> Self {
-        Self { future: Some(Box::pin(future)), worker: worker.clone(), expected }
+        Self { future: Some(Box::pin(future)), worker: worker.clone(), expected, is_far: false }
     }
 
     /// Runs it on this thread until it ends or first has to wait. The worker does the rest.

@@ -16,6 +16,7 @@ use super::instance::{Instance, InstanceSpec};
 use super::job::{CallJob, PendingCall};
 use super::shards::ShardTable;
 use super::store::KeyedStore;
+use crate::gpu::Cores;
 use crate::limits::{PendingRemovals, Removal};
 use crate::runtime::{CallOutput, CancelToken, Compiled};
 use crate::schedule::{DurationEstimates, SerialQueue, Task, TimeSlice, Worker};
@@ -25,6 +26,7 @@ pub(super) struct DeviceState {
     pub(super) host: Arc<HostState>,
     pub(super) worker: Handle,
     pub(super) gpu: Option<Gpu>,
+    cores: Cores,
     pub(super) output: OutputSink,
     gate: Gate,
     pub(super) removals: Arc<PendingRemovals>,
@@ -60,6 +62,7 @@ impl DeviceState {
             host: host.clone(),
             worker: worker.handle.clone(),
             gpu: worker.gpu.clone(),
+            cores: worker.cores.clone(),
             output,
             gate,
             removals,
@@ -138,13 +141,18 @@ impl DeviceState {
 
     fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Task> {
         let first = entry.queue.enqueue(job)?;
+        let is_far = !self.cores.include_this_thread();
         let expected = match &first {
+            // A new instance's pages are placed near the thread that first touches them.
+            (instance, _) if is_far && !matches!(**instance, Instance::Live(_)) => Duration::MAX,
             (_, Job::Call(job)) => {
                 entry.estimates.expected(job.call().function, job.inputs.size_bytes())
             }
             (_, Job::Remove(..)) => Duration::MAX,
         };
-        Some(Task::new(&self.worker, expected, self.clone().drain(entry, first)))
+        let mut task = Task::new(&self.worker, expected, self.clone().drain(entry, first));
+        task.is_far = is_far;
+        Some(task)
     }
 
     fn end(&self, entry: &Entry, job: CallJob, result: Result<CallOutput, Fault>) {

@@ -31,7 +31,7 @@ impl Host {
         let Config { devices, sites, limits, cache_directory, allowed } = config;
         let runtime = Runtime::new(limits, cache_directory, allowed)?;
         let workers = (0..devices)
-            .map(|nth| Worker::start(nth, sites.get(nth)))
+            .map(|nth| Worker::start(nth, sites.get(nth).and_then(Option::as_ref)))
             .collect::<Result<_, _>>()
             .map_err(|error| {
                 Fault::new(ErrorKind::Limit, format!("cannot start a device's thread: {error}"))

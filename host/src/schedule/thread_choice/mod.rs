@@ -13,6 +13,9 @@
 //! A caller that takes a call starts one device's task, and those of the other devices that are
 //! expected to be brief. A wrong guess costs at most a time slice, because a task moves to its
 //! worker as soon as its guest waits or yields.
+//!
+//! A device beside a GPU has its cores. A caller on another core starts only a brief task of that
+//! device, for which waking the worker would cost more than the distance does.
 
 #[cfg(test)]
 mod tests;
@@ -71,6 +74,7 @@ impl ReadyWork {
         if !self.suits(caller) {
             return;
         }
+        self.0.retain(|task| !task.is_far || task.expected <= BRIEF);
         // The one task that may be long comes last, so that the workers have theirs by then.
         let last = self.0.pop();
         self.0.retain(|task| task.expected <= BRIEF);

@@ -78,6 +78,21 @@ fn a_reader_takes_no_large_request() {
 }
 
 #[test]
+fn a_caller_that_is_far_from_a_devices_cores_starts_only_brief_tasks() {
+    let worker = paused_worker();
+    for (micros, runs_here) in [(15, true), (16, false)] {
+        let (report, ran) = std::sync::mpsc::channel();
+        let work = async move { report.send(()).unwrap() };
+        let mut task = Task::new(worker.handle(), Duration::from_micros(micros), work);
+        task.is_far = true;
+        ReadyWork::collect([task].into_iter()).unwrap().run_here();
+        assert_eq!(ran.try_recv().is_ok(), runs_here);
+        worker.block_on(tokio::task::yield_now());
+        assert_eq!(ran.try_recv().is_ok(), !runs_here);
+    }
+}
+
+#[test]
 fn a_task_that_has_to_wait_is_finished_by_its_worker() {
     let worker = paused_worker();
     let (wake, woken) = tokio::sync::oneshot::channel();
