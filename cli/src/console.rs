@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::{LazyLock, Mutex};
 
+use alongside::bindings::{Repeat, Repeats};
 use alongside::{ErrorKind, OutputLine};
 use alongside_protocol::printable;
 use anyhow::{Context, Result};
@@ -28,7 +30,14 @@ pub(crate) fn error(error: &anyhow::Error) {
 }
 
 pub(crate) fn guest_output(line: OutputLine) {
-    remark(format_args!("[device {}] {}", line.device, line.text));
+    static REPEATS: LazyLock<Mutex<Repeats>> = LazyLock::new(Mutex::default);
+    let repeat = REPEATS.lock().map_or(Repeat::Shown, |mut repeats| repeats.judge(&line));
+    let OutputLine { device, text, .. } = line;
+    match repeat {
+        Repeat::Shown => remark(format_args!("[device {device}] {text}")),
+        Repeat::Last => remark(format_args!("[device {device}] {text} {}", Repeats::NOTE)),
+        Repeat::Hidden => {}
+    }
 }
 
 /// Sends the library's warnings to standard error, unless the process has a subscriber already.

@@ -1,8 +1,8 @@
 //! The one error type.
 
-use std::fmt;
+use std::{fmt, io};
 
-use alongside_arrays::Device;
+use alongside_arrays::{Device, DeviceList};
 use alongside_protocol::{ErrorKind, Fault, Progress, Signature};
 use serde::de::DeserializeOwned;
 
@@ -86,6 +86,14 @@ impl Error {
         &self.0.progress
     }
 
+    /// The error for a file that the caller named. It is a `limit` if the machine has run out of
+    /// something, and otherwise the caller's mistake.
+    #[doc(hidden)]
+    pub fn io(action: impl fmt::Display, error: &io::Error) -> Self {
+        let kind = if is_shortage(error) { ErrorKind::Limit } else { ErrorKind::InvalidArgument };
+        Self::new(kind, format!("{action}: {error}"))
+    }
+
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidArgument, message)
     }
@@ -130,6 +138,34 @@ impl Error {
     }
 }
 
+/// Whether the machine lacks disk space, memory or descriptors.
+pub(crate) fn is_shortage(error: &io::Error) -> bool {
+    use io::ErrorKind::{FileTooLarge, OutOfMemory, QuotaExceeded, StorageFull};
+    matches!(error.kind(), StorageFull | QuotaExceeded | FileTooLarge | OutOfMemory)
+        || matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE))
+}
+
+/// The most devices, or things about them, that a message lists. `DeviceList` abridges at the same.
+pub(crate) const MAX_LISTED: usize = 16;
+
+/// Things for a message, with commas between them, and only the first few of many.
+pub(crate) fn listed(mut things: impl Iterator<Item = String>) -> String {
+    let shown = things.by_ref().take(MAX_LISTED).collect::<Vec<_>>().join(", ");
+    match things.count() {
+        0 => shown,
+        more => format!("{shown}, and {more} more"),
+    }
+}
+
+/// Devices for a message: `[0, 1]`, or the ends of a long list and its length. `None` if it is empty.
+pub(crate) fn abridged(devices: impl Iterator<Item = Device>) -> Option<String> {
+    let devices = DeviceList::new(devices).ok()?;
+    Some(match devices.len() {
+        ..=MAX_LISTED => format!("{devices:?}"),
+        count => format!("{devices:?} ({count} devices)"),
+    })
+}
+
 /// A number of things, for a message: `1 item`, `2 items`.
 pub(crate) fn counted(count: usize, thing: &str) -> String {
     format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
@@ -149,12 +185,8 @@ impl fmt::Display for Error {
         if progress.len() > 1 {
             let groups =
                 [Progress::Failed, Progress::NeverStarted, Progress::Finished].map(|wanted| {
-                    let ids: Vec<_> = progress
-                        .iter()
-                        .filter(|(_, got)| *got == wanted)
-                        .map(|(device, _)| device.id())
-                        .collect();
-                    (!ids.is_empty()).then(|| format!("{wanted} on {ids:?}"))
+                    let alike = progress.iter().filter(|(_, got)| *got == wanted);
+                    Some(format!("{wanted} on {}", abridged(alike.map(|(device, _)| *device))?))
                 });
             write!(
                 f,
@@ -192,5 +224,18 @@ impl From<Fault> for Error {
 impl From<alongside_arrays::Error> for Error {
     fn from(error: alongside_arrays::Error) -> Self {
         Fault::from(error).into()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_machine_that_is_full_is_a_limit_and_a_wrong_path_is_not() {
+        let kind = |code| Error::io("cannot write", &io::Error::from_raw_os_error(code)).kind();
+        let full = [libc::ENOSPC, libc::EDQUOT, libc::EFBIG, libc::ENOMEM, libc::EMFILE];
+        assert_eq!(full.map(kind), [ErrorKind::Limit; 5]);
+        assert_eq!([libc::ENOENT, libc::EACCES].map(kind), [ErrorKind::InvalidArgument; 2]);
     }
 }

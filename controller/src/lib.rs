@@ -64,11 +64,13 @@ pub mod wit {
 pub mod bindings {
     pub use alongside_protocol::Version as ProtocolVersion;
 
+    pub use crate::cluster::{Repeat, Repeats};
     pub use crate::names::find as find_name;
     pub use crate::object::snapshot::{
         from_parts as snapshot_from_parts, from_result as snapshot_from_result,
+        pieces as snapshot_pieces,
     };
     pub use crate::process::block_for;
-    pub use crate::process::exit::close_all;
+    pub use crate::process::exit::{close_all, close_for_exit};
     pub use crate::value::{Placed, Placeholder, check_placeholders};
 }

@@ -51,17 +51,19 @@ impl Cluster {
     }
 
     /// This process's part of a job's devices, of which other processes run the `foreign` ones.
+    /// For each of its own, `gpus` has CUDA's ordinal of the GPU that it is beside, if there is one.
     #[staticmethod]
-    fn part(
+    fn beside(
         py: Python<'_>,
         events: &Events,
-        devices: usize,
+        gpus: Vec<Option<u32>>,
         foreign: Vec<u32>,
         settings: BTreeMap<String, Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let builder = embedded(events, &settings)?;
         let foreign: Vec<_> = foreign.into_iter().map(Device::new).collect();
-        Ok(Self { inner: py.detach(|| builder.local_part(devices, &foreign)).or_raise(py)? })
+        let start = || builder.beside_gpus(&gpus).local_part(gpus.len() + foreign.len(), &foreign);
+        Ok(Self { inner: py.detach(start).or_raise(py)? })
     }
 
     #[staticmethod]
@@ -139,7 +141,7 @@ impl Cluster {
     }
 
     fn instances(&self, py: Python<'_>) -> PyResult<Vec<InstanceFields>> {
-        let instances = py.detach(|| self.inner.instances()).or_raise(py)?;
+        let instances = wait(py, self.inner.instances_async())?.or_raise(py)?;
         Ok(instances
             .into_iter()
             .map(|instance| {
@@ -149,7 +151,7 @@ impl Cluster {
     }
 
     fn usage(&self, py: Python<'_>) -> PyResult<(usize, usize, usize, usize, usize, u64, u64)> {
-        let usage: Usage = py.detach(|| self.inner.usage()).or_raise(py)?;
+        let usage: Usage = wait(py, self.inner.usage_async())?.or_raise(py)?;
         Ok((
             usage.objects,
             usage.store_entries,

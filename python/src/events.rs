@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+use alongside::bindings::{Repeat, Repeats};
 use alongside::{OutputLine, Stream};
 use parking_lot::{Condvar, Mutex};
 use pyo3::prelude::*;
@@ -17,8 +18,9 @@ use tracing_subscriber::util::SubscriberInitExt;
 const MAX_WAITING_BYTES: usize = 64 << 20;
 const LINE_BYTES: usize = 64;
 
-/// A device, an object's uid, whether it is from stderr, and the text.
-type Line = (u32, u64, bool, String);
+/// A device, an object's uid, whether it is from stderr, the text, and what a terminal shows after
+/// the text, unless it leaves the line out.
+type Line = (u32, u64, bool, String, Option<&'static str>);
 
 /// Where the library's own warnings go.
 static LATEST: Mutex<Weak<Queue>> = Mutex::new(Weak::new());
@@ -35,6 +37,7 @@ pub(crate) struct Queue {
 #[derive(Default)]
 struct Waiting {
     lines: Vec<Line>,
+    repeats: Repeats,
     warnings: Vec<String>,
     text_bytes: usize,
     dropped: usize,
@@ -52,9 +55,14 @@ impl Queue {
     }
 
     pub(crate) fn print(&self, line: OutputLine) {
+        let note = match self.waiting.lock().repeats.judge(&line) {
+            Repeat::Shown => Some(""),
+            Repeat::Last => Some(Repeats::NOTE),
+            Repeat::Hidden => None,
+        };
         let OutputLine { device, uid, stream, text, .. } = line;
         self.add_text(text, |waiting, text| {
-            waiting.lines.push((device.id(), uid, stream == Stream::Stderr, text))
+            waiting.lines.push((device.id(), uid, stream == Stream::Stderr, text, note))
         });
     }
 

@@ -1,5 +1,6 @@
 //! Calls that have been submitted.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Wake, Waker};
@@ -24,7 +25,7 @@ pub(crate) struct Future {
     events: Arc<Queue>,
     is_snapshot: bool,
     /// Each keeps the waker for one token registered.
-    watches: Mutex<Vec<(u64, Watch)>>,
+    watches: Mutex<BTreeMap<u64, Watch>>,
 }
 
 impl Future {
@@ -117,13 +118,13 @@ impl Future {
         let mut watches = self.watches.lock();
         match watch.as_mut().poll(&mut Context::from_waker(&waker)).is_ready() {
             true => waker.wake(),
-            false => watches.push((token, watch)),
+            false => _ = watches.insert(token, watch),
         }
     }
 
-    /// Stops waiting for the sake of a `token` that has been announced.
+    /// Stops waiting for the sake of `token`, which may have been announced already.
     fn unwatch(&self, token: u64) {
-        self.watches.lock().retain(|(own, _)| *own != token);
+        self.watches.lock().remove(&token);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The instances that serve a component's free functions.
 
+use std::time::Duration;
+
 use alongside::ErrorKind::Trap;
 use alongside::{Component, Device, Options};
 use testkit::Rig;
@@ -39,4 +41,27 @@ fn the_shared_instance_goes_with_the_last_handle_to_its_component() {
     assert_eq!(bump(&rig.guest("probe"), D0), 1);
     rig.assert_empties();
     assert_eq!(bump(&rig.guest("probe"), D0), 1);
+}
+
+#[test]
+fn a_fresh_function_leaves_nothing_behind_whatever_its_options_were() {
+    let rig = Rig::new(1);
+    let guest = rig.guest("probe");
+    for nth in 0..50 {
+        let options = Options::new().fresh(true).timeout(Duration::from_secs(600 - nth));
+        assert_eq!(bump(&guest.with_options(options), D0), 1);
+    }
+    testkit::eventually("their entries went", || {
+        let usage = rig.usage().unwrap();
+        (usage.objects, usage.store_entries) == (0, 0)
+    });
+}
+
+#[test]
+fn fresh_functions_with_equal_options_keep_one_order() {
+    let rig = Rig::new(1);
+    let guest = rig.guest("probe").with_options(Options::new().fresh(true));
+    let held = [(); 3].map(|()| guest.function("bump").unwrap().on(D0));
+    assert_eq!(held.each_ref().map(|bump| bump.call::<u64>(()).wait().unwrap()), [1; 3]);
+    assert_eq!(rig.usage().unwrap().objects, 1);
 }

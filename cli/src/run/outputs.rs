@@ -9,7 +9,6 @@ use alongside::{Array, Value};
 use anyhow::{Context, Result};
 
 use crate::npy;
-use crate::status::bad_input;
 
 /// Leaves room for a suffix in the 255 bytes that file systems allow.
 const MAX_STEM_CHARS: usize = 200;
@@ -20,7 +19,7 @@ pub(super) struct Saved(Vec<(Array, PathBuf)>);
 
 pub(super) fn make_folder(folder: &Path) -> alongside::Result<()> {
     fs::create_dir_all(folder).map_err(|error| {
-        bad_input(format!("--out: cannot make the folder {}: {error}", folder.display()))
+        alongside::Error::io(format!("--out: cannot make the folder {}", folder.display()), &error)
     })
 }
 

@@ -47,7 +47,8 @@ impl Snapshots {
         let target = path.canonicalize().ok();
         let folder = target.as_deref().and_then(Path::parent).unwrap_or(folder);
         tempfile::tempfile_in(folder).map_err(|error| {
-            bad_input(format!("--save cannot write in {}: {}", folder.display(), error.kind()))
+            let action = format!("--save cannot write in {}", folder.display());
+            alongside::Error::io(action, &error.kind().into())
         })?;
         object.snapshot().untyped().map(drop)
     }

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::array::{Array, Storage};
 use crate::cluster::CallDevices;
+use crate::error::{abridged, listed};
 use crate::value::misfit;
 use crate::{Error, Result};
 
@@ -138,13 +139,13 @@ impl Shards<'_> {
             self.each().map(|(device, tensor)| (tensor.dtype, &tensor.shape, device)).collect();
         let alike = each.chunk_by(|one, next| (one.0, one.1) == (next.0, next.1)).map(|run| {
             let (dtype, shape, device) = run[0];
-            let ids: Vec<_> = run.iter().map(|(.., device)| device.id()).collect();
+            let ids = abridged(run.iter().map(|(.., device)| *device)).unwrap_or_default();
             match run.len() {
                 1 => format!("{dtype}{shape} on device {device}"),
-                _ => format!("{dtype}{shape} on devices {ids:?}"),
+                _ => format!("{dtype}{shape} on devices {ids}"),
             }
         });
-        let each = alike.collect::<Vec<_>>().join(", ");
+        let each = listed(alike);
         Error::bad_result(format!("the result's tensors ({each}) cannot form one array: {why}"))
             .help("`submit` the call, and read each result with `per_device()`")
     }

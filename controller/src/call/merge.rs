@@ -3,7 +3,7 @@
 use alongside_protocol::{self as protocol, Type};
 
 use super::join::Joining;
-use crate::error::counted;
+use crate::error::{MAX_LISTED, counted, listed};
 use crate::value::{Value, case, decode, misfit};
 use crate::{Error, Result};
 
@@ -58,13 +58,15 @@ fn agree(values: &[&protocol::Value], ty: &Type, joining: &Joining) -> Result<()
     if values.windows(2).all(|pair| outline(pair[0]) == outline(pair[1])) {
         return Ok(());
     }
-    let each =
-        joining.here.iter().zip(values).map(|(device, value)| match ty.case(outline(value)) {
-            Some((case, _)) => format!("`{case}` on device {device}"),
-            None => format!("{} on device {device}", counted(outline(value), "item")),
-        });
-    let message =
-        format!("the devices disagree about a `{ty}`: {}", each.collect::<Vec<_>>().join(", "));
+    let mut each: Vec<_> = joining.here.iter().zip(values.iter().copied().map(outline)).collect();
+    if each.len() > MAX_LISTED {
+        each.dedup_by_key(|(_, outline)| *outline);
+    }
+    let each = each.into_iter().map(|(device, outline)| match ty.case(outline) {
+        Some((case, _)) => format!("`{case}` on device {device}"),
+        None => format!("{} on device {device}", counted(outline, "item")),
+    });
+    let message = format!("the devices disagree about a `{ty}`: {}", listed(each));
     Err(Error::bad_result(message)
         .help("`submit` the call, and read each result with `per_device()`"))
 }

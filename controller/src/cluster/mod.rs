@@ -3,6 +3,7 @@
 mod builder;
 mod hosts;
 mod placement;
+mod repeats;
 mod usage;
 
 use std::collections::BTreeSet;
@@ -19,6 +20,7 @@ pub use self::builder::Builder;
 pub(crate) use self::hosts::{Hosts, Peer, failure, outcomes, pick};
 pub(crate) use self::placement::CallDevices;
 pub use self::placement::Placement;
+pub use self::repeats::{Repeat, Repeats};
 pub use self::usage::{Traffic, Usage};
 use crate::call::CallLimiter;
 use crate::object::{ComponentCache, Registry};
@@ -103,12 +105,22 @@ impl Cluster {
 
     /// The live instances on all devices, by device and then uid.
     pub fn instances(&self) -> Result<Vec<InstanceInfo>> {
-        Ok(self.census()?.into_iter().flat_map(|host| host.instances).collect())
+        block_on(self.instances_async())
+    }
+
+    /// As [`instances`](Self::instances).
+    pub async fn instances_async(&self) -> Result<Vec<InstanceInfo>> {
+        Ok(self.census().await?.into_iter().flat_map(|host| host.instances).collect())
     }
 
     /// What the controller and its hosts hold now.
     pub fn usage(&self) -> Result<Usage> {
-        let hosts = self.census()?;
+        block_on(self.usage_async())
+    }
+
+    /// As [`usage`](Self::usage).
+    pub async fn usage_async(&self) -> Result<Usage> {
+        let hosts = self.census().await?;
         Ok(Usage::new(self.0.registry.len(), &hosts))
     }
 
@@ -156,12 +168,12 @@ impl Cluster {
         self.0.hosts.closed().await;
     }
 
-    fn census(&self) -> Result<Vec<Census>> {
+    async fn census(&self) -> Result<Vec<Census>> {
         let census = |response| match response {
             Response::Census(census) => Ok(census),
             other => Err(failure(other).into()),
         };
-        block_on(self.0.hosts.ask_all(Request::Census))?.into_iter().map(census).collect()
+        self.0.hosts.ask_all(Request::Census).await?.into_iter().map(census).collect()
     }
 }
 

@@ -7,13 +7,13 @@ use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
 use alongside_protocol::{
-    self as protocol, Binding, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response,
-    Role, Signature,
+    Binding, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response, Role, Signature,
 };
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
+use super::functions::FunctionObjects;
 use super::{ObjectState, bundled};
 use crate::cluster::{ClusterState, failure, next_id};
 use crate::process::block_on;
@@ -36,8 +36,7 @@ struct ComponentState {
     hash: blake3::Hash,
     /// The interpreter that it was bound to, kept so that the next class finds it loaded.
     _image: Option<Arc<ComponentState>>,
-    /// The instances that serve its functions: one set for each choice of options.
-    functions: Mutex<FxHashMap<Arc<protocol::Options>, Arc<ObjectState>>>,
+    functions: Mutex<FunctionObjects>,
 }
 
 /// A component's place on the hosts, which it keeps for as long as any of its objects lives.
@@ -85,8 +84,7 @@ fn read(path: &Path, limits: &Limits) -> Result<Bytes> {
     if let Some(name) = path.to_str().and_then(|path| path.strip_prefix(bundled::PREFIX)) {
         return bundled::example(name);
     }
-    let unreadable =
-        |error: io::Error| Error::invalid(format!("cannot read the component: {error}"));
+    let unreadable = |error: io::Error| Error::io("cannot read the component", &error);
     let file = File::open(path).map_err(unreadable)?;
     limits.check_component(file.metadata().map_err(unreadable)?.len())?;
     // A pipe has no length, so the limit bounds the reading too.
@@ -222,10 +220,9 @@ impl Component {
     pub(crate) fn callable(&self, signature: &Arc<Signature>) -> Result<Callable> {
         let options = self.options.checked()?;
         self.loaded().cluster.hosts.check_process()?;
-        let mut functions = self.shared.functions.lock();
-        let shared = functions.entry(options.clone());
-        let object = shared.or_insert_with(|| ObjectState::new(self.loaded(), None, options));
-        Ok(Callable::new(self.clone(), object.clone(), signature.clone(), None))
+        let create = |options| ObjectState::new(self.loaded(), None, options);
+        let object = self.shared.functions.lock().get_or_create(options, create);
+        Ok(Callable::new(self.clone(), object, signature.clone(), None))
     }
 
     fn point_to_class(&self, name: &str, error: Error) -> Error {

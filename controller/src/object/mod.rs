@@ -8,6 +8,7 @@ mod bundled;
 mod callable;
 mod class;
 mod component;
+mod functions;
 mod options;
 mod registry;
 pub(crate) mod snapshot;

@@ -245,8 +245,10 @@ impl SessionState {
             grace_timer.inspect(|task| task.abort());
             // Only a controller that reused a uid can have a call that no removal waited for.
             state.cancel_all();
-            for fault in outcomes.iter().filter_map(|outcome| outcome.as_ref().err()) {
-                tracing::warn!(kind = %fault.kind, error = &*fault.message, "a destructor failed");
+            let mut faults = outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+            if let Some(Fault { kind, message, .. }) = faults.next() {
+                let others = faults.count();
+                tracing::warn!(%kind, error = &**message, others, "a destructor failed");
             }
             state.devices.iter().for_each(|device| device.shards.clear());
             state.components.clear();

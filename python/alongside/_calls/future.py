@@ -94,12 +94,15 @@ class Future:
         if not self.done():
             loop, ended = asyncio.get_running_loop(), asyncio.Event()
 
-            def wake(_: Future) -> None:
+            def wake() -> None:
                 with contextlib.suppress(RuntimeError):  # The loop may have been closed.
                     loop.call_soon_threadsafe(ended.set)
 
-            self.add_done_callback(wake)
-            yield from ended.wait().__await__()
+            token = self._context.events.when_ended(self._native, wake)
+            try:
+                yield from ended.wait().__await__()
+            finally:
+                self._context.events.forget(token)
         return self.result()
 
     def _as_argument(self) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from alongside._cluster.device import Device
 from alongside._cluster.events import dispatcher
 from alongside._colocated import is_colocated
 from alongside._errors import InvalidArgumentError
-from alongside._jax.detect import is_foreign, is_jax
+from alongside._jax.detect import cuda_ordinal, is_foreign, is_jax
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -112,29 +113,33 @@ class Cluster:
     @classmethod
     def local(cls, devices: int | Literal["gpu"] = 1, **settings: Unpack[HostSettings]) -> Cluster:
         """Starts a host in this process, with this many devices, or one for each visible GPU."""
-        return cls._embedded(devices, None, settings)
+        count = None if devices == "gpu" else device_count(devices)
+        events = dispatcher()
+        native = _native.Cluster.local(events.native, count, settings)
+        return cls._of(Context(native, events, None), settings)
 
     @classmethod
     def beside(cls, jax_devices: Iterable[Any], **settings: Unpack[HostSettings]) -> Cluster:
         """Starts a host in this process, with one device beside each of JAX's, in their order.
 
         A `jax.Array` then sends each shard to the device beside it, and JAX's devices, meshes and
-        shardings can be used wherever this package's can.
+        shardings can be used wherever this package's can. A device beside an NVIDIA GPU knows that
+        GPU, and runs its guests on the cores near it.
 
         Under `jax.distributed`, every process gives the whole job's devices, and runs those that
         it can address. docs/clusters.md says what calls then mean.
         """
         pairing = _pairing(jax_devices)
         foreign = [nth for nth, device in enumerate(pairing) if is_foreign(device)]
-        if not foreign:
-            return cls._embedded(len(pairing), pairing, settings)
-        if len(foreign) == len(pairing):
+        if foreign and len(foreign) == len(pairing):
             raise InvalidArgumentError(
                 f"this process can address none of JAX's devices {pairing}\n"
                 "  help: give every process the whole job's, `jax.devices()`"
             )
         events = dispatcher()
-        native = _native.Cluster.part(events.native, len(pairing), foreign, settings)
+        gpus = [cuda_ordinal(device) for device in pairing if not is_foreign(device)]
+        native = _native.Cluster.beside(events.native, gpus, foreign, settings)
+        events.log_output()
         return cls._of(Context(native, events, pairing), settings)
 
     @classmethod
@@ -175,15 +180,6 @@ class Cluster:
         return cls._of(Context(native, events, pairing), {})
 
     @classmethod
-    def _embedded(
-        cls, devices: object, pairing: Sequence[Any] | None, settings: HostSettings
-    ) -> Cluster:
-        count = None if devices == "gpu" else device_count(devices)
-        events = dispatcher()
-        native = _native.Cluster.local(events.native, count, settings)
-        return cls._of(Context(native, events, pairing), settings)
-
-    @classmethod
     def _of(cls, context: Context, settings: HostSettings) -> Cluster:
         cluster = object.__new__(cls)
         cluster._context, cluster._settings = context, settings
@@ -192,15 +188,21 @@ class Cluster:
     @property
     def devices(self) -> list[Device]:
         """All devices, in id order."""
-        return [
-            Device(device_id, self._context)
-            for device_id in range(self._context.native.device_count())
-        ]
+        return self._devices.copy()
+
+    @functools.cached_property
+    def _devices(self) -> list[Device]:
+        count = self._context.native.device_count()
+        return [Device(device_id, self._context) for device_id in range(count)]
 
     @property
     def addressable_devices(self) -> list[Device]:
         """The devices that this process runs: all of them, unless it is one of a JAX job's."""
-        return [device for device in self.devices if device.id not in self._context.foreign]
+        return self._addressable_devices.copy()
+
+    @functools.cached_property
+    def _addressable_devices(self) -> list[Device]:
+        return [device for device in self._devices if device.id not in self._context.foreign]
 
     @overload
     def load(self, component: Path | bytes) -> Component: ...
@@ -281,7 +283,7 @@ class Cluster:
         ]
 
     def gpu(self, device: Any) -> Gpu | None:
-        """The GPU that a device is beside, if its host was started with `gpu` devices."""
+        """The GPU that a device is beside: one of JAX's, or of a host's `gpu` devices."""
         found = self._context.native.gpu(self._context.id_of(device))
         return None if found is None else Gpu(*found)
 

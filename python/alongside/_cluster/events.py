@@ -25,7 +25,7 @@ class Dispatcher:
         # Reentrant, since a logging handler may make a call.
         self._logging = threading.RLock()
         self._tokens = itertools.count()
-        self._callbacks: dict[int, Callable[[], None]] = {}
+        self._callbacks: dict[int, tuple[_native.Future, Callable[[], None]]] = {}
         self._thread = threading.Thread(target=self._run, name="alongside-events", daemon=True)
         self._thread.start()
 
@@ -42,27 +42,29 @@ class Dispatcher:
             return
         try:
             lines, warnings = self.native.take_text()
-            for device, uid, is_stderr, text in lines:
-                _show(device, uid, is_stderr, text)
+            for line in lines:
+                _show(*line)
             for warning in warnings:
                 _LIBRARY.warning("%s", warning)
         finally:
             self.native.logged()
             self._logging.release()
 
-    def when_ended(self, future: _native.Future, callback: Callable[[], None]) -> None:
-        """Runs `callback` on the dispatcher's thread once the call has ended."""
+    def when_ended(self, future: _native.Future, callback: Callable[[], None]) -> int:
+        """Runs `callback` on the dispatcher's thread once the call has ended. It gives a token for
+        `forget`."""
+        token = next(self._tokens)
         if self.is_inherited:
             callback()
-            return
-        token = next(self._tokens)
+        else:
+            self._callbacks[token] = future, callback
+            future.announce(token)
+        return token
 
-        def ended() -> None:
-            future.unwatch(token)
-            callback()
-
-        self._callbacks[token] = ended
-        future.announce(token)
+    def forget(self, token: int) -> None:
+        """Lets go of a callback, which then runs only if it has been started."""
+        if not self.is_inherited:
+            self._take(token)
 
     def stop(self) -> None:
         """Logs what is left, and ends the thread before the interpreter would."""
@@ -75,7 +77,15 @@ class Dispatcher:
         while self.native.wait():
             self._attempt(self.log_output)
             for token in self.native.take_ended():
-                self._attempt(self._callbacks.pop(token))
+                self._attempt(self._take(token))
+
+    def _take(self, token: int) -> Callable[[], None]:
+        waiting = self._callbacks.pop(token, None)
+        if waiting is None:
+            return lambda: None
+        future, callback = waiting
+        future.unwatch(token)
+        return callback
 
     @staticmethod
     def _attempt(work: Callable[[], None]) -> None:
@@ -85,11 +95,17 @@ class Dispatcher:
             _LIBRARY.exception("a callback or a logging filter failed")
 
 
-def _show(device: int, uid: int, is_stderr: bool, text: str) -> None:
-    """Logs a guest's line, or prints it if the program has not said where logs go."""
-    if not is_stderr and not _GUESTS.hasHandlers() and not _GUESTS.level and not _LIBRARY.level:
-        print(f"[device {device}] {text}", flush=True)
-        return
+def _show(device: int, uid: int, is_stderr: bool, text: str, note: str | None) -> None:
+    """Logs a guest's line, or prints it if the program has not said where logs go. Only then are
+    many devices' copies of a line left out, which have no `note`."""
+    if not _GUESTS.hasHandlers() and not _GUESTS.level and not _LIBRARY.level:
+        if not is_stderr:
+            # In one piece, so that another thread's output cannot come before the line's end.
+            print(f"[device {device}] {text}\n", end="", flush=True)
+            return
+        if note is None:
+            return
+        text = f"{text} {note}" if note else text
     level = logging.WARNING if is_stderr else logging.INFO
     extra = {"device": device, "uid": uid, "text": text}
     _GUESTS.log(level, "[device %d] %s", device, text, extra=extra)

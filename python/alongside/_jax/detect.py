@@ -17,6 +17,15 @@ def is_foreign(jax_device: Any) -> bool:
     return bool(jax_device.process_index != jax_device.client.process_index())
 
 
+def cuda_ordinal(jax_device: Any) -> int | None:
+    """CUDA's number for one of this process's JAX devices, if it is an NVIDIA GPU."""
+    # AMD's GPUs have the same platform, and a version that names ROCm.
+    if jax_device.platform != "gpu" or "cuda" not in jax_device.client.platform_version.lower():
+        return None
+    ordinal: int | None = jax_device.local_hardware_id
+    return ordinal
+
+
 def is_partly_foreign(value: Any) -> bool:
     """Whether `value` is an array of JAX's that this process cannot read whole."""
     is_concrete = is_jax(value, "Array") and not is_jax(value, "core.Tracer")

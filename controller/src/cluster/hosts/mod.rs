@@ -3,8 +3,9 @@
 mod messages;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use alongside_arrays::{Device, DeviceList};
 use alongside_protocol::{ErrorKind, Gpu, Limits, Request, Version};
@@ -39,6 +40,8 @@ pub(crate) struct Hosts {
     pub(crate) process: Process,
     closing: AtomicBool,
     closed: SetOnce<()>,
+    /// When an exit stops waiting for them to close, once one has begun to wait.
+    pub(crate) exit_deadline: OnceLock<Instant>,
 }
 
 impl Hosts {
@@ -63,6 +66,7 @@ impl Hosts {
             process: Process::current(),
             closing: AtomicBool::new(false),
             closed: SetOnce::new(),
+            exit_deadline: OnceLock::new(),
         });
         exit::opened(&hosts);
         Ok(hosts)
@@ -95,10 +99,9 @@ impl Hosts {
         }
         let own = self.addressable(devices);
         if own.is_empty() {
-            let own: Vec<_> =
-                self.addressable(&self.devices).iter().map(|device| device.id()).collect();
+            let own = DeviceList::new(self.addressable(&self.devices))?;
             return Err(Error::invalid(format!(
-                "this process can address none of the devices {devices}: its own are {own:?}"
+                "this process can address none of the devices {devices:?}: its own are {own:?}"
             ))
             .help("make the call only in the processes that run those devices"));
         }

@@ -17,6 +17,7 @@ use tokio_rustls::TlsConnector;
 use super::inherited::NotInherited;
 use super::receiver::Receiver;
 use super::tls;
+use crate::error::is_shortage;
 
 /// How long one attempt gets, so that an address that swallows packets holds nobody for long.
 const ATTEMPT: Duration = Duration::from_secs(5);
@@ -54,6 +55,9 @@ impl From<io::Error> for Failure {
             }
             io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput => {
                 Self::Final(Fault::new(ErrorKind::HostLost, error.to_string()))
+            }
+            _ if is_shortage(&error) => {
+                Self::Final(Fault::new(ErrorKind::Limit, format!("in this process: {error}")))
             }
             _ => Self::Absent(error),
         }

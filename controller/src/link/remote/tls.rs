@@ -32,8 +32,7 @@ impl Trust {
             Self::System => Vec::new(),
             Self::Pem(pem) => parse(pem).map_err(|error| error.prefixed("`tls_ca_pem`"))?,
             Self::File(path) => {
-                let pem = fs::read(path)
-                    .map_err(|error| Error::invalid(format!("cannot read it: {error}")));
+                let pem = fs::read(path).map_err(|error| Error::io("cannot read it", &error));
                 pem.and_then(|pem| parse(&pem)).map_err(|error| error.prefixed(path.display()))?
             }
         };

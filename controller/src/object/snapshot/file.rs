@@ -31,8 +31,7 @@ pub(super) fn replace(path: &Path, pieces: &[Bytes]) -> io::Result<()> {
 
 /// Reads no more than the preamble of a file that is not a snapshot, or is of the wrong size.
 pub(super) fn read(path: &Path) -> Result<Vec<u8>> {
-    let unreadable =
-        |error: io::Error| Error::invalid(format!("cannot read the snapshot: {error}"));
+    let unreadable = |error: io::Error| Error::io("cannot read the snapshot", &error);
     let file = File::open(path).map_err(unreadable)?;
     let mut bytes = Vec::new();
     (&file).take(format::PREAMBLE_BYTES as u64).read_to_end(&mut bytes).map_err(unreadable)?;

@@ -15,7 +15,7 @@ pub(super) const PREAMBLE_BYTES: usize = 24;
 const PREAMBLE_CHECKSUM_BYTES: usize = 4;
 
 /// The pieces that make the snapshot when laid end to end. The states are not copied.
-pub(super) fn encode(Snapshot { class, states }: &Snapshot) -> Vec<Bytes> {
+pub fn encode(Snapshot { class, states }: &Snapshot) -> Vec<Bytes> {
     let mut table = Vec::new();
     table.put_u64_le(class.len() as u64);
     table.put_slice(class.as_bytes());

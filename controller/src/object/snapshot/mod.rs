@@ -13,6 +13,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 
+pub use self::format::encode as pieces;
 pub(crate) use self::restoring::Restoring;
 pub(crate) use self::taking::{check_covered, labelled};
 pub use self::taking::{from_parts, from_result};
@@ -66,7 +67,7 @@ impl Snapshot {
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         file::replace(path, &format::encode(self)).map_err(|error| {
-            Error::invalid(format!("cannot write the snapshot: {error}")).prefixed(path.display())
+            Error::io("cannot write the snapshot", &error).prefixed(path.display())
         })
     }
 

@@ -1,5 +1,7 @@
 //! Taking a snapshot, which is one call of the class's `alongside-save` on all of its devices.
 
+use std::collections::BTreeSet;
+
 use alongside_arrays::{Device, DeviceList};
 use alongside_protocol::Signature;
 use serde::{Deserialize, Deserializer, de};
@@ -46,15 +48,12 @@ pub(crate) fn check_covered(
     holders: impl Iterator<Item = Device>,
     devices: &DeviceList,
 ) -> Result<()> {
-    let missed = holders.filter(|device| devices.position(*device).is_none());
-    let mut missed: Vec<_> = missed.map(|device| device.id()).collect();
-    if missed.is_empty() {
-        return Ok(());
-    }
-    missed.sort_unstable();
-    missed.dedup();
-    let message =
-        format!("a snapshot on {devices} would leave out the object's state on devices {missed:?}");
+    let missed: BTreeSet<_> =
+        holders.filter(|device| devices.position(*device).is_none()).collect();
+    let Ok(missed) = DeviceList::new(missed) else { return Ok(()) };
+    let message = format!(
+        "a snapshot on {devices:?} would leave out the object's state on devices {missed:?}"
+    );
     Err(Error::invalid(message).help("take it on a view that names all of them, from `.on(...)`"))
 }
 
