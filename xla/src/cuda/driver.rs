@@ -2,37 +2,27 @@
 //!
 //! The signatures and the symbols' versions are those of `cuda.h` in CUDA 12.9.
 
-use std::ffi::{CStr, c_char, c_int, c_uint, c_ulonglong, c_void};
+use std::ffi::{CStr, c_char, c_int, c_ulonglong, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::LazyLock;
 
 use alongside::{Error, ErrorKind, Result};
 use libloading::Library;
-use parking_lot::Mutex;
-
-use super::staging::Pinned;
 
 pub(super) type Status = c_int;
 pub(super) type Address = c_ulonglong;
 /// A `CUstream` or a `CUcontext`.
 pub(super) type Opaque = *mut c_void;
 
-/// `CU_MEMHOSTALLOC_PORTABLE`: pinned for every context, so that all GPUs can share one pool.
-pub(super) const PORTABLE: c_uint = 1;
-
 pub(super) struct Driver {
     pub(super) error_name: unsafe extern "C" fn(Status, *mut *const c_char) -> Status,
     pub(super) stream_context: unsafe extern "C" fn(Opaque, *mut Opaque) -> Status,
     pub(super) push_context: unsafe extern "C" fn(Opaque) -> Status,
     pub(super) pop_context: unsafe extern "C" fn(*mut Opaque) -> Status,
-    pub(super) allocate: unsafe extern "C" fn(*mut *mut c_void, usize, c_uint) -> Status,
     pub(super) to_host: unsafe extern "C" fn(*mut c_void, Address, usize, Opaque) -> Status,
     pub(super) to_device: unsafe extern "C" fn(Address, *const c_void, usize, Opaque) -> Status,
     pub(super) synchronize: unsafe extern "C" fn(Opaque) -> Status,
-    /// Pinned memory that no copy is using. It is never freed, as that would wait for the whole GPU,
-    /// which may be in a collective that waits for this thread.
-    pub(super) spare: Mutex<Vec<Pinned>>,
 }
 
 impl Driver {
@@ -51,11 +41,9 @@ impl Driver {
                 stream_context: *library.get(c"cuStreamGetCtx")?,
                 push_context: *library.get(c"cuCtxPushCurrent_v2")?,
                 pop_context: *library.get(c"cuCtxPopCurrent_v2")?,
-                allocate: *library.get(c"cuMemHostAlloc")?,
                 to_host: *library.get(c"cuMemcpyDtoHAsync_v2")?,
                 to_device: *library.get(c"cuMemcpyHtoDAsync_v2")?,
                 synchronize: *library.get(c"cuStreamSynchronize")?,
-                spare: Mutex::default(),
             })
         };
         load().map_err(|error: libloading::Error| {

@@ -36,5 +36,5 @@ fn execute(driver: &Driver, frame: &Frame) -> Result<()> {
         Progress::Waiting(pending) => pending.wait()?,
     };
     // SAFETY: as for the operands.
-    unsafe { stream.upload(&payload, &results) }
+    unsafe { stream.upload(payload, &results) }
 }

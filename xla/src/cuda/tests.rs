@@ -137,12 +137,11 @@ fn counter(devices: Option<usize>) -> (Handle, i64) {
 }
 
 #[test]
-fn calls_see_earlier_work_on_the_stream_and_share_one_pinned_block() {
+fn calls_see_earlier_work_on_the_stream() {
     let (driver, (handle, add)) = (stand_in::driver(), counter(None));
     for total in [7, 9, 11] {
         assert_eq!(launch(&driver, add, &[&handle, &[2]], 1), Ok(vec![total]));
     }
-    assert_eq!(gpu(|gpu| gpu.pinned_blocks()), 1);
 }
 
 #[test]
@@ -175,7 +174,7 @@ fn each_failure_of_the_driver_is_named_and_the_next_call_works() {
     let functions = [
         "cuStreamGetCtx",
         "cuCtxPushCurrent",
-        "cuMemHostAlloc",
+        "cuStreamSynchronize",
         "cuMemcpyDtoHAsync",
         "cuMemcpyHtoDAsync",
     ];
@@ -186,15 +185,6 @@ fn each_failure_of_the_driver_is_named_and_the_next_call_works() {
         assert!(error.ends_with(&format!("{function} failed with CUDA_ERROR_UNKNOWN (999)")));
         assert_eq!(launch(&driver, add, &[&handle, &[1]], 1), Ok(vec![6]));
     }
-}
-
-#[test]
-fn a_block_whose_copies_may_not_have_ended_is_never_used_again() {
-    let (driver, (handle, add)) = (stand_in::driver(), counter(None));
-    gpu(|gpu| gpu.fail_next("cuStreamSynchronize"));
-    assert!(launch(&driver, add, &[&handle, &[1]], 1).unwrap_err().contains("cuStreamSynchronize"));
-    assert_eq!(launch(&driver, add, &[&handle, &[1]], 1), Ok(vec![6]));
-    assert_eq!(gpu(|gpu| gpu.pinned_blocks()), 2);
 }
 
 #[test]
@@ -211,7 +201,7 @@ fn buffers_of_any_size_come_and_go_whole() {
         let from = words.each_ref().map(|words| span(words));
         let to = words.each_ref().map(|words| span(&vec![0; words.len()]));
         // SAFETY: the buffers are the stand-in's.
-        unsafe { stream.upload(&stream.download(&from).unwrap(), &to) }.unwrap();
+        unsafe { stream.upload(stream.download(&from).unwrap(), &to) }.unwrap();
         assert_eq!(to.map(|span| gpu(|gpu| gpu.read(span.start))), words);
     }
 }

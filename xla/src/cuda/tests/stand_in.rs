@@ -1,14 +1,13 @@
 //! A stand-in for NVIDIA's driver, with a GPU for each thread.
 //!
 //! It is as strict as the real one may be: no work is done before the stream is waited for, the
-//! GPU's addresses mean nothing to the processor, and a copy needs a context and pinned memory.
+//! GPU's addresses mean nothing to the processor, and a copy needs a context. It cannot allocate.
 
 use std::cell::RefCell;
-use std::ffi::{c_char, c_uint, c_void};
-use std::ops::Range;
+use std::ffi::{c_char, c_void};
 use std::{mem, ptr};
 
-use crate::cuda::driver::{Address, Driver, Opaque, PORTABLE, Status};
+use crate::cuda::driver::{Address, Driver, Opaque, Status};
 
 pub(super) const STREAM: Opaque = ptr::without_provenance_mut(0x57);
 const CONTEXT: Opaque = ptr::without_provenance_mut(0xC0);
@@ -22,7 +21,6 @@ thread_local! {
 pub(super) struct Gpu {
     /// Each buffer, whose address is its position plus one.
     memory: Vec<Vec<u8>>,
-    pinned: Vec<Range<usize>>,
     queue: Vec<Work>,
     contexts: usize,
     failing: Option<&'static str>,
@@ -60,10 +58,6 @@ impl Gpu {
         self.failing = Some(function);
     }
 
-    pub(super) fn pinned_blocks(&self) -> usize {
-        self.pinned.len()
-    }
-
     pub(super) fn assert_at_rest(&self) {
         assert_eq!(self.contexts, 0, "a context was left current");
         assert!(
@@ -73,19 +67,17 @@ impl Gpu {
     }
 
     /// Checks a copy, and gives the position of its buffer.
-    fn check_object(&self, buffer: Address, host: usize, len: usize, stream: Opaque) -> usize {
+    fn check_object(&self, buffer: Address, len: usize, stream: Opaque) -> usize {
         let nth = usize::try_from(buffer).unwrap() - 1;
         assert_eq!((stream, self.contexts, len), (STREAM, 1, self.memory[nth].len()));
-        assert!(
-            self.pinned.iter().any(|block| block.start <= host && host + len <= block.end),
-            "not pinned"
-        );
+        let is_idle = !self.queue.iter().any(|work| matches!(work, Work::Kernel(..)));
+        assert!(is_idle, "a copy would block inside the driver, behind earlier work");
         nth
     }
 
     fn drain(&mut self) {
         for work in mem::take(&mut self.queue) {
-            // SAFETY: `check_object` found each copy's place inside a pinned block, and none is ever freed.
+            // SAFETY: the driver's caller keeps each copy's memory until it has waited for the stream.
             unsafe {
                 match work {
                     Work::Kernel(nth, bytes) => self.memory[nth] = bytes,
@@ -132,25 +124,15 @@ extern "C" fn pop_context(_: *mut Opaque) -> Status {
     attempt("cuCtxPopCurrent", |gpu| gpu.contexts -= 1)
 }
 
-unsafe extern "C" fn allocate(start: *mut *mut c_void, len: usize, flags: c_uint) -> Status {
-    attempt("cuMemHostAlloc", |gpu| {
-        assert_eq!((flags, gpu.contexts), (PORTABLE, 1));
-        let block = vec![0xBB_u8; len].leak().as_mut_ptr();
-        gpu.pinned.push(block.addr()..block.addr() + len);
-        // SAFETY: the caller gives a place to write.
-        unsafe { *start = block.cast() };
-    })
-}
-
 extern "C" fn to_host(to: *mut c_void, from: Address, len: usize, stream: Opaque) -> Status {
     attempt("cuMemcpyDtoHAsync", |gpu| {
-        gpu.queue.push(Work::ToHost(gpu.check_object(from, to.addr(), len, stream), to.cast()));
+        gpu.queue.push(Work::ToHost(gpu.check_object(from, len, stream), to.cast()));
     })
 }
 
 extern "C" fn to_device(to: Address, from: *const c_void, len: usize, stream: Opaque) -> Status {
     attempt("cuMemcpyHtoDAsync", |gpu| {
-        gpu.queue.push(Work::ToDevice(gpu.check_object(to, from.addr(), len, stream), from.cast()));
+        gpu.queue.push(Work::ToDevice(gpu.check_object(to, len, stream), from.cast()));
     })
 }
 
@@ -166,10 +148,8 @@ pub(super) fn driver() -> Driver {
         stream_context,
         push_context,
         pop_context,
-        allocate,
         to_host,
         to_device,
         synchronize,
-        spare: Default::default(),
     }
 }
