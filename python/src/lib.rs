@@ -6,6 +6,7 @@ mod allocator;
 mod array;
 mod cluster;
 mod component;
+mod ctrl_c;
 mod error;
 mod events;
 mod from_python;

@@ -71,6 +71,7 @@ fn xla_pin(
     devices: Vec<u32>,
     bare: bool,
 ) -> PyResult<(Handle, u64)> {
+    crate::ctrl_c::watch(py);
     let object = &object.inner;
     let pinned = py.detach(|| {
         alongside_xla::pin(object, DeviceList::new(devices.into_iter().map(Device::new))?, bare)

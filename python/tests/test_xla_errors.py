@@ -30,7 +30,8 @@ def mirror(cluster, guest):
 
 
 def failure(function, *args):
-    with pytest.raises(jax.errors.JaxRuntimeError) as raised:
+    # Where dispatch blocks, as on CUDA, JAX may raise the error from the call, as a `ValueError`.
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="ABORTED") as raised:
         jax.block_until_ready(jax.jit(function)(*args))
     return str(raised.value)
 
@@ -168,9 +169,12 @@ def test_vmap_grad_and_shard_map_are_refused_with_advice(mirror):
 
 
 @pytest.mark.parametrize("imports", ["alongside, jax", "jax, alongside"])
-def test_exit_does_not_wait_for_a_jitted_call_that_never_ends(python, imports):
+def test_exit_does_not_wait_for_a_jitted_call_that_never_ends(python, imports, monkeypatch):
+    # Otherwise a program on CUDA blocks the thread that calls it.
+    monkeypatch.setenv("PJRT_GPU_ENABLE_ASYNC_DISPATCH", "1")
     process = python(f"""
-        import {imports}, threading
+        import {imports}, logging
+        logging.basicConfig()
         cluster = alongside.Cluster.local(devices=1)
         fns = cluster.load(FIXTURES + "/probe.wasm").Probe("x").on(cluster.devices[0]).xla()
 

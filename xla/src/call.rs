@@ -6,6 +6,7 @@ use alongside::{Result, Specialization};
 
 use crate::data::{Data, Payload};
 use crate::float_mode::Ieee;
+use crate::interrupt::Watch;
 use crate::objects::{self, Handle, View};
 use crate::rendezvous::{self, Key, PendingResults};
 use crate::site::{Participants, Site};
@@ -21,7 +22,7 @@ pub(crate) enum Progress {
 pub(crate) fn start(
     site_key: i64,
     mut operands: Payload,
-    run: impl FnOnce() -> Result<i64>,
+    run: impl Fn() -> Result<i64>,
 ) -> Result<Progress> {
     let _mode = Ieee::enter();
     let site = Site::find(site_key)?;
@@ -29,7 +30,7 @@ pub(crate) fn start(
     let ranks = match site.participants {
         Participants::Alone => {
             let mut results = Payload::new();
-            perform(site, handle, &[operands], slice::from_mut(&mut results))?;
+            perform(site, handle, run().ok(), &[operands], slice::from_mut(&mut results))?;
             return Ok(Progress::Done(results));
         }
         Participants::Copies(copies) => copies,
@@ -45,7 +46,7 @@ pub(crate) fn start(
     rendezvous::arrive(key, rank, ranks, operands, |operands| {
         let distinct = if matches!(site.participants, Participants::Copies(_)) { 1 } else { ranks };
         let mut results = vec![Payload::new(); distinct];
-        perform(site, handle, &operands[..distinct], &mut results)?;
+        perform(site, handle, Some(key.run), &operands[..distinct], &mut results)?;
         results.resize(ranks, results[0].clone());
         Ok(results)
     })
@@ -69,9 +70,11 @@ fn local_rank(site: &Site, handle: Handle, index: usize) -> Result<(usize, usize
 fn perform(
     site: &Site,
     handle: Handle,
+    run: Option<i64>,
     operands: &[Payload],
     results: &mut [Payload],
 ) -> Result<()> {
+    let watch = Watch::begin(run)?;
     let view = objects::find(handle)?;
     site.check_object(&view)?;
     let method = view.methods.get(site.method).ok_or_else(|| malformed("attributes"))?;
@@ -80,7 +83,11 @@ fn perform(
         Some(fixed) => method.specialize(fixed)?.call_value(arguments),
         None => method.call_value(arguments),
     };
-    results::unpack(site, &view, method.signature(), &call.wait()?, results)
+    let pending = watch.wait(call.start())??;
+    if !pending.is_done() {
+        watch.wait(pending.done()).inspect_err(|_| pending.cancel())?;
+    }
+    results::unpack(site, &view, method.signature(), &pending.wait()?, results)
 }
 
 /// Has each host check its shards of the result against what XLA has room for.

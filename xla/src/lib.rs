@@ -13,7 +13,7 @@
 //! So a compiled program names no object, and serves all of a class.
 //!
 //! `cpu` and `cuda` move a `frame`'s buffers. A program's devices wait at a `rendezvous`, and
-//! one of them makes the `call`, from its `arguments` to its `results`.
+//! one of them makes the `call`, from its `arguments` to its `results`. An `interrupt` ends it.
 
 #[cfg(target_endian = "big")]
 compile_error!("XLA's buffers are read as little-endian, which is how tensors are kept");
@@ -27,6 +27,7 @@ mod data;
 mod float_mode;
 mod frame;
 mod idle_thread;
+mod interrupt;
 mod numbers;
 mod objects;
 mod rendezvous;
@@ -36,6 +37,7 @@ mod site;
 pub use self::abi::{Handler, layout};
 pub use self::cpu::cpu_handler;
 pub use self::cuda::cuda_handler;
+pub use self::interrupt::{interrupt, watch_for_interrupts};
 pub use self::objects::{
     Handle, class_fingerprint, close_clusters_after, forget, forget_closed, pin,
 };

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use std::{mem, process, thread};
 
+use alongside::bindings::close_for_exit;
 use alongside::wit::{Role, Signature};
 use alongside::{
     Callable, Class, Cluster, DeviceList, Error, ErrorKind, Object, Placement, Result,
@@ -16,6 +17,7 @@ use alongside::{
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::interrupt::abandon_calls;
 use crate::invalid;
 
 /// The halves of an object's uid, low first, and the number of one of its placements. A placement
@@ -137,7 +139,9 @@ pub fn close_clusters_after(grace: Duration) {
     _ = thread::Builder::new().name("alongside-xla-exit".into()).spawn(move || {
         thread::sleep(grace);
         let views = mem::take(&mut *VIEWS.write());
-        views.values().flatten().for_each(|view| view.cluster.close());
+        close_for_exit(views.values().flatten().map(|view| view.cluster.clone()));
+        // A host that is stopped has answered none of its calls.
+        abandon_calls();
     });
 }
 
