@@ -122,6 +122,12 @@ def _lower(
     ranks: int,
     results: tuple[BufferSpec, ...],
 ) -> Any:
+    for platform in ctx.platforms or ctx.module_context.platforms:
+        if platform not in ("cpu", "cuda"):
+            raise InvalidArgumentError(
+                f"{method}: a jitted call can run on JAX's cpu and cuda, but not on {platform}\n"
+                "  help: call it on the object, outside `jit`, which takes any platform's arrays"
+            )
     # A program can turn out to have several devices though no operand of this call said so.
     count = getattr(ctx.module_context.axis_context, "num_devices", 1)
     if ranks == 1 and count > 1:
