@@ -84,7 +84,7 @@ class _Loader:
                 return sharding
             case jax.sharding.NamedSharding():
                 return alongside.NamedSharding(sharding.mesh, sharding.spec, sharding.memory_kind)
-            case jax.sharding.SingleDeviceSharding():
+            case jax.sharding.Sharding() if len(sharding.device_set) == 1:
                 (device,) = sharding.device_set
                 return alongside.SingleDeviceSharding(device, sharding.memory_kind)
             case list():

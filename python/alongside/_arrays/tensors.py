@@ -84,7 +84,7 @@ def as_numpy(value: Any) -> NDArray[Any]:
                 "  help: replicate it first, or pass it as a tensor where the cluster is "
                 "`Cluster.beside(jax.devices())`"
             )
-        return np.asarray(plain)
+        return jax_arrays.to_numpy(plain)
     masked = sys.modules.get("numpy.ma")
     if masked and isinstance(value, getattr(masked, "MaskedArray", ())) and masked.is_masked(value):
         raise InvalidArgumentError("a masked array would lose its mask; fill it first")

@@ -54,7 +54,7 @@ def to_jax_sharding(context: Context, sharding: Sharding) -> jax.sharding.Shardi
     known_kinds = {memory.kind for memory in nearby.addressable_memories()}
     kind = sharding.memory_kind if sharding.memory_kind in known_kinds else None
     if isinstance(sharding, SingleDeviceSharding):
-        return jax.sharding.SingleDeviceSharding(devices[0], memory_kind=kind)
+        return _alone(devices[0], kind)
     if isinstance(sharding, NamedSharding):
         ours = sharding.mesh
         types = tuple(jax.sharding.AxisType[name.capitalize()] for name in ours.axis_types)
@@ -92,14 +92,13 @@ def stays_put(context: Context, array: Any, named: tuple[int, ...] | None) -> bo
     array = plain_array(array)
     if array.committed or named is None:
         return True
-    return [*array.devices()] == [
-        device for nth, device in enumerate(context.pairing or ()) if nth in named
-    ]
+    pairing = context.pairing or ()
+    return [*array.devices()] == [pairing[nth] for nth in sorted({*named}) if nth < len(pairing)]
 
 
 def lies_as(context: Context, array: Any, sharding: _native.Sharding) -> bool:
     """Whether each of the array's shards is already beside the device that `sharding` gives it."""
-    array, pairing = plain_array(array), context.pairing or ()
+    array, pairing = plain_array(array), {*(context.pairing or ())}
     theirs = array.sharding.devices_indices_map(array.shape)
     ours = dict(zip(sharding.devices(), sharding.regions(array.shape), strict=True))
     return len(theirs) == len(ours) and all(
@@ -120,17 +119,43 @@ def put(context: Context, array: Any) -> _native.Array:
     """Waits for a JAX array, and copies each shard to the device beside it."""
     array = plain_array(array)
     spec = context.spec(array)
-    distinct: dict[object, _native.Tensor] = {}
-    by_id = {}
+    distinct: dict[object, Any] = {}
+    key_by_id = {}
     for shard in array.addressable_shards:
-        key = tuple(_region(shard.index, array.shape))
+        key = key_by_id[context.id_of(shard.device)] = tuple(_region(shard.index, array.shape))
         if key not in distinct:
-            distinct[key] = tensors.from_numpy(np.asarray(shard.data))
-        by_id[context.id_of(shard.device)] = distinct[key]
+            distinct[key] = _downloading(shard.data)
+    # Each of JAX's copies goes as soon as ours is made.
+    copies = {key: tensors.from_numpy(np.asarray(distinct.pop(key))) for key in [*distinct]}
+    by_id = {device_id: copies[key] for device_id, key in key_by_id.items()}
     ids = context.resolve(array.sharding).devices()
     return context.native.put_shards(
         spec, [by_id[device_id] for device_id in ids if device_id not in context.foreign]
     )
+
+
+def to_numpy(array: Any) -> NDArray[Any]:
+    """The whole value of one of JAX's arrays, with no copy of it left behind."""
+    return np.asarray(_downloading(array))
+
+
+def _downloading(array: Any) -> Any:
+    """The array, with its transfer to the host begun.
+
+    JAX keeps what it has read of an array for as long as that lives. So unless reading takes no
+    copy, this is a new array on the same buffers.
+    """
+    if _is_host_memory(array):
+        return array
+    buffers = [shard.data for shard in array.addressable_shards]
+    alias = jax.make_array_from_single_device_arrays(array.shape, array.sharding, buffers)
+    alias.copy_to_host_async()
+    return alias
+
+
+def _is_host_memory(array: Any) -> bool:
+    device, *others = array.sharding.device_set
+    return not others and device.platform == "cpu"
 
 
 def to_jax(array: Array, wanted: Any) -> jax.Array:
@@ -158,7 +183,7 @@ def _by_shard(array: Array) -> jax.Array:
     sharding = to_jax_sharding(array._context, array.sharding)
     beside = array._context.pairing or jax.local_devices()
     pieces = [
-        jax.device_put(_narrowed(shard.data), _alone(beside[shard.device.id], sharding))
+        jax.device_put(_narrowed(shard.data), _alone(beside[shard.device.id], sharding.memory_kind))
         for shard in shards
         if shard.device.id not in array._context.foreign
     ]
@@ -168,7 +193,7 @@ def _by_shard(array: Array) -> jax.Array:
 
 def _resharded(array: Array, wanted: Any) -> jax.Array:
     if isinstance(wanted, jax.Device):
-        wanted = jax.sharding.SingleDeviceSharding(wanted)
+        wanted = _alone(wanted, None)
     elif not isinstance(wanted, jax.sharding.Sharding):
         context = array._context
         wanted = to_jax_sharding(context, context.sharding(context.resolve(wanted)))
@@ -201,8 +226,11 @@ def _moved(array: jax.Array, wanted: jax.sharding.Sharding) -> jax.Array:
     return moved
 
 
-def _alone(device: Any, sharding: jax.sharding.Sharding) -> jax.sharding.Sharding:
-    return jax.sharding.SingleDeviceSharding(device, memory_kind=sharding.memory_kind)
+def _alone(device: Any, memory_kind: str | None) -> jax.sharding.Sharding:
+    sharding: jax.sharding.Sharding = jax.sharding.make_single_device_sharding(
+        device, memory_kind=memory_kind
+    )
+    return sharding
 
 
 def _narrowed(value: NDArray[Any]) -> NDArray[Any]:
