@@ -65,10 +65,7 @@ def test_ctrl_c_ends_a_program_of_one_long_call_or_many_brief_ones(
     signal.signal(signal.SIGINT, signal.default_int_handler)
     once_running(press)
     try:
-        try:
-            run({calls}, {millis}).block_until_ready()
-        finally:
-            time.sleep(0)
+        run({calls}, {millis}).block_until_ready()
     except KeyboardInterrupt:
         print("interrupted")
     print(getattr(obj.label.submit().exception(), "kind", None))
