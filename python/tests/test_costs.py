@@ -40,6 +40,13 @@ def test_devices_are_made_once_and_each_list_is_the_callers_own(cluster):
     assert cluster.devices[3] is mine[0] is cluster.addressable_devices[3]
 
 
+def test_an_arrays_shards_are_made_once_and_do_not_outlive_it(cluster, eventually):
+    array = cluster.put([1, 2, 3, 4], cluster.devices)
+    assert array.shards.pop() is array.shards[3]
+    del array
+    eventually(lambda: cluster.usage().shards == 0)
+
+
 def test_an_await_that_was_given_up_holds_nothing(cluster, probe):
     future = probe.Probe("x").on(cluster.devices[0]).sleep.submit(HOUR)
 

@@ -79,6 +79,10 @@ class Array:
     @property
     def shards(self) -> list[Shard]:
         """Each device's part, in the sharding's order. No data is fetched until it is asked for."""
+        return self._shards.copy()
+
+    @functools.cached_property
+    def _shards(self) -> list[Shard]:
         return [Shard(native) for native in self._native.shards()]
 
     @property
