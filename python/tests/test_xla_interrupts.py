@@ -1,4 +1,4 @@
-"""Ctrl-C, while jitted calls run."""
+"""Ctrl-C and exit, while jitted calls run."""
 
 import signal
 
@@ -93,3 +93,21 @@ def test_calls_go_on_after_an_idle_ctrl_c_and_through_one_that_the_program_handl
     print(obj.label())
     """
     assert sorted(lines_of(python(SETUP + script, "async"))) == ["handled", "x"]
+
+
+def test_exit_does_not_wait_out_the_lease_of_a_stopped_host(python, start_host):
+    script = """
+    import jax, alongside, logging, os, signal, sys, time
+    logging.basicConfig()
+    os.environ["PJRT_GPU_ENABLE_ASYNC_DISPATCH"] = "1"
+    cluster = alongside.Cluster.connect(sys.argv[1])
+    fns = cluster.load(FIXTURES + "/probe.wasm").Probe("x").on(cluster.devices[0]).xla()
+    program = jax.jit(lambda handle, x: fns.sleep(handle, (x @ x).sum().astype("int32")))
+    program(fns.handle, jax.numpy.ones((500, 500)))
+    while not cluster.instances():
+        time.sleep(0.01)
+    os.kill(int(sys.argv[2]), signal.SIGSTOP)
+    print("stopped")
+    """
+    host = start_host("--lease", "1h")
+    assert lines_of(python(script, host.address, str(host.pid))) == ["stopped"]
