@@ -50,11 +50,42 @@ pub enum DType {
     String,
     /// Byte strings of any length.
     Bytes,
+    /// 3 bits of exponent and 4 of mantissa, with infinities.
+    #[serde(rename = "float8_e3m4")]
+    Float8E3M4,
+    /// 4 bits of exponent and 3 of mantissa, with infinities.
+    #[serde(rename = "float8_e4m3")]
+    Float8E4M3,
+    /// As `float8_e4m3fnuz`, with an exponent bias of 11.
+    #[serde(rename = "float8_e4m3b11fnuz")]
+    Float8E4M3B11Fnuz,
+    /// 4 bits of exponent and 3 of mantissa, with no infinities.
+    #[serde(rename = "float8_e4m3fn")]
+    Float8E4M3Fn,
+    /// 4 bits of exponent and 3 of mantissa, with no infinities or negative zero.
+    #[serde(rename = "float8_e4m3fnuz")]
+    Float8E4M3Fnuz,
+    /// 5 bits of exponent and 2 of mantissa, with infinities.
+    #[serde(rename = "float8_e5m2")]
+    Float8E5M2,
+    /// 5 bits of exponent and 2 of mantissa, with no infinities or negative zero.
+    #[serde(rename = "float8_e5m2fnuz")]
+    Float8E5M2Fnuz,
+    /// A power of two, as the scale of a block of numbers.
+    #[serde(rename = "float8_e8m0fnu")]
+    Float8E8M0Fnu,
+    /// 2 bits of exponent and 1 of mantissa, in the low half of a byte.
+    #[serde(rename = "float4_e2m1fn")]
+    Float4E2M1Fn,
+    /// -8 to 7, as two's complement in the low half of a byte.
+    Int4,
+    /// 0 to 15, in a byte.
+    UInt4,
 }
 
 impl DType {
     /// Every dtype, in the order of the guest contract.
-    pub const ALL: [DType; 17] = [
+    pub const ALL: [DType; 28] = [
         Self::Bool,
         Self::Int8,
         Self::Int16,
@@ -72,9 +103,20 @@ impl DType {
         Self::Complex128,
         Self::String,
         Self::Bytes,
+        Self::Float8E3M4,
+        Self::Float8E4M3,
+        Self::Float8E4M3B11Fnuz,
+        Self::Float8E4M3Fn,
+        Self::Float8E4M3Fnuz,
+        Self::Float8E5M2,
+        Self::Float8E5M2Fnuz,
+        Self::Float8E8M0Fnu,
+        Self::Float4E2M1Fn,
+        Self::Int4,
+        Self::UInt4,
     ];
 
-    /// The dtype's name, which for numbers is NumPy's, such as `"float32"`.
+    /// The dtype's name, which for numbers is NumPy's or `ml_dtypes`', such as `"float32"`.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Bool => "bool",
@@ -94,6 +136,17 @@ impl DType {
             Self::Complex128 => "complex128",
             Self::String => "string",
             Self::Bytes => "bytes",
+            Self::Float8E3M4 => "float8_e3m4",
+            Self::Float8E4M3 => "float8_e4m3",
+            Self::Float8E4M3B11Fnuz => "float8_e4m3b11fnuz",
+            Self::Float8E4M3Fn => "float8_e4m3fn",
+            Self::Float8E4M3Fnuz => "float8_e4m3fnuz",
+            Self::Float8E5M2 => "float8_e5m2",
+            Self::Float8E5M2Fnuz => "float8_e5m2fnuz",
+            Self::Float8E8M0Fnu => "float8_e8m0fnu",
+            Self::Float4E2M1Fn => "float4_e2m1fn",
+            Self::Int4 => "int4",
+            Self::UInt4 => "uint4",
         }
     }
 
@@ -106,7 +159,24 @@ impl DType {
             Self::Int64 | Self::UInt64 | Self::Float64 | Self::Complex64 => Some(8),
             Self::Complex128 => Some(16),
             Self::String | Self::Bytes => None,
+            Self::Float8E3M4
+            | Self::Float8E4M3
+            | Self::Float8E4M3B11Fnuz
+            | Self::Float8E4M3Fn
+            | Self::Float8E4M3Fnuz
+            | Self::Float8E5M2
+            | Self::Float8E5M2Fnuz
+            | Self::Float8E8M0Fnu
+            | Self::Float4E2M1Fn
+            | Self::Int4
+            | Self::UInt4 => Some(1),
         }
+    }
+
+    /// Whether it is a float8 or 4-bit dtype. An element of one takes a byte, and has no Rust type.
+    pub const fn is_narrow(self) -> bool {
+        matches!(self.size_bytes(), Some(1))
+            && !matches!(self, Self::Bool | Self::Int8 | Self::UInt8)
     }
 
     /// The size of a tensor of this dtype, or an error if no allocation could be so large. For

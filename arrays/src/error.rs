@@ -55,6 +55,11 @@ pub enum Error {
     #[error("element {index} is the byte {byte}, but a bool is 0 or 1")]
     InvalidBool { index: usize, byte: u8 },
 
+    /// A 4-bit element has more bits.
+    #[doc(hidden)]
+    #[error("element {index} is the byte {byte}, but {dtype} uses only the low 4 bits of a byte")]
+    InvalidFourBits { dtype: DType, index: usize, byte: u8 },
+
     /// A string ends before it starts, or beyond the tensor's bytes.
     #[doc(hidden)]
     #[error("element {index} ends at offset {end}, which is not between {start} and {limit}")]

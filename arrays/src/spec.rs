@@ -1,6 +1,7 @@
 //! Descriptions of arrays.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -13,12 +14,14 @@ pub struct Spec {
     shape: Shape,
     sharding: Option<Sharding>,
     weak_type: bool,
+    #[serde(skip)]
+    label: Option<Arc<str>>,
 }
 
 impl Spec {
     /// Describes an array that may be on any devices.
     pub fn new(dtype: DType, shape: Shape) -> Self {
-        Self { dtype, shape, sharding: None, weak_type: false }
+        Self { dtype, shape, sharding: None, weak_type: false, label: None }
     }
 
     /// Says how the array is spread over devices. The sharding must fit the shape.
@@ -31,6 +34,19 @@ impl Spec {
     #[must_use]
     pub fn with_weak_type(self, weak_type: bool) -> Self {
         Self { weak_type, ..self }
+    }
+
+    /// Sets what a binding takes the array for, such as JAX's random keys. It stays in this process.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_label(self, label: Option<Arc<str>>) -> Self {
+        Self { label, ..self }
+    }
+
+    /// See [`with_label`](Self::with_label).
+    #[doc(hidden)]
+    pub fn label(&self) -> Option<&Arc<str>> {
+        self.label.as_ref()
     }
 
     /// The type of the elements.

@@ -3,7 +3,7 @@
 use std::{fmt, io};
 
 use alongside_arrays::{Device, DeviceList};
-use alongside_protocol::{ErrorKind, Fault, Progress, Signature};
+use alongside_protocol::{ErrorKind, Fault, Progress, Signature, Type};
 use serde::de::DeserializeOwned;
 
 use crate::value::{self, Value};
@@ -26,7 +26,7 @@ struct Details {
     class: Option<String>,
     method: Option<String>,
     backtrace: Option<String>,
-    value: Option<Value>,
+    value: Option<(Value, Type)>,
     progress: Vec<(Device, Progress)>,
 }
 
@@ -78,7 +78,13 @@ impl Error {
 
     /// For [`ErrorKind::GuestError`], the `err` that the guest returned, converted to `T`.
     pub fn guest_value<T: DeserializeOwned>(&self) -> Option<Result<T>> {
-        self.0.value.clone().map(value::convert)
+        self.0.value.as_ref().map(|(value, _)| value::convert(value.clone()))
+    }
+
+    /// The type of the [`guest_value`](Self::guest_value).
+    #[doc(hidden)]
+    pub fn guest_value_type(&self) -> Option<&Type> {
+        self.0.value.as_ref().map(|(_, ty)| ty)
     }
 
     /// How far the call got on each of its devices. Empty if it was never sent.
@@ -127,7 +133,7 @@ impl Error {
         self.in_class(signature.class.as_deref())
     }
 
-    pub(crate) fn with_value(mut self, value: Option<Value>) -> Self {
+    pub(crate) fn with_value(mut self, value: Option<(Value, Type)>) -> Self {
         self.0.value = value;
         self
     }

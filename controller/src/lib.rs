@@ -17,6 +17,7 @@
 //! | [`Cluster`] | devices, and loading [`Component`]s |
 //! | [`Class`], [`Object`], [`Callable`] | what a component exports, and where it runs |
 //! | [`Call`], [`Pending`] | waiting, awaiting, chaining and cancelling |
+//! | [`Items`] | iterating over what a guest's method yields |
 //! | [`Array`], [`Sharding`], [`Tensor`] | data that stays on its devices |
 //! | [`Snapshot`] | saving an object, to resume, fork or move it |
 //! | [`Options`], [`Builder`] | what a guest may do, and what a host will hold |
@@ -49,7 +50,7 @@ pub use self::array::{Array, ArraySource, Shard};
 pub use self::call::{Call, Pending, Specialization};
 pub use self::cluster::{Builder, Cluster, Placement, Traffic, Usage};
 pub use self::error::{Error, Result};
-pub use self::object::{Callable, Class, Component, Object, Options, Snapshot};
+pub use self::object::{Callable, Class, Component, Items, Object, Options, Snapshot};
 pub use self::value::{PerDevice, Value, per_device};
 
 /// What a component exports, in WIT's terms.

@@ -2,7 +2,7 @@
 
 #[allow(missing_debug_implementations, missing_docs, unreachable_pub)]
 mod generated {
-    wit_bindgen::generate!({ path: "wit", world: "imports" });
+    wit_bindgen::generate!({ path: "wit/1.1.0", world: "imports" });
 }
 
 pub use generated::alongside::guest::arrays;

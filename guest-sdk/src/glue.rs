@@ -7,6 +7,7 @@ pub use wit_bindgen;
 pub use crate::bindings::arrays;
 #[cfg(feature = "serde")]
 pub use crate::snapshot::{reshard, restore, save};
+pub use crate::streams::Streams;
 use crate::{Mesh, Sharding, Tensor};
 
 /// What [`export_environment!`](crate::export_environment) calls.

@@ -48,9 +48,11 @@ mod bindings;
 mod dtype;
 mod error;
 mod mesh;
+mod narrow;
 mod sharding;
 #[cfg(feature = "serde")]
 mod snapshot;
+mod streams;
 mod tensor;
 
 #[doc = include_str!("component.md")]

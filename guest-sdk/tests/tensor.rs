@@ -142,3 +142,11 @@ fn device_facts_are_set_for_one_thread() {
     assert_eq!(facts(), (7, 1, 4));
     assert_eq!(thread::spawn(facts).join().unwrap(), (0, 0, 1));
 }
+
+#[test]
+fn a_four_bit_element_takes_the_low_half_of_a_byte() {
+    let made = Tensor::from_bytes(DType::Int4, &[3], &[0x08, 0x0f, 0x07]).unwrap();
+    assert_eq!(made.to_f64().unwrap(), [-8.0, -1.0, 7.0]);
+    let refusal = message(Tensor::from_bytes(DType::Float4E2M1Fn, &[2], &[0x0f, 0x10]));
+    assert!(refusal.ends_with("element 1 has more than 4 bits"), "{refusal}");
+}

@@ -11,6 +11,7 @@ mod failures;
 mod foreign;
 mod functions;
 mod gate;
+mod iterators;
 mod jax;
 mod lifetime;
 mod moments;

@@ -46,7 +46,11 @@ fn sharding_for(lengths: Vec<usize>) -> impl Strategy<Value = Sharding> {
 /// A tensor whose elements mostly differ.
 fn patterned(dtype: DType, shape: &Shape) -> Tensor {
     let text = (0..shape.size()).map(|nth| format!("é{nth}").repeat(nth % 3));
-    let pattern = if dtype == DType::Bool { vec![0, 1, 1, 0, 1] } else { (0..251).collect() };
+    let pattern = match dtype {
+        DType::Bool => vec![0, 1, 1, 0, 1],
+        DType::Float4E2M1Fn | DType::Int4 | DType::UInt4 => (0..16).collect(),
+        _ => (0..251).collect(),
+    };
     let bytes = pattern.into_iter().cycle().take(dtype.tensor_bytes(shape).unwrap());
     let tensor = match dtype {
         DType::String => Tensor::from_strings(shape, text),
@@ -69,8 +73,9 @@ fn putting_copying_and_resharding_keep_the_value_for_every_dtype_and_sharding() 
         failure_persistence: None,
         ..ProptestConfig::default()
     });
+    let has_narrow = rig.protocol_version() >= alongside_protocol::Version::V2;
     let identity = |(shape, first, second): (Shape, Sharding, Sharding)| {
-        for dtype in DType::ALL {
+        for dtype in DType::ALL.into_iter().filter(|dtype| has_narrow || !dtype.is_narrow()) {
             let whole = patterned(dtype, &shape);
             let put = rig.put(&whole, &first)?;
             let copied: Array = copy.call((&put,)).wait()?;

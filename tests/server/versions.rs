@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, mpsc};
 
-use alongside::{Builder, Cluster, ErrorKind};
+use alongside::{Array, Builder, Cluster, DType, ErrorKind, Shape, Tensor};
 use alongside_host::{Config, ServerConfig};
 use alongside_protocol::Version::{self, V1};
 use alongside_protocol::{Binding, ComponentId, Request, ToHost};
@@ -49,6 +49,22 @@ fn a_new_controller_uses_an_old_host() {
     for folder in [None, Some(&TempDir::new().unwrap())] {
         assert_all_of_version_1_works(controller(), &host(V1, folder));
     }
+}
+
+#[test]
+fn a_narrow_dtype_says_to_upgrade_an_old_host_which_still_runs_a_new_guest() {
+    let served = host(V1, None);
+    let cluster = controller().connect([served.address()]).unwrap();
+    let tensor = |dtype| Tensor::from_bytes(dtype, Shape::new([1]).unwrap(), vec![1].into());
+    let error = cluster.put(tensor(DType::Int4).unwrap(), cluster.devices()[0]).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Denied);
+    assert!(error.message().starts_with("the dtype int4 needs version 2"), "{error}");
+    assert!(error.message().contains("upgrade the host at"), "{error}");
+
+    let copy = cluster.load("example:copy").unwrap().function("copy").unwrap();
+    let bytes = tensor(DType::UInt8).unwrap();
+    let copied: Array = copy.on(cluster.devices()[0]).call((&bytes,)).wait().unwrap();
+    assert_eq!(copied.read().unwrap(), bytes);
 }
 
 #[test]

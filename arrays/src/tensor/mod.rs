@@ -17,7 +17,8 @@ use crate::{Buffer, DType, Element, Error, Region, Result, Shape, handoff, messa
 ///
 /// The bytes hold the elements in row-major order, little-endian, with no padding. For strings and
 /// bytes, they start with one `u64` for each element, and the elements' contents follow, end to
-/// end; each `u64` says where its element ends, counted from the start of the contents.
+/// end; each `u64` says where its element ends, counted from the start of the contents. A 4-bit element
+/// takes a byte, whose high half is zero.
 ///
 /// Tensors are equal if their dtypes, shapes and bytes are, so a NaN equals itself.
 #[derive(Clone, PartialEq)]
@@ -38,6 +39,7 @@ impl Tensor {
         }
         match dtype {
             DType::Bool => check_bools(&bytes)?,
+            DType::Float4E2M1Fn | DType::Int4 | DType::UInt4 => check_four_bits(dtype, &bytes)?,
             DType::String | DType::Bytes => strings::check(dtype, &shape, &bytes)?,
             _ => {}
         }
@@ -140,13 +142,26 @@ fn shape_holding(lengths: &[usize], found: usize) -> Result<Shape> {
 }
 
 fn check_bools(bytes: &[u8]) -> Result<()> {
-    // A fold vectorizes, where a search that can stop early does not.
-    if bytes.iter().fold(0, |bits, byte| bits | byte) > 1
-        && let Some(index) = bytes.iter().position(|&byte| byte > 1)
-    {
-        return Err(Error::InvalidBool { index, byte: bytes[index] });
+    match first_above(1, bytes) {
+        Some(index) => Err(Error::InvalidBool { index, byte: bytes[index] }),
+        None => Ok(()),
     }
-    Ok(())
+}
+
+fn check_four_bits(dtype: DType, bytes: &[u8]) -> Result<()> {
+    match first_above(0x0f, bytes) {
+        Some(index) => Err(Error::InvalidFourBits { dtype, index, byte: bytes[index] }),
+        None => Ok(()),
+    }
+}
+
+/// The index of the first byte that is above `mask`, which is one less than a power of two.
+fn first_above(mask: u8, bytes: &[u8]) -> Option<usize> {
+    // A fold vectorizes, where a search that can stop early does not.
+    if bytes.iter().fold(0, |bits, byte| bits | byte) <= mask {
+        return None;
+    }
+    bytes.iter().position(|&byte| byte > mask)
 }
 
 /// The bytes of `values`, which stay where they are.

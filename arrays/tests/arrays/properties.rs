@@ -73,8 +73,11 @@ fn patterned(dtype: DType, shape: &Shape) -> Tensor {
         DType::String => Tensor::from_strings(shape, text),
         DType::Bytes => Tensor::from_byte_strings(shape, text),
         _ => {
-            let pattern =
-                if dtype == DType::Bool { vec![0, 1, 1, 0, 1] } else { (0..251).collect() };
+            let pattern = match dtype {
+                DType::Bool => vec![0, 1, 1, 0, 1],
+                DType::Float4E2M1Fn | DType::Int4 | DType::UInt4 => (0..16).collect(),
+                _ => (0..251).collect(),
+            };
             let bytes = pattern.into_iter().cycle().take(dtype.tensor_bytes(shape).unwrap());
             Tensor::from_bytes(dtype, shape.clone(), bytes.collect())
         }

@@ -146,3 +146,11 @@ fn pieces_that_do_not_tile_are_refused() {
     assert!(matches!(assemble(DType::Int32, &[(0, 2), (3, 5)]), Error::RegionOutside { .. }));
     assert!(matches!(assemble(DType::Int8, &[(0, 2), (2, 4)]), Error::WrongDType { .. }));
 }
+
+#[test]
+fn a_four_bit_element_takes_the_low_half_of_a_byte() {
+    for dtype in [DType::Float4E2M1Fn, DType::Int4, DType::UInt4] {
+        assert!(Tensor::from_bytes(dtype, shape(&[2]), vec![0, 15].into()).is_ok());
+        assert!(refusal(dtype, &[2], &[15, 16]).starts_with("element 1 is the byte 16"));
+    }
+}

@@ -89,6 +89,24 @@ impl Array {
         spec.clone().with_sharding(self.sharding().clone()).unwrap_or(spec)
     }
 
+    /// What a binding takes it for, as in [`Spec::with_label`], unless it has been deleted.
+    #[doc(hidden)]
+    pub fn label(&self) -> Option<Arc<str>> {
+        self.storage.device_shards().ok()?.label.get().cloned()
+    }
+
+    /// Gives a new array its [`label`](Self::label).
+    #[doc(hidden)]
+    #[must_use]
+    pub fn labelled(self, label: Option<&Arc<str>>) -> Self {
+        if let Some(label) = label
+            && let Ok(device_shards) = self.storage.device_shards()
+        {
+            device_shards.label.get_or_init(|| label.clone());
+        }
+        self
+    }
+
     /// Each device's part, in the sharding's order. No data is fetched until it is asked for.
     pub fn shards(&self) -> Vec<Shard> {
         let shard = |&device: &Device| {

@@ -117,7 +117,7 @@ impl Cluster {
             sharding: sharding.clone(),
             weak_type: spec.weak_type(),
         };
-        self.send(spec.dtype(), layout, pieces).await
+        Ok(self.send(spec.dtype(), layout, pieces).await?.labelled(spec.label()))
     }
 
     /// Sends each host one copy of each distinct shard that its devices hold.

@@ -32,6 +32,17 @@ impl Array {
         Ok(self.read()?.view()?.to_owned())
     }
 
+    /// Waits until the call that promised the array has made it, and gives that call's error if it
+    /// failed. No data is fetched. Any other array is ready at once.
+    pub fn ready(&self) -> Result<()> {
+        block_on(self.ready_async())
+    }
+
+    /// As [`ready`](Self::ready).
+    pub async fn ready_async(&self) -> Result<()> {
+        self.made().await.map(drop)
+    }
+
     /// Keeps a shard that came with a reply.
     pub(crate) fn remember(&self, device: Device, data: Tensor) {
         if let (Some(number), Ok(data)) =

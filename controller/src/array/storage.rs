@@ -1,7 +1,7 @@
 //! An array's hold on its shards, and what has been read of them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 use alongside_arrays::{DeviceList, Tensor};
 use alongside_protocol::{ArrayId, ErrorKind, Notice};
@@ -17,6 +17,8 @@ pub(crate) struct DeviceShards {
     pub(crate) cluster: Arc<ClusterState>,
     pub(crate) id: ArrayId,
     devices: DeviceList,
+    /// See [`Spec::with_label`](alongside_arrays::Spec::with_label).
+    pub(crate) label: OnceLock<Arc<str>>,
 }
 
 /// What all handles to an array share.
@@ -38,7 +40,12 @@ pub(super) struct Contents {
 
 impl Storage {
     pub(crate) fn new(cluster: &Arc<ClusterState>, id: ArrayId, devices: &DeviceList) -> Arc<Self> {
-        let device_shards = DeviceShards { cluster: cluster.clone(), id, devices: devices.clone() };
+        let device_shards = DeviceShards {
+            cluster: cluster.clone(),
+            id,
+            devices: devices.clone(),
+            label: OnceLock::new(),
+        };
         Self::holding(Arc::new(device_shards))
     }
 

@@ -59,7 +59,10 @@ impl Promised {
             let storage = Storage::new(cluster, id(nth), sharding.devices());
             let layout =
                 Layout { shape: spec.shape().clone(), sharding, weak_type: spec.weak_type() };
-            Some(Array::new(spec.dtype(), layout, storage, Some(readiness.clone())))
+            Some(
+                Array::new(spec.dtype(), layout, storage, Some(readiness.clone()))
+                    .labelled(spec.label()),
+            )
         };
         Self { arrays: specs.iter().enumerate().filter_map(array).collect(), readiness }
     }
@@ -216,7 +219,9 @@ impl SentCall {
             if fault.in_constructor { self.constructor.as_ref() } else { Some(&self.signature) };
         let value = match (fault.value.as_deref(), culprit.map(|culprit| &culprit.result)) {
             (Some((value, tensors)), Some(Type::Result(_, err))) => {
-                decode(value, err, &|nth| tensors.get(nth).cloned().map(Value::Tensor)).ok()
+                decode(value, err, &|nth| tensors.get(nth).cloned().map(Value::Tensor))
+                    .ok()
+                    .map(|value| (value, Type::clone(err)))
             }
             _ => None,
         };

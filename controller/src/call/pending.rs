@@ -6,7 +6,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alongside_protocol::Notice;
+use alongside_protocol::{Notice, Signature};
 use serde::de::DeserializeOwned;
 
 use super::completion::SentCall;
@@ -54,6 +54,12 @@ impl<T> Pending<T> {
     #[doc(hidden)]
     pub fn devices(&self) -> &DeviceList {
         &self.sent.on.devices
+    }
+
+    /// What was called.
+    #[doc(hidden)]
+    pub fn signature(&self) -> &Arc<Signature> {
+        &self.sent.signature
     }
 
     /// Whether the call has ended on all of its devices.

@@ -8,12 +8,14 @@ use std::{fmt, io};
 
 use alongside_protocol::{
     Binding, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response, Role, Signature,
+    Version,
 };
 use bytes::Bytes;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::functions::FunctionObjects;
+use super::older_hosts::with_older_arrays;
 use super::{ObjectState, bundled};
 use crate::cluster::{ClusterState, failure, next_id};
 use crate::process::block_on;
@@ -75,6 +77,10 @@ impl Cluster {
         let (bytes, hosts) = (bytes.into(), &self.0.hosts);
         hosts.check_open()?;
         hosts.limits.check_component(bytes.len() as u64)?;
+        let bytes = match self.protocol_version() {
+            Version::V1 => with_older_arrays(&bytes).unwrap_or(bytes),
+            _ => bytes,
+        };
         let hash = blake3::hash(&bytes);
         Component::load(&self.0, hash, None, |id| Request::Load(id, bytes)).await
     }

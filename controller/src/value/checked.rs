@@ -150,8 +150,9 @@ impl Checked {
             all.filter(|(_, tensor)| tensor.only_for.is_none_or(|only| only == index))
         {
             let spec = match (operand, &tensor.array) {
-                (Operand::Array(_, layout), Some((dtype, _))) => {
+                (Operand::Array(_, layout), Some((dtype, device_shards))) => {
                     Spec::new(*dtype, layout.shape.clone())
+                        .with_label(device_shards.label.get().cloned())
                         .with_weak_type(layout.weak_type)
                         .with_sharding(layout.sharding.clone())?
                 }

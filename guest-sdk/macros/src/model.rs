@@ -24,6 +24,17 @@ pub(crate) struct Class {
     pub snapshots: &'static [SnapshotExport],
 }
 
+impl Class {
+    pub(crate) fn has_streams(&self) -> bool {
+        self.functions.iter().any(|function| function.stream_item().is_some())
+    }
+}
+
+/// The record that a method returns in place of its iterator.
+pub(crate) const STREAM: &str = "alongside-stream";
+/// The method that drops any of a class's iterators.
+pub(crate) const STREAM_CLOSE: &str = "alongside-stream-close";
+
 #[derive(Clone, Copy)]
 pub(crate) enum SnapshotExport {
     Save,
@@ -49,6 +60,25 @@ pub(crate) struct Function {
     pub kind: Kind,
     pub parameters: Vec<(Name, Ty)>,
     pub result: Option<Ty>,
+}
+
+impl Function {
+    /// The type of the items, if it returns an iterator.
+    pub(crate) fn stream_item(&self) -> Option<&Ty> {
+        let success = match self.result.as_ref()? {
+            Ty::Result(ok, _) => ok.as_deref()?,
+            other => other,
+        };
+        match success {
+            Ty::Stream(item) => Some(item),
+            _ => None,
+        }
+    }
+
+    /// The name of the method that gives its iterator's next item.
+    pub(crate) fn stream_next(&self) -> String {
+        format!("{}-alongside-next", self.name.wit())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -128,6 +158,8 @@ pub(crate) enum Ty {
     Message(Span),
     /// What a constructor makes.
     Class(Name),
+    /// An iterator of this item, which stays in the guest.
+    Stream(Box<Ty>),
 }
 
 /// A resource of the host.

@@ -1,5 +1,6 @@
-//! How elements lie in a tensor's bytes, as `wit/arrays.wit` defines it.
+//! How elements lie in a tensor's bytes, as `wit/1.1.0/arrays.wit` defines it.
 
+use crate::narrow::Format;
 use crate::{DType, Error};
 
 const END_BYTES: usize = size_of::<u64>();
@@ -36,6 +37,12 @@ pub(super) fn check(dtype: DType, shape: &[usize], bytes: &[u8]) -> Result<(), E
         && let Some(index) = bytes.iter().position(|&byte| byte > 1)
     {
         return Err(refuse(format!("element {index} is neither 0 nor 1")));
+    }
+    if let Some(largest) = Format::of(dtype).map(Format::largest_byte)
+        && largest < u8::MAX
+        && let Some(index) = bytes.iter().position(|&byte| byte > largest)
+    {
+        return Err(refuse(format!("element {index} has more than 4 bits")));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use ndarray::{ArrayView, ArrayViewD, Dimension};
 
 use super::promote::promote;
 use super::{Buffer, Tensor, layout};
+use crate::narrow::Format;
 use crate::{DType, Element, Error};
 
 /// How many elements are converted for each call to the host, so that they stay in the cache.
@@ -78,8 +79,13 @@ impl Tensor {
     pub fn read<T: Element>(&self, range: Range<usize>) -> Result<Elements<'_, T>, Error> {
         self.expect_dtype(T::DTYPE)?;
         self.expect_inside(&range)?;
+        Ok(self.elements(range))
+    }
+
+    /// The caller has checked the range, and that the elements can be viewed as `T`.
+    fn elements<T: Element>(&self, range: Range<usize>) -> Elements<'_, T> {
         let size = size_of::<T>();
-        Ok(Elements(match self.0.bytes.get() {
+        Elements(match self.0.bytes.get() {
             // Only the range is cast, as the cast checks every `bool`.
             Some(bytes) => Held::Lent(bytemuck::checked::cast_slice(
                 &bytes[range.start * size..range.end * size],
@@ -88,7 +94,7 @@ impl Tensor {
                 let [offset, length] = [range.start, range.len()].map(|n| n as u64 * size as u64);
                 Held::Owned(Buffer::new(self.host().read(offset, length)))
             }
-        }))
+        })
     }
 
     /// The elements of any real dtype as `f64`. `true` is 1, and integers beyond 2⁵³ are rounded.
@@ -120,9 +126,10 @@ impl Tensor {
             DType::BFloat16 => self.widen(range, bf16::to_f64),
             DType::Float32 => self.in_batches(range, promote),
             DType::Float64 => self.widen(range, |value: f64| value),
-            dtype @ (DType::Complex64 | DType::Complex128 | DType::String | DType::Bytes) => {
-                Err(Error(format!("expected a tensor of real numbers, got {dtype}")))
-            }
+            dtype => match Format::of(dtype) {
+                Some(format) => self.widen(range, |byte| format.value(byte)),
+                None => Err(Error(format!("expected a tensor of real numbers, got {dtype}"))),
+            },
         }
     }
 
@@ -143,7 +150,7 @@ impl Tensor {
         let mut values = Vec::with_capacity(range.len());
         for start in range.clone().step_by(BATCH_ELEMENTS) {
             let end = range.end.min(start.saturating_add(BATCH_ELEMENTS));
-            append(&mut values, &self.read(start..end)?);
+            append(&mut values, &self.elements(start..end));
         }
         Ok(values)
     }

@@ -124,6 +124,7 @@ impl Instance {
             tensors,
             rank: job.target.rank,
         };
+        spec.component.check_dtypes(&invocation)?;
 
         let mut result = self.run(device, spec, invocation, cancel).await;
         match &mut result {
@@ -215,6 +216,9 @@ async fn construct(
         tensors,
         rank: spec.rank,
     });
+    if let Some(constructor) = &constructor {
+        spec.component.check_dtypes(constructor).map_err(blame)?;
+    }
     let settings = spec.settings_on(device);
     // A sandbox that the host refuses to make is none of the constructor's doing.
     let started = Sandbox::start(&device.host.runtime, &settings, constructor, cancel).await;

@@ -35,6 +35,17 @@ cases! {
         14 => Complex128,
         15 => String,
         16 => Bytes,
+        17 => Float8E3M4 [needs V2, "the dtype float8_e3m4"],
+        18 => Float8E4M3 [needs V2, "the dtype float8_e4m3"],
+        19 => Float8E4M3B11Fnuz [needs V2, "the dtype float8_e4m3b11fnuz"],
+        20 => Float8E4M3Fn [needs V2, "the dtype float8_e4m3fn"],
+        21 => Float8E4M3Fnuz [needs V2, "the dtype float8_e4m3fnuz"],
+        22 => Float8E5M2 [needs V2, "the dtype float8_e5m2"],
+        23 => Float8E5M2Fnuz [needs V2, "the dtype float8_e5m2fnuz"],
+        24 => Float8E8M0Fnu [needs V2, "the dtype float8_e8m0fnu"],
+        25 => Float4E2M1Fn [needs V2, "the dtype float4_e2m1fn"],
+        26 => Int4 [needs V2, "the dtype int4"],
+        27 => UInt4 [needs V2, "the dtype uint4"],
         _ => NoLayout,
     }
     AxisType {

@@ -130,7 +130,8 @@ fn every_case_of_every_enum_is_recorded() {
         assert_complete(version, samples::likes());
         assert_complete(version, samples::ARRAYS);
         assert_complete(version, samples::AXIS_TYPES);
-        assert_complete(version, samples::DTYPES);
+        let later = samples::narrow_dtypes().filter(|_| version >= Version::V2);
+        assert_complete(version, samples::DTYPES.into_iter().chain(later));
         assert_complete(version, samples::KINDS);
         assert_complete(version, samples::MEMORY_KINDS);
         assert_complete(version, samples::PROGRESS);
@@ -150,6 +151,6 @@ fn every_case_of_the_array_enums_has_a_layout() {
         assert!(refusal.to_string().ends_with(&count), "{samples:?} lacks a case: {refusal}");
     }
     check(&samples::AXIS_TYPES);
-    check(&samples::DTYPES);
+    check(&samples::DTYPES.into_iter().chain(samples::narrow_dtypes()).collect::<Vec<_>>());
     check(&samples::MEMORY_KINDS);
 }

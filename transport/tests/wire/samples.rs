@@ -49,6 +49,11 @@ pub(crate) fn bytes(count: usize) -> Tensor {
     Tensor::from_vec(&[count], (0..=250_u8).cycle().take(count).collect()).unwrap()
 }
 
+/// Those that came with version 2.
+pub(crate) fn narrow_dtypes() -> impl Iterator<Item = DType> {
+    DType::ALL.into_iter().filter(|dtype| dtype.is_narrow())
+}
+
 fn tensors() -> [Tensor; 17] {
     DTYPES.map(|dtype| match dtype {
         DType::String => Tensor::from_strings(&[2], ["größe", ""]).unwrap(),
@@ -227,6 +232,10 @@ pub(crate) fn to_host(version: Version) -> Vec<(&'static str, ToHost)> {
     if version >= Version::V2 {
         samples.push(("bind", request(Request::Bind(ComponentId(6), binding(5, 3)))));
         samples.push(("bind-bulk", request(Request::Bind(ComponentId(6), binding(5, 4096)))));
+        let tensor =
+            |dtype| Tensor::from_bytes(dtype, Shape::new([2]).unwrap(), vec![1, 15].into());
+        let narrow = narrow_dtypes().map(|dtype| tensor(dtype).unwrap());
+        samples.push(("put-narrow", request(put(ARRAYS[0], narrow))));
     }
     samples
 }

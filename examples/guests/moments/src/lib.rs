@@ -67,7 +67,7 @@ mod moments {
         pub fn normalize(&self, rows: &Tensor) -> Tensor {
             match rows.dtype() {
                 #[expect(clippy::cast_possible_truncation, reason = "as precise as the input")]
-                DType::Float16 | DType::BFloat16 | DType::Float32 => {
+                dtype if dtype.is_float() && dtype != DType::Float64 => {
                     self.normalize_to(rows, |value| value as f32)
                 }
                 _ => self.normalize_to(rows, |value| value),

@@ -2,7 +2,9 @@
 
 use syn::Result;
 
-use crate::model::{Body, Component, Field, Function, Kind, Payload, SnapshotExport};
+use crate::model::{
+    Body, Class, Component, Field, Function, Kind, Payload, STREAM, STREAM_CLOSE, SnapshotExport,
+};
 use crate::name::{Name, Namespace};
 
 pub(super) fn check(component: &Component) -> Result<()> {
@@ -13,6 +15,9 @@ pub(super) fn check(component: &Component) -> Result<()> {
 
     for resource in &component.resources {
         top.reserve(&resource.wit(), format!("the SDK's `{}`", resource.rust()));
+    }
+    if component.classes.iter().any(Class::has_streams) {
+        top.reserve(STREAM, format!("`{STREAM}`, which iterators use"));
     }
     for class in &component.classes {
         let name = class.name.wit();
@@ -25,6 +30,11 @@ pub(super) fn check(component: &Component) -> Result<()> {
         members.claim(&class.name)?;
         for export in SnapshotExport::ALL {
             members.reserve(export.wit(), format!("`{}`, which snapshots use", export.wit()));
+        }
+        for function in class.functions.iter().filter(|function| function.stream_item().is_some()) {
+            for taken in [&function.stream_next(), STREAM_CLOSE] {
+                members.reserve(taken, format!("`{taken}`, which iterators use"));
+            }
         }
         for function in &class.functions {
             members.claim(&function.name)?;

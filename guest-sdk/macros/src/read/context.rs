@@ -11,6 +11,8 @@ pub(super) struct Context<'c> {
     pub owner: Option<&'c Ident>,
     /// The class that may stand here, because this is what its constructor makes.
     pub made: Option<&'c Name>,
+    /// Whether an iterator may stand here, because this is what a method returns.
+    pub stream: bool,
     pub references: References,
     /// Whether values only leave the guest here, so that they need not be rebuilt.
     pub outgoing: bool,
@@ -35,7 +37,15 @@ impl<'c> Context<'c> {
 
     pub(super) fn parameter(owner: Option<&'c Ident>) -> Self {
         let references = References::Outermost;
-        Self { owner, made: None, references, outgoing: false, error: false, bindings: &[] }
+        Self {
+            owner,
+            made: None,
+            stream: false,
+            references,
+            outgoing: false,
+            error: false,
+            bindings: &[],
+        }
     }
 
     pub(super) fn result(owner: Option<&'c Ident>, made: Option<&'c Name>) -> Self {
@@ -48,6 +58,6 @@ impl<'c> Context<'c> {
             References::Anywhere => References::Anywhere,
             _ => References::Nowhere,
         };
-        Self { made: None, references, error: false, ..self }
+        Self { made: None, stream: false, references, error: false, ..self }
     }
 }

@@ -3,7 +3,7 @@
 use syn::{Attribute, Error, FnArg, Pat, PatType, Receiver, Result, ReturnType, Signature, Type};
 
 use super::context::Context;
-use super::{Reader, attributes, refusals};
+use super::{Reader, attributes, refusals, streams};
 use crate::model::{Function, Kind, Ty};
 use crate::name::Name;
 
@@ -31,7 +31,10 @@ impl Reader<'_> {
         let made = class.filter(|_| kind == Kind::Constructor);
         let result = match &signature.output {
             ReturnType::Default => None,
-            ReturnType::Type(_, ty) => self.ty_or_unit(ty, Context::result(owner, made))?,
+            ReturnType::Type(_, ty) => {
+                let stream = matches!(kind, Kind::Method | Kind::MutMethod);
+                self.ty_or_unit(ty, Context { stream, ..Context::result(owner, made) })?
+            }
         };
         if made.is_some() && !result.as_ref().is_some_and(is_constructed) {
             let message = "`new` is the constructor: return `Self` or `Result<Self, E>`";
@@ -39,7 +42,13 @@ impl Reader<'_> {
         }
 
         let name = Name::new(&signature.ident)?;
-        Ok(Function { name, docs: attributes::docs(attrs), kind, parameters, result })
+        let function = Function { name, docs: attributes::docs(attrs), kind, parameters, result };
+        if function.stream_item().is_none()
+            && function.result.as_ref().is_some_and(streams::is_within)
+        {
+            return Err(streams::misplaced(&signature.output));
+        }
+        Ok(function)
     }
 }
 

@@ -7,6 +7,7 @@ mod definitions;
 mod functions;
 mod refusals;
 mod snapshots;
+mod streams;
 mod types;
 
 use std::collections::HashMap;

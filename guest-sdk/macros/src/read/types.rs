@@ -8,7 +8,7 @@ use syn::{
 };
 
 use super::context::{Context, References};
-use super::{Reader, attributes, refusals};
+use super::{Reader, attributes, refusals, streams};
 use crate::model::{Resource, Ty};
 
 const SCALARS: [(&str, &str); 12] = [
@@ -34,6 +34,9 @@ impl Reader<'_> {
     }
 
     pub(super) fn ty_or_unit(&mut self, ty: &Type, context: Context) -> Result<Option<Ty>> {
+        if let Some(item) = streams::item(ty, context)? {
+            return Ok(Some(Ty::Stream(Box::new(self.ty(item, context.inner())?))));
+        }
         match ty {
             Type::Group(group) => self.ty_or_unit(&group.elem, context),
             Type::Paren(paren) => self.ty_or_unit(&paren.elem, context),
@@ -133,7 +136,8 @@ impl Reader<'_> {
                 return Err(Error::new_spanned(ty, "this alias needs more type arguments"));
             };
             // After the first, an argument may be the error of an alias of `Result`.
-            let context = Context { made: context.made, error: position > 0, ..context.inner() };
+            let (made, stream) = (context.made, context.stream && position == 0);
+            let context = Context { made, stream, error: position > 0, ..context.inner() };
             bindings.push((&parameter.ident, self.ty_or_unit(argument, context)?));
         }
         Ok(bindings)
@@ -160,14 +164,15 @@ impl Reader<'_> {
             ("Vec", [item]) => Ok(Ty::List(Box::new(self.ty(item, context.inner())?))),
             ("Option", [item]) => {
                 let context = if matches!(item, Type::Reference(_)) {
-                    Context { made: None, error: false, ..context }
+                    Context { made: None, stream: false, error: false, ..context }
                 } else {
                     context.inner()
                 };
                 Ok(Ty::Option(Box::new(self.ty(item, context)?)))
             }
             ("Result", [ok, rest @ ..]) => {
-                let ok = self.ty_or_unit(ok, Context { made: context.made, ..context.inner() })?;
+                let Context { made, stream, .. } = context;
+                let ok = self.ty_or_unit(ok, Context { made, stream, ..context.inner() })?;
                 let error = match rest.first() {
                     Some(ty) => self.ty_or_unit(ty, Context { error: true, ..context.inner() })?,
                     None => Some(message(ty, context)?),
@@ -187,7 +192,7 @@ pub(super) fn local_name(path: &Path) -> Option<&Ident> {
     names.next().filter(|_| path.leading_colon.is_none() && names.next().is_none())
 }
 
-fn type_arguments(segment: &PathSegment) -> Vec<&Type> {
+pub(super) fn type_arguments(segment: &PathSegment) -> Vec<&Type> {
     let PathArguments::AngleBracketed(arguments) = &segment.arguments else {
         return Vec::new();
     };

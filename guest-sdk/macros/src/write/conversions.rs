@@ -77,7 +77,12 @@ impl Direction {
                 quote!(#function(#value))
             }
             Ty::Message(span) => blaming(*span, quote!(#sdk::message(&#value))),
-            Ty::Class(_) => quote!(Self(::std::cell::RefCell::new(#value))),
+            Ty::Class(_) => quote!(Self::holding(#value)),
+            Ty::Stream(item) => {
+                let (twin, item) = (twin(item), inner(item));
+                let items = quote!(::std::iter::Iterator::map(#value, |value| #item));
+                quote!(wit::AlongsideStream { id: self.streams.open::<#twin>(#items) })
+            }
         }
     }
 
@@ -184,6 +189,7 @@ pub(super) fn twin(ty: &Ty) -> TokenStream {
             quote!(wit::#camel)
         }
         Ty::Class(_) => quote!(Self),
+        Ty::Stream(_) => quote!(wit::AlongsideStream),
     }
 }
 
@@ -201,8 +207,11 @@ fn is_shared(ty: &Ty) -> bool {
         Ty::List(item) | Ty::Option(item) => is_shared(item),
         Ty::Result(ok, error) => ok.iter().chain(error).all(|side| is_shared(side)),
         Ty::Tuple(items) => items.iter().all(is_shared),
-        Ty::Borrowed(..) | Ty::Resource(_) | Ty::Defined(_) | Ty::Message(_) | Ty::Class(_) => {
-            false
-        }
+        Ty::Borrowed(..)
+        | Ty::Resource(_)
+        | Ty::Defined(_)
+        | Ty::Message(_)
+        | Ty::Class(_)
+        | Ty::Stream(_) => false,
     }
 }

@@ -33,13 +33,29 @@ fn class(class: &Class) -> TokenStream {
     let guest = format_ident!("Guest{}", class.name.camel());
     let functions = class.functions.iter().map(|it| function(it, &quote!(super::#rust)));
     let snapshots = super::snapshots::implementations(class);
+    let streams = super::streams::implementations(class);
+    let kept = match class.has_streams() {
+        true => quote!(::alongside_guest::__private::Streams),
+        false => quote!(()),
+    };
     // wit-bindgen's methods all take `&self`. A component is never re-entered, so the cell is
-    // always free.
+    // always free. The iterators come first, so that they are dropped before the destructor runs.
     quote! {
-        struct #instance(::std::cell::RefCell<super::#rust>);
+        struct #instance {
+            streams: #kept,
+            state: ::std::cell::RefCell<super::#rust>,
+        }
+
+        impl #instance {
+            fn holding(state: super::#rust) -> Self {
+                let streams = ::std::default::Default::default();
+                Self { streams, state: ::std::cell::RefCell::new(state) }
+            }
+        }
 
         impl wit::#guest for #instance {
             #(#functions)*
+            #streams
             #snapshots
         }
     }
@@ -47,9 +63,9 @@ fn class(class: &Class) -> TokenStream {
 
 fn function(function: &Function, owner: &TokenStream) -> TokenStream {
     let (receiver, borrow, this) = match function.kind {
-        Kind::Method => (quote!(&self,), quote!(let this = self.0.borrow();), quote!(&this,)),
+        Kind::Method => (quote!(&self,), quote!(let this = self.state.borrow();), quote!(&this,)),
         Kind::MutMethod => {
-            (quote!(&self,), quote!(let mut this = self.0.borrow_mut();), quote!(&mut this,))
+            (quote!(&self,), quote!(let mut this = self.state.borrow_mut();), quote!(&mut this,))
         }
         Kind::Free | Kind::Constructor | Kind::Static => Default::default(),
     };

@@ -4,6 +4,7 @@ mod conversions;
 mod docs;
 mod exports;
 mod snapshots;
+mod streams;
 mod wit;
 
 use proc_macro2::{Literal, TokenStream};

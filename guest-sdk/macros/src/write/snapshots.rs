@@ -23,11 +23,11 @@ pub(super) fn implementations(class: &Class) -> TokenStream {
     let bytes = quote!(::std::vec::Vec<u8>);
     let result = |ok| quote!(::std::result::Result<#ok, ::std::string::String>);
     let (saved, made) = (result(bytes.clone()), result(quote!(wit::#handle)));
-    let wrap = quote!(|it| wit::#handle::new(Self(::std::cell::RefCell::new(it))));
+    let wrap = quote!(|state| wit::#handle::new(Self::holding(state)));
     let implement = |export: &SnapshotExport| match export {
         SnapshotExport::Save => quote! {
             fn alongside_save(&self) -> #saved {
-                #sdk::save(&*self.0.borrow())
+                #sdk::save(&*self.state.borrow())
             }
         },
         SnapshotExport::Restore => quote! {

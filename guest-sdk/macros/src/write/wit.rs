@@ -1,10 +1,12 @@
 //! Writes a component's WIT. Every name is escaped with `%`, so none can be taken for a keyword.
 
-use crate::model::{Body, Case, Class, Component, Definition, Field, Function, Kind, Payload, Ty};
+use crate::model::{
+    Body, Case, Class, Component, Definition, Field, Function, Kind, Payload, STREAM, Ty,
+};
 use crate::name::Name;
 
-const ARRAYS: &str = include_str!("../../wit/arrays.wit");
-const WORLD: &str = include_str!("../../wit/world.wit");
+const ARRAYS: &str = include_str!("../../wit/1.1.0/arrays.wit");
+const WORLD: &str = include_str!("../../wit/1.1.0/world.wit");
 
 /// The host's package, with its version.
 fn host_package() -> &'static str {
@@ -24,7 +26,9 @@ pub(super) fn exported_interface(component: &Component) -> String {
 pub(super) fn document(component: &Component) -> String {
     let arrays = arrays_interface();
     let uses = component.resources.iter().map(|it| format!("use {arrays}.{{{}}};\n", it.wit()));
+    let has_streams = component.classes.iter().any(Class::has_streams);
     let items: String = uses
+        .chain(has_streams.then(|| format!("record {STREAM} {{ id: u64 }}\n")))
         .chain(component.definitions.iter().map(definition))
         .chain(component.classes.iter().map(class))
         .chain(component.functions.iter().map(function))
@@ -72,7 +76,8 @@ fn case(case: &Case) -> String {
 fn class(class: &Class) -> String {
     let functions: String = class.functions.iter().map(function).collect();
     let snapshots = super::snapshots::declarations(class);
-    format!("resource %{} {{\n{functions}{snapshots}}}\n", class.name.wit())
+    let streams = super::streams::declarations(class);
+    format!("resource %{} {{\n{functions}{streams}{snapshots}}}\n", class.name.wit())
 }
 
 fn function(function: &Function) -> String {
@@ -93,7 +98,7 @@ fn typed(name: &Name, of: &Ty) -> String {
     format!("%{}: {}", name.wit(), ty(of))
 }
 
-fn ty(of: &Ty) -> String {
+pub(super) fn ty(of: &Ty) -> String {
     match of {
         Ty::Scalar { wit, .. } => (*wit).to_owned(),
         Ty::String | Ty::Message(_) => "string".to_owned(),
@@ -106,6 +111,7 @@ fn ty(of: &Ty) -> String {
         Ty::Tuple(items) => format!("tuple<{}>", list(items, ty)),
         Ty::Borrowed(owned, _) => ty(owned),
         Ty::Resource(resource) => resource.wit(),
+        Ty::Stream(_) => STREAM.to_owned(),
         Ty::Defined(name) | Ty::Class(name) => format!("%{}", name.wit()),
     }
 }

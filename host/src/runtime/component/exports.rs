@@ -7,8 +7,9 @@ use wasmtime::Engine;
 use wasmtime::component::types::{self, ComponentExtern, ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex};
 
+use super::declared::{Declarations, Declared};
 use super::docs::Docs;
-use super::types::{Item, Translator, borrows};
+use super::types::{Item, Translator, borrows, has_lookalikes};
 use super::{interpreter, snapshots};
 use crate::runtime::sandbox::SharedArguments;
 
@@ -52,6 +53,7 @@ impl Export {
 /// What the component exports, and a table of its functions by [`Signature::index`].
 pub(super) fn read(
     component: &Component,
+    bytes: &[u8],
     ty: &types::Component,
     docs: &Docs,
     interpreted: bool,
@@ -60,6 +62,12 @@ pub(super) fn read(
     let (mut exported, mut imported) = (Vec::new(), Vec::new());
     flatten(engine, &[], &mut ty.exports(engine), &mut exported);
     flatten(engine, &[], &mut ty.imports(engine), &mut imported);
+
+    // WASI's own types have lookalikes, but none of them stands in a signature that can be called.
+    let own =
+        imported.iter().filter(|item| !item.path.iter().any(|name| name.starts_with("wasi:")));
+    let ambiguous = has_lookalikes(exported.iter().chain(own));
+    let declarations = ambiguous.then(|| Declarations::read(bytes)).flatten();
 
     let mut exports = Exports::default();
     exports.docs = docs.of(None, "");
@@ -75,7 +83,9 @@ pub(super) fn read(
         for item in interface {
             let ComponentItem::ComponentFunc(func) = &item.ty else { continue };
             let Some(index) = locate(component, item) else { continue };
-            let mut signature = signature(table.len(), item, func, &translator, docs);
+            let declared =
+                declarations.as_ref().map(|all| all.of_function(item)).unwrap_or_default();
+            let mut signature = signature(table.len(), item, func, &declared, &translator, docs);
             signature.interpreted = interpreted;
             let signature = Arc::new(snapshots::adopt(signature)?);
             file(&mut exports, &signature, docs);
@@ -131,6 +141,7 @@ fn signature(
     index: usize,
     item: &Item,
     func: &ComponentFunc,
+    declared: &[Declared<'_>],
     types: &Translator,
     docs: &Docs,
 ) -> Signature {
@@ -148,9 +159,11 @@ fn signature(
     signature.class = class.map(Into::into);
     signature.interface = item.interface();
     signature.docs = docs.of(signature.interface.as_deref(), &item.name);
-    let param = |(name, ty)| Member::new(name, types.translate(&ty), String::new());
+    let mut declared = declared.iter().copied().skip(usize::from(role == Role::Method));
+    let mut next = || declared.next().unwrap_or_default();
+    let param = |(name, ty)| Member::new(name, types.translate(&ty, next()), String::new());
     signature.params = params(func, role).map(param).collect();
-    signature.result = match (role, types.payload(func.results().next())) {
+    signature.result = match (role, types.payload(func.results().next(), next())) {
         (Role::Constructor, Type::Result(_, err)) => Type::Result(Type::Unit.into(), err),
         (Role::Constructor, _) => Type::Unit,
         (_, result) => result,

@@ -63,6 +63,7 @@ impl Compiled {
             linked: self.linked.clone(),
             exports: Arc::new(exports),
             memories: self.memories,
+            knows_narrow_dtypes: self.knows_narrow_dtypes,
             interpreter: Some(interpreter),
             program: Some(Program { archive: binding.program, bytecode: OnceLock::new() }),
             table,

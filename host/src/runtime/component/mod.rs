@@ -1,7 +1,9 @@
 //! From a component's bytes to something that can be instantiated.
 
 mod cache;
+mod declared;
 mod docs;
+mod dtypes;
 mod exports;
 mod interpreter;
 mod snapshots;
@@ -21,6 +23,7 @@ use wasmtime::component::{Component, InstancePre};
 use self::cache::Cache;
 pub(crate) use self::exports::Export;
 pub(crate) use self::interpreter::{Interpreter, Program};
+use super::capability::arrays;
 use super::engine::Engine;
 use super::sandbox::Guest;
 
@@ -30,6 +33,8 @@ pub(crate) struct Compiled {
     pub(crate) exports: Arc<Exports>,
     /// How many linear memories an instance has.
     pub(crate) memories: u32,
+    /// Whether it can be given tensors of the float8 and 4-bit dtypes.
+    knows_narrow_dtypes: bool,
     /// How its functions are called, if it is a Python guest.
     pub(crate) interpreter: Option<Interpreter>,
     /// What the interpreter runs, unless that is built in.
@@ -101,10 +106,20 @@ impl Compiler {
         let linked = linker.instantiate_pre(&component).map_err(unlinkable)?;
         let ty = linker.substituted_component_type(&component).map_err(unlinkable)?;
         let (interpreter, docs) = (Interpreter::find(&component, bytes), docs::Docs::read(bytes));
-        let (exports, table) = exports::read(&component, &ty, &docs, interpreter.is_some())?;
+        let (exports, table) = exports::read(&component, bytes, &ty, &docs, interpreter.is_some())?;
+        let knows_narrow_dtypes =
+            !ty.imports(wasmtime).any(|(name, _)| arrays::lacks_narrow_dtypes(name));
         let memories = component.resources_required().map_or(1, |needs| needs.num_memories);
         let exports = Arc::new(exports);
-        Ok(Compiled { linked, exports, memories, interpreter, program: None, table })
+        Ok(Compiled {
+            linked,
+            exports,
+            memories,
+            knows_narrow_dtypes,
+            interpreter,
+            program: None,
+            table,
+        })
     }
 }
 

@@ -7,6 +7,7 @@ use alongside_protocol::{Definition, Member, Type};
 use wasmtime::component::ResourceType;
 use wasmtime::component::types::{ComponentItem, Type as Wit};
 
+use super::declared::Declared;
 use super::docs::Docs;
 use crate::runtime::capability::arrays;
 
@@ -46,7 +47,8 @@ impl<'a> Translator<'a> {
         Self { scope, docs, defined: RefCell::default() }
     }
 
-    pub(super) fn translate(&self, ty: &Wit) -> Type {
+    pub(super) fn translate(&self, ty: &Wit, declared: Declared<'_>) -> Type {
+        let part = |nth, ty| self.payload(ty, declared.part(nth));
         match ty {
             Wit::Bool => Type::Bool,
             Wit::S8 => Type::S8,
@@ -61,27 +63,31 @@ impl<'a> Translator<'a> {
             Wit::Float64 => Type::F64,
             Wit::Char => Type::Char,
             Wit::String => Type::String,
-            Wit::List(list) => Type::List(self.translate(&list.ty()).into()),
-            Wit::Tuple(tuple) => Type::Tuple(tuple.types().map(|ty| self.translate(&ty)).collect()),
-            Wit::Option(option) => Type::Option(self.translate(&option.ty()).into()),
+            Wit::List(list) => Type::List(part(0, Some(list.ty())).into()),
+            Wit::Tuple(tuple) => Type::Tuple(
+                tuple.types().enumerate().map(|(nth, ty)| part(nth, Some(ty))).collect(),
+            ),
+            Wit::Option(option) => Type::Option(part(0, Some(option.ty())).into()),
             Wit::Result(result) => {
-                Type::Result(self.payload(result.ok()).into(), self.payload(result.err()).into())
+                Type::Result(part(0, result.ok()).into(), part(1, result.err()).into())
             }
-            Wit::Record(record) => Type::Record(self.define(
-                ty,
-                "record",
-                record.fields().map(|field| (field.name, Some(field.ty))),
-            )),
-            Wit::Variant(variant) => Type::Variant(self.define(
-                ty,
-                "variant",
-                variant.cases().map(|case| (case.name, case.ty)),
-            )),
-            Wit::Enum(cases) => {
-                Type::Enum(self.define(ty, "enum", cases.names().map(|name| (name, None))))
+            Wit::Record(record) => {
+                let fields = record.fields().map(|field| (field.name, Some(field.ty)));
+                Type::Record(self.define(ty, declared, "record", fields))
             }
+            Wit::Variant(variant) => {
+                let cases = variant.cases().map(|case| (case.name, case.ty));
+                Type::Variant(self.define(ty, declared, "variant", cases))
+            }
+            Wit::Enum(cases) => Type::Enum(self.define(
+                ty,
+                declared,
+                "enum",
+                cases.names().map(|name| (name, None)),
+            )),
             Wit::Flags(flags) => {
-                Type::Flags(self.define(ty, "flags", flags.names().map(|name| (name, None))))
+                let flags = flags.names().map(|name| (name, None));
+                Type::Flags(self.define(ty, declared, "flags", flags))
             }
             Wit::Own(resource) | Wit::Borrow(resource) => {
                 arrays::host_type(resource).unwrap_or_else(|| self.foreign(resource))
@@ -95,31 +101,35 @@ impl<'a> Translator<'a> {
         }
     }
 
-    pub(super) fn payload(&self, ty: Option<Wit>) -> Type {
-        ty.map_or(Type::Unit, |ty| self.translate(&ty))
+    pub(super) fn payload(&self, ty: Option<Wit>, declared: Declared<'_>) -> Type {
+        ty.map_or(Type::Unit, |ty| self.translate(&ty, declared))
     }
 
     fn define<'n>(
         &self,
         ty: &Wit,
+        declared: Declared<'_>,
         kind: &str,
         members: impl Iterator<Item = (&'n str, Option<Wit>)>,
     ) -> Arc<Definition> {
-        if let Some((_, definition)) = self.defined.borrow().iter().find(|(known, _)| known == ty) {
+        let same = |item: &&Item| matches!(&item.ty, ComponentItem::Type(named) if named == ty);
+        let alike: Vec<_> = self.scope.iter().copied().filter(same).collect();
+        let named = declared.among(&alike).or(alike.first().copied());
+        let (name, interface) = named.map_or((kind, None), |item| (&item.name, item.interface()));
+        let is_known =
+            |(known, definition): &&(Wit, Arc<Definition>)| definition.name == name && known == ty;
+        if let Some((_, definition)) = self.defined.borrow().iter().find(is_known) {
             return definition.clone();
         }
-        let named = self
-            .scope
-            .iter()
-            .find(|item| matches!(&item.ty, ComponentItem::Type(named) if named == ty));
-        let (name, interface) = named.map_or((kind, None), |item| (&item.name, item.interface()));
         let docs = |item: &str| self.docs.of(interface.as_deref(), item);
-        let member =
-            |(member, ty)| Member::new(member, self.payload(ty), docs(&format!("{name}.{member}")));
+        let member = |(nth, (member, ty))| {
+            let ty = self.payload(ty, declared.part(nth));
+            Member::new(member, ty, docs(&format!("{name}.{member}")))
+        };
         let mut definition = Definition::default();
         definition.name = name.to_owned();
         definition.docs = docs(name);
-        definition.members = members.map(member).collect();
+        definition.members = members.enumerate().map(member).collect();
         let definition = Arc::new(definition);
         self.defined.borrow_mut().push((ty.clone(), definition.clone()));
         definition
@@ -130,6 +140,20 @@ impl<'a> Translator<'a> {
             |item: &&&Item| matches!(&item.ty, ComponentItem::Resource(named) if named == resource);
         Type::Opaque(self.scope.iter().find(same).map_or("resource", |item| &item.name).to_owned())
     }
+}
+
+/// Whether two of these are types that differ only in their names.
+pub(super) fn has_lookalikes<'a>(items: impl Iterator<Item = &'a Item>) -> bool {
+    let named = items.filter_map(|item| match &item.ty {
+        ComponentItem::Type(
+            ty @ (Wit::Record(_) | Wit::Variant(_) | Wit::Enum(_) | Wit::Flags(_)),
+        ) => Some((&item.name, ty)),
+        _ => None,
+    });
+    let named: Vec<_> = named.collect();
+    named.iter().enumerate().any(|(nth, (name, ty))| {
+        named[..nth].iter().any(|(other_name, other)| other_name != name && other == ty)
+    })
 }
 
 /// Whether a borrowed handle can be anywhere in a value of this type.

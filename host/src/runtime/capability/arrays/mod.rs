@@ -2,6 +2,7 @@
 //!
 //! The interface is bound by hand, because generated bindings would copy each tensor once more.
 
+mod dtypes;
 mod guest_tensor;
 mod shardings;
 mod tensors;
@@ -13,11 +14,10 @@ use wasmtime::component::{
     ComponentNamedList, Linker, LinkerInstance, Lower, Resource, ResourceType,
 };
 
+use self::dtypes::{Original, WitDType, WithNarrow};
 pub(crate) use self::guest_tensor::{GuestTensor, Source, TensorArgument};
 use super::{Capability, Grant};
 use crate::runtime::sandbox::{Guest, Handle, Held};
-
-const INTERFACE: &str = "alongside:guest/arrays@1.0.0";
 
 type Interface<'a> = LinkerInstance<'a, Guest>;
 
@@ -26,14 +26,24 @@ pub(crate) struct Arrays;
 
 impl Capability for Arrays {
     fn link(linker: &mut Linker<Guest>) -> Result<()> {
-        let mut interface = linker.instance(INTERFACE)?;
-        shardings::define(&mut interface)?;
-        tensors::define(&mut interface)
+        link_version::<Original>(linker)?;
+        link_version::<WithNarrow>(linker)
     }
 
     fn grant(_: &mut Grant<'_>) -> Result<Self, Fault> {
         Ok(Self)
     }
+}
+
+fn link_version<D: WitDType>(linker: &mut Linker<Guest>) -> Result<()> {
+    let mut interface = linker.instance(D::INTERFACE)?;
+    shardings::define(&mut interface)?;
+    tensors::define::<D>(&mut interface)
+}
+
+/// Whether a component with this import cannot be told of the float8 and 4-bit dtypes.
+pub(crate) fn lacks_narrow_dtypes(import: &str) -> bool {
+    import == Original::INTERFACE
 }
 
 /// The protocol's name for a resource, if it is one of the host's that can cross the boundary.

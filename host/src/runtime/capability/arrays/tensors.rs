@@ -1,46 +1,14 @@
 //! `tensor` and `tensor-builder`.
 
-use alongside_arrays::{DType, Sharding};
-use wasmtime::component::{ComponentType, Lift, Lower, WasmList};
+use alongside_arrays::Sharding;
+use wasmtime::component::{ComponentType, Lower, WasmList};
 use wasmtime::error::Context;
 use wasmtime::{AsContext, Result};
 
+use super::dtypes::WitDType;
 use super::guest_tensor::{Builder, GuestTensor, Source, misuse};
 use super::{Interface, getter, narrow, resource, shape, widen};
 use crate::runtime::sandbox::{Guest, Handle};
-
-macro_rules! dtypes {
-    ($($case:ident $name:literal),*) => {
-        #[derive(Clone, Copy, ComponentType, Lift, Lower)]
-        #[component(enum)]
-        #[repr(u8)]
-        enum WitDType {
-            $(#[component(name = $name)] $case),*
-        }
-
-        impl WitDType {
-            fn of(dtype: DType) -> Result<Self> {
-                match dtype {
-                    $(DType::$case => Ok(Self::$case),)*
-                    other => wasmtime::bail!("this guest cannot be given a tensor of {other}"),
-                }
-            }
-
-            fn dtype(self) -> DType {
-                match self {
-                    $(Self::$case => DType::$case),*
-                }
-            }
-        }
-    };
-}
-
-dtypes!(
-    Bool "bool", Int8 "int8", Int16 "int16", Int32 "int32", Int64 "int64",
-    UInt8 "uint8", UInt16 "uint16", UInt32 "uint32", UInt64 "uint64",
-    Float16 "float16", BFloat16 "bfloat16", Float32 "float32", Float64 "float64",
-    Complex64 "complex64", Complex128 "complex128", String "string", Bytes "bytes"
-);
 
 #[derive(ComponentType, Lower)]
 #[component(record)]
@@ -56,9 +24,9 @@ type Draft = Option<Builder>;
 
 const BROKEN: &str = "the tensor-builder was used after it had failed";
 
-pub(super) fn define(arrays: &mut Interface) -> Result<()> {
+pub(super) fn define<D: WitDType>(arrays: &mut Interface) -> Result<()> {
     resource::<GuestTensor>(arrays, "tensor")?;
-    getter(arrays, "tensor.dtype", |this: &GuestTensor, _| WitDType::of(this.tensor().dtype()))?;
+    getter(arrays, "tensor.dtype", |this: &GuestTensor, _| D::of(this.tensor().dtype()))?;
     getter(arrays, "tensor.shape", |this: &GuestTensor, _| Ok(widen(this.tensor().shape())))?;
     getter(arrays, "tensor.size-bytes", |this: &GuestTensor, _| {
         Ok(this.tensor().bytes().len() as u64)
@@ -81,7 +49,7 @@ pub(super) fn define(arrays: &mut Interface) -> Result<()> {
     resource::<Draft>(arrays, "tensor-builder")?;
     arrays.func_wrap_async(
         "[constructor]tensor-builder",
-        |mut store, (dtype, lengths, like): (WitDType, Vec<u64>, Option<Handle<GuestTensor>>)| {
+        |mut store, (dtype, lengths, like): (D, Vec<u64>, Option<Handle<GuestTensor>>)| {
             Box::new(async move {
                 let guest = store.data_mut();
                 let model = like.map(|like| guest.get(&like)).transpose()?;
