@@ -73,5 +73,5 @@ pub mod bindings {
     };
     pub use crate::process::block_for;
     pub use crate::process::exit::{close_all, close_for_exit};
-    pub use crate::value::{Placed, Placeholder, check_placeholders};
+    pub use crate::value::{Choice, Placed, Placeholder, check_placeholders};
 }

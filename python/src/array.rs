@@ -27,6 +27,18 @@ impl Array {
         wait(py, self.0.read_async())?.map(Tensor).or_raise(py)
     }
 
+    fn ready(&self, py: Python<'_>) -> PyResult<()> {
+        wait(py, self.0.ready_async())?.or_raise(py)
+    }
+
+    fn label(&self) -> Option<String> {
+        self.0.label().map(|label| label.to_string())
+    }
+
+    fn labelled(&self, label: Option<&str>) -> Self {
+        Self(self.0.clone().labelled(label.map(Into::into).as_ref()))
+    }
+
     fn delete(&self, py: Python<'_>) {
         py.detach(|| self.0.delete());
     }

@@ -13,7 +13,10 @@ pub(crate) fn raise(py: Python<'_>, error: &Error) -> PyErr {
 /// As [`raise`], with the value of a guest's `err`, which `context` helps to convert.
 pub(crate) fn raise_in(context: &Bound<'_, PyAny>, error: &Error) -> PyErr {
     let value = error.guest_value::<Value>().and_then(Result::ok);
-    let value = value.map(|value| to_python(context, value)).transpose();
+    let value = value
+        .zip(error.guest_value_type())
+        .map(|(value, ty)| to_python(context, value, ty))
+        .transpose();
     let made = value.and_then(|value| exception(context.py(), error, value));
     made.map_or_else(|failed| failed, PyErr::from_value)
 }

@@ -41,7 +41,7 @@ pub(crate) struct Converter<'a, 'py> {
     /// The ids of the devices that the call was told to run on, or `None`. Inside a `per_device` it
     /// is `False`: each value there goes whole to its device.
     devices: Bound<'py, PyAny>,
-    /// Whether JAX is tracing the call. All but records and tuples then become placeholders.
+    /// Whether JAX is tracing the call. Numbers, lists of them and tensors then become placeholders.
     traced: bool,
 }
 
@@ -85,7 +85,7 @@ impl<'a, 'py> Converter<'a, 'py> {
                 .map(Value::PerDevice);
         }
         let py = object.py();
-        if self.traced && !matches!(ty, Type::Record(_) | Type::Tuple(_)) {
+        if self.traced && alongside_xla::is_array(ty) {
             return self.placeholder(object, ty);
         }
         let hook = match ty {

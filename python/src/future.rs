@@ -87,7 +87,7 @@ impl Future {
         let result = self.pending.result().map_err(|error| raise_in(context, &error))?;
         match self.is_snapshot {
             true => crate::snapshot::to_bytes(context.py(), result),
-            false => to_python(context, result),
+            false => to_python(context, result, self.pending.signature().result.success()),
         }
     }
 
@@ -99,7 +99,7 @@ impl Future {
         self.wait(context, timeout)?;
         let py = context.py();
         let own = |result| match result {
-            Ok(value) => to_python(context, value),
+            Ok(value) => to_python(context, value, self.pending.signature().result.success()),
             Err(error) => Ok(raise_in(context, &error).into_value(py).into_bound(py).into_any()),
         };
         self.pending.per_device().into_iter().map(own).collect()

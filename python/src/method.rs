@@ -12,6 +12,7 @@ use crate::events::{Events, Queue};
 use crate::from_python::Converter;
 use crate::future::{Future, settle};
 use crate::sharding::{Devices, Spec};
+use crate::tracing::warn_if_tracing;
 use crate::wait::wait;
 use crate::wit::Signature;
 
@@ -92,15 +93,18 @@ impl Method {
         let pending = wait(py, self.prepare(args, kwargs)?.start())?.or_raise(py)?;
         settle(py, &pending, None)?;
         self.events.log(context)?;
+        warn_if_tracing(py, self.inner.signature())?;
         crate::to_python::to_python(
             context,
             pending.wait().map_err(|error| raise_in(context, &error))?,
+            self.inner.signature().result.success(),
         )
     }
 
     fn _submit(&self, args: &Bound<'_, PyTuple>, kwargs: &Bound<'_, PyDict>) -> PyResult<Future> {
         let py = args.py();
         let pending = wait(py, self.prepare(args, Some(kwargs))?.submit_async())?.or_raise(py)?;
+        warn_if_tracing(py, self.inner.signature())?;
         Ok(Future::new(pending, self.events.clone()))
     }
 }

@@ -157,6 +157,14 @@ impl Spec {
         Ok(Self(spec.or_raise(py)?.with_weak_type(weak_type)))
     }
 
+    fn label(&self) -> Option<&str> {
+        self.0.label().map(AsRef::as_ref)
+    }
+
+    fn labelled(&self, label: Option<&str>) -> Self {
+        Self(self.0.clone().with_label(label.map(Into::into)))
+    }
+
     /// What it was made from.
     fn parts(&self) -> (&'static str, &[usize], Option<Sharding>, bool) {
         (

@@ -1,6 +1,9 @@
 //! From the controller's values to Python's.
 
+use std::iter;
+
 use alongside::Value;
+use alongside::wit::Type;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
@@ -11,16 +14,27 @@ use crate::sharding::{Mesh, Sharding};
 use crate::tensor::Tensor;
 
 /// `context` is the package's `Context`, which wraps the native classes and makes named tuples.
+/// `ty` gives records their names. It is one device's type, so `value` may have more lists.
 pub(crate) fn to_python<'py>(
     context: &Bound<'py, PyAny>,
     value: Value,
+    mut ty: &Type,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = context.py();
-    let each = |values: Vec<Value>| {
-        values.into_iter().map(|value| to_python(context, value)).collect::<PyResult<Vec<_>>>()
+    while let Type::List(item) = ty {
+        ty = item;
+    }
+    let parts = |values: Vec<Value>| {
+        let types = ty.children().chain(iter::repeat(&Type::Unit));
+        let parts = values.into_iter().zip(types).map(|(value, ty)| to_python(context, value, ty));
+        parts.collect::<PyResult<Vec<_>>>()
+    };
+    let payload_of = |tag: &str, payload| {
+        let case = (0..).map_while(|index| ty.case(index)).find(|(name, _)| *name == tag);
+        to_python(context, payload, case.map_or(&Type::Unit, |(_, ty)| ty))
     };
     let variant = |tag: &str, payload| {
-        context.call_method1(intern!(py, "variant"), (tag, to_python(context, payload)?))
+        context.call_method1(intern!(py, "variant"), (tag, payload_of(tag, payload)?))
     };
     match value {
         Value::Unit | Value::Option(None) => Ok(py.None().into_bound(py)),
@@ -33,17 +47,22 @@ pub(crate) fn to_python<'py>(
         Value::Char(it) => it.into_bound_py_any(py),
         Value::String(it) => it.into_bound_py_any(py),
         Value::Bytes(it) => Ok(PyBytes::new(py, &it).into_any()),
-        Value::List(items) => Ok(PyList::new(py, each(items)?)?.into_any()),
-        Value::Tuple(items) => Ok(PyTuple::new(py, each(items)?)?.into_any()),
+        Value::List(items) => {
+            let items = items.into_iter().map(|item| to_python(context, item, ty));
+            Ok(PyList::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_any())
+        }
+        Value::Tuple(items) => Ok(PyTuple::new(py, parts(items)?)?.into_any()),
         Value::Record(fields) => {
             let (names, values): (Vec<_>, Vec<_>) = fields.into_iter().unzip();
-            context.call_method1(intern!(py, "record"), (PyTuple::new(py, names)?, each(values)?))
+            let name = if let Type::Record(record) = ty { &record.name } else { "record" };
+            let record = (name, PyTuple::new(py, names)?, parts(values)?);
+            context.call_method1(intern!(py, "record"), record)
         }
         Value::Case(tag, payload) if *payload == Value::Unit => tag.into_bound_py_any(py),
         Value::Case(tag, payload) => variant(&tag, *payload),
         // `None` alone could not say which of the two options is empty.
         Value::Option(Some(it)) if matches!(*it, Value::Option(_)) => variant("some", *it),
-        Value::Option(Some(it)) => to_python(context, *it),
+        Value::Option(Some(it)) => payload_of("some", *it),
         Value::Array(it) => context.call_method1(intern!(py, "array"), (Array(it),)),
         Value::Tensor(it) => context.call_method1(intern!(py, "tensor"), (Tensor(it),)),
         Value::Mesh(it) => context.call_method1(intern!(py, "mesh"), (Mesh(it),)),

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::time::Duration;
 
-use alongside::bindings::check_placeholders;
+use alongside::bindings::{Choice, check_placeholders};
 use alongside::{Device, DeviceList, PartitionSpec, Shape};
 use alongside_xla::{BufferSpec, Handle, Handler, Participants, Partitioning, Site};
 use pyo3::prelude::*;
@@ -30,6 +30,37 @@ struct PartitioningFields {
     dims: Vec<Vec<String>>,
 }
 
+/// As `alongside._jax.xla.site.Choice`.
+#[derive(FromPyObject, IntoPyObject)]
+enum PythonChoice {
+    Number(usize),
+    Text(String),
+    Keys(Vec<String>),
+}
+
+/// An array's number, its path, and its device's index if it is in a `per_device`.
+type Found = (usize, String, Option<usize>);
+
+impl From<Choice> for PythonChoice {
+    fn from(choice: Choice) -> Self {
+        match choice {
+            Choice::Number(number) => Self::Number(number),
+            Choice::Text(text) => Self::Text(text),
+            Choice::Keys(keys) => Self::Keys(keys),
+        }
+    }
+}
+
+impl From<PythonChoice> for Choice {
+    fn from(choice: PythonChoice) -> Self {
+        match choice {
+            PythonChoice::Number(number) => Self::Number(number),
+            PythonChoice::Text(text) => Self::Text(text),
+            PythonChoice::Keys(keys) => Self::Keys(keys),
+        }
+    }
+}
+
 /// As `alongside._jax.xla.site.Site`.
 #[derive(FromPyObject)]
 struct SiteFields {
@@ -41,6 +72,9 @@ struct SiteFields {
     spanning: bool,
     operands: Vec<BufferSpecFields>,
     results: Vec<BufferSpecFields>,
+    argument_choices: Vec<PythonChoice>,
+    result_choices: Vec<PythonChoice>,
+    mapped: bool,
 }
 
 impl BufferSpecFields {
@@ -80,9 +114,8 @@ fn xla_pin(
     Ok((handle, alongside_xla::class_fingerprint(object.class())))
 }
 
-/// Checks the arguments of a traced call on this many devices. For each array that `collector` took,
-/// in the order of the signature, it gives the array's number, its path, and its device's index if
-/// it is in a `per_device`.
+/// Checks the arguments of a traced call on this many devices. It gives the arrays that
+/// `collector` took, and the choices, in the order of the signature.
 #[pyfunction]
 fn xla_check(
     signature: &Signature,
@@ -90,11 +123,13 @@ fn xla_check(
     collector: &Bound<'_, PyAny>,
     args: &Bound<'_, PyTuple>,
     kwargs: &Bound<'_, PyDict>,
-) -> PyResult<Vec<(usize, String, Option<usize>)>> {
+) -> PyResult<(Vec<Found>, Vec<PythonChoice>)> {
     let arguments =
         Converter::traced(collector).arguments(&signature.0.params, args, Some(kwargs))?;
-    let placed = check_placeholders(&signature.0, arguments, devices).or_raise(args.py())?;
-    Ok(placed.into_iter().map(|array| (array.id, array.path, array.device)).collect())
+    let (placed, choices) =
+        check_placeholders(&signature.0, arguments, devices).or_raise(args.py())?;
+    let found = placed.into_iter().map(|array| (array.id, array.path, array.device));
+    Ok((found.collect(), choices.into_iter().map(Into::into).collect()))
 }
 
 /// The key of a call that `ranks` of XLA's devices run.
@@ -118,6 +153,9 @@ fn xla_site(py: Python<'_>, site: SiteFields, ranks: usize) -> PyResult<i64> {
         },
         operands: buffers(site.operands)?,
         results: buffers(site.results)?,
+        argument_choices: site.argument_choices.into_iter().map(Into::into).collect(),
+        result_choices: site.result_choices.into_iter().map(Into::into).collect(),
+        mapped: site.mapped,
     };
     Ok(site.register())
 }

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import ShapeDtypeStruct
-from jax.sharding import PartitionSpec as P
 
 import alongside
 
@@ -132,9 +131,7 @@ def test_a_wrong_argument_is_refused_while_tracing(counter, args, text):
 
 def test_a_method_that_cannot_be_jitted_is_refused_only_when_it_is_used(probe, cluster):
     fns = probe.Probe("mixed").on(cluster.devices[0]).xla()
-    with refused("probe.say: this cannot be jitted: `text` holds `string`"):
-        fns.say(fns.handle, "hello")
-    with refused("the result holds `string`"):
+    with refused("probe.label: this cannot be jitted: the result holds `string`"):
         fns.label(fns.handle)
     with refused("xla(log=jax.ShapeDtypeStruct"):
         fns.log(fns.handle)
@@ -153,7 +150,7 @@ def test_wrong_specs_and_missing_devices_are_refused_at_once(counter, mirror):
         type(counter)(0).xla()
 
 
-def test_vmap_grad_and_shard_map_are_refused_with_advice(mirror):
+def test_vmap_and_grad_are_refused_with_advice(mirror):
     fns = mirror.xla()
 
     def square(x):
@@ -163,9 +160,6 @@ def test_vmap_grad_and_shard_map_are_refused_with_advice(mirror):
         jax.vmap(square)(jnp.ones(3))
     with refused("mirror.product: a guest's method cannot be differentiated"):
         jax.jit(jax.grad(square))(1.0)
-    mesh = jax.sharding.Mesh(jax.devices()[:1], ("x",))
-    with refused("inside `shard_map`"):
-        jax.jit(jax.shard_map(square, mesh=mesh, in_specs=P(), out_specs=P()))(1.0)
 
 
 @pytest.mark.parametrize("imports", ["alongside, jax", "jax, alongside"])

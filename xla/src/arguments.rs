@@ -1,12 +1,15 @@
 //! From XLA's operands to a call's arguments.
 
+use std::slice;
+
+use alongside::bindings::Choice;
 use alongside::wit::{Signature, Type};
 use alongside::{DType, Result, Shape, Spec, Tensor, Value};
 use smallvec::SmallVec;
 
 use crate::data::{Data, Payload};
 use crate::objects::View;
-use crate::site::{BufferSpec, Partitioning, Site};
+use crate::site::{BufferSpec, Partitioning, Site, is_array};
 use crate::{malformed, numbers};
 
 /// `payloads` is one with whole arrays, or one with each device's parts.
@@ -16,13 +19,15 @@ pub(crate) fn build(
     signature: &Signature,
     payloads: &[Payload],
 ) -> Result<Value> {
-    let mut builder = Builder { buffers: &site.operands, view, payloads, next: 0 };
+    let choices = site.argument_choices.iter();
+    let mut builder = Builder { buffers: &site.operands, choices, view, payloads, next: 0 };
     let values = signature.params.iter().map(|param| builder.value(&param.ty));
     values.collect::<Result<_>>().map(Value::Tuple)
 }
 
 struct Builder<'a> {
     buffers: &'a [BufferSpec],
+    choices: slice::Iter<'a, Choice>,
     view: &'a View,
     payloads: &'a [Payload],
     next: usize,
@@ -39,7 +44,28 @@ impl Builder<'_> {
                 let fields = fields.map(|field| Ok((field.name.clone(), self.value(&field.ty)?)));
                 fields.collect::<Result<_>>().map(Value::Record)
             }
-            _ => self.operand(ty),
+            Type::Unit => Ok(Value::Unit),
+            _ if is_array(ty) => self.operand(ty),
+            _ => self.chosen(ty),
+        }
+    }
+
+    /// A value whose structure was fixed when the call was traced.
+    fn chosen(&mut self, ty: &Type) -> Result<Value> {
+        match (self.choices.next(), ty) {
+            (Some(Choice::Text(text)), _) => Ok(Value::String(text.clone())),
+            (Some(&Choice::Number(length)), Type::List(item)) => {
+                (0..length).map(|_| self.value(item)).collect::<Result<_>>().map(Value::List)
+            }
+            (Some(&Choice::Number(index)), _) => {
+                let (name, payload) = ty.case(index).ok_or_else(|| malformed("attributes"))?;
+                let payload = Box::new(self.value(payload)?);
+                Ok(match ty {
+                    Type::Option(_) => Value::Option((index == 1).then_some(payload)),
+                    _ => Value::Case(name.to_owned(), payload),
+                })
+            }
+            _ => Err(malformed("attributes")),
         }
     }
 

@@ -79,6 +79,15 @@ fn perform(
     site.check_object(&view)?;
     let method = view.methods.get(site.method).ok_or_else(|| malformed("attributes"))?;
     let arguments = arguments::build(site, &view, method.signature(), operands)?;
+    if site.mapped || !site.result_choices.is_empty() {
+        // The controller joins tensors by their position, but a map's may come in any order.
+        let pending = method.call_value(arguments).submit()?;
+        return match pending.per_device().into_iter().collect::<Result<Vec<_>>>() {
+            Ok(each) => results::unpack_each(site, &view, method.signature(), &each, results),
+            // The whole call's error also says how far the other devices got.
+            Err(own) => Err(pending.wait().err().unwrap_or(own)),
+        };
+    }
     let call = match out_specs(site, &view)? {
         Some(fixed) => method.specialize(fixed)?.call_value(arguments),
         None => method.call_value(arguments),

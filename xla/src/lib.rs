@@ -32,6 +32,7 @@ mod numbers;
 mod objects;
 mod rendezvous;
 mod results;
+mod shards;
 mod site;
 
 pub use self::abi::{Handler, layout};
@@ -41,7 +42,7 @@ pub use self::interrupt::{interrupt, watch_for_interrupts};
 pub use self::objects::{
     Handle, class_fingerprint, close_clusters_after, forget, forget_closed, pin,
 };
-pub use self::site::{BufferSpec, Participants, Partitioning, Site};
+pub use self::site::{BufferSpec, Participants, Partitioning, Site, is_array};
 
 use alongside::{Error, ErrorKind};
 

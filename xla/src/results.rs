@@ -1,15 +1,17 @@
 //! From a call's result to the contents of XLA's buffers.
 
+use std::collections::BTreeMap;
 use std::slice;
 
+use alongside::bindings::Choice;
 use alongside::wit::{Signature, Type};
 use alongside::{Array, DType, Error, ErrorKind, Result, Value};
 use smallvec::SmallVec;
 
 use crate::data::{Data, Packed, Payload};
 use crate::objects::View;
-use crate::site::{BufferSpec, Site};
-use crate::{malformed, numbers};
+use crate::site::{BufferSpec, Site, is_array};
+use crate::{malformed, numbers, shards};
 
 /// Fills `payloads`: one with whole arrays, or one with each device's parts.
 pub(crate) fn unpack(
@@ -19,12 +21,28 @@ pub(crate) fn unpack(
     result: &Value,
     payloads: &mut [Payload],
 ) -> Result<()> {
-    let buffers = site.results.iter();
-    Unpacker { buffers, view, signature, payloads }.merged(signature.result.success(), result)
+    let (buffers, choices) = (site.results.iter(), site.result_choices.iter());
+    Unpacker { buffers, choices, view, signature, payloads }
+        .merged(signature.result.success(), result)
+}
+
+/// As [`unpack`], from each device's own result.
+pub(crate) fn unpack_each(
+    site: &Site,
+    view: &View,
+    signature: &Signature,
+    each: &[Value],
+    payloads: &mut [Payload],
+) -> Result<()> {
+    let (buffers, choices) = (site.results.iter(), site.result_choices.iter());
+    let each: Vec<_> = each.iter().collect();
+    Unpacker { buffers, choices, view, signature, payloads }
+        .plain(signature.result.success(), &each)
 }
 
 struct Unpacker<'a> {
     buffers: slice::Iter<'a, BufferSpec>,
+    choices: slice::Iter<'a, Choice>,
     view: &'a View,
     signature: &'a Signature,
     payloads: &'a mut [Payload],
@@ -45,7 +63,7 @@ impl<'a> Unpacker<'a> {
         }
     }
 
-    /// Takes each device's value of a type with no tensor in it.
+    /// Takes each device's own value.
     fn plain(&mut self, ty: &Type, each: &[&Value]) -> Result<()> {
         if let Type::Unit | Type::Tuple(_) | Type::Record(_) = ty {
             return ty.children().enumerate().try_for_each(|(nth, ty)| {
@@ -53,12 +71,73 @@ impl<'a> Unpacker<'a> {
                 self.plain(ty, &parts.collect::<Result<SmallVec<[_; 8]>>>()?)
             });
         }
+        if let (Type::List(item), false) = (ty, is_array(ty)) {
+            return self.list(item, each);
+        }
         let buffer = self.buffer()?;
+        if *ty == Type::Tensor {
+            let parts = shards::lay_out(buffer, self.view, each, self.payloads.len(), |why| {
+                self.refusal(why)
+            })?;
+            self.payloads
+                .iter_mut()
+                .zip(parts)
+                .for_each(|(payload, part)| payload.push(Data::Shared(part)));
+            return Ok(());
+        }
         for (nth, share) in each.chunks(each.len() / self.payloads.len()).enumerate() {
             let data = self.stack(buffer, share)?;
             self.payloads[nth].push(data);
         }
         Ok(())
+    }
+
+    /// Takes each device's list, which must have the length or the keys of its spec.
+    fn list(&mut self, item: &Type, each: &[&Value]) -> Result<()> {
+        let lists = each.iter().map(|value| match value {
+            Value::List(items) => Ok(&items[..]),
+            _ => Err(malformed("results")),
+        });
+        let lists = lists.collect::<Result<Vec<_>>>()?;
+        match self.choices.next() {
+            Some(&Choice::Number(length)) => {
+                if let Some(found) =
+                    lists.iter().map(|items| items.len()).find(|found| *found != length)
+                {
+                    return Err(self
+                        .refusal(&format!("has a list of {found} where its spec says {length}")));
+                }
+                (0..length).try_for_each(|nth| {
+                    self.plain(item, &lists.iter().map(|items| &items[nth]).collect::<Vec<_>>())
+                })
+            }
+            Some(Choice::Keys(keys)) => {
+                let ty = item.children().nth(1).ok_or_else(|| malformed("attributes"))?;
+                let maps = lists.into_iter().map(|pairs| self.in_order(keys, pairs));
+                let maps = maps.collect::<Result<Vec<_>>>()?;
+                (0..keys.len()).try_for_each(|nth| {
+                    self.plain(ty, &maps.iter().map(|values| values[nth]).collect::<Vec<_>>())
+                })
+            }
+            _ => Err(malformed("attributes")),
+        }
+    }
+
+    /// The values of a map, in the order of `keys`.
+    fn in_order<'v>(&self, keys: &[String], pairs: &'v [Value]) -> Result<Vec<&'v Value>> {
+        let entry = |pair: &'v Value| match (part(pair, 0)?, part(pair, 1)?) {
+            (Value::String(key), value) => Ok((key.clone(), value)),
+            (Value::Int(key), value) => Ok((key.to_string(), value)),
+            _ => Err(malformed("results")),
+        };
+        let map = pairs.iter().map(entry).collect::<Result<BTreeMap<_, _>>>()?;
+        match keys.iter().map(|key| map.get(key).copied()).collect() {
+            Some(values) if pairs.len() == keys.len() => Ok(values),
+            _ => {
+                let found: Vec<_> = pairs.iter().flat_map(entry).map(|(key, _)| key).collect();
+                Err(self.refusal(&format!("has the keys {found:?} where its spec says {keys:?}")))
+            }
+        }
     }
 
     fn stack(&self, buffer: &BufferSpec, values: &[&Value]) -> Result<Data> {

@@ -2,6 +2,8 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use alongside::bindings::Choice;
+use alongside::wit::Type;
 use alongside::{DType, DeviceList, Mesh, PartitionSpec, Result, Shape, Sharding, Spec};
 use parking_lot::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -30,6 +32,22 @@ pub struct Site {
     pub operands: Vec<BufferSpec>,
     /// The same for the result.
     pub results: Vec<BufferSpec>,
+    /// All else about the arguments: their lists' lengths, their cases and their strings, in order.
+    pub argument_choices: Vec<Choice>,
+    /// The length or the keys that each of the result's other lists must have.
+    pub result_choices: Vec<Choice>,
+    /// Whether the call is inside `shard_map`, where no array is a part of a larger one.
+    pub mapped: bool,
+}
+
+/// Whether a value of this type is one operand or result: a number, a list of them, or a tensor.
+pub fn is_array(ty: &Type) -> bool {
+    let is_scalar = |ty: &Type| *ty == Type::Bool || ty.dtype().is_some();
+    match ty {
+        Type::Tensor => true,
+        Type::List(item) => is_scalar(item),
+        _ => is_scalar(ty),
+    }
 }
 
 /// Which of XLA's devices run a custom call. Together they make one call on the object.

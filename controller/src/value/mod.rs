@@ -17,7 +17,7 @@ use bytes::Bytes;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-pub use self::check::{Placed, Placeholder, check_placeholders};
+pub use self::check::{Choice, Placed, Placeholder, check_placeholders};
 pub(crate) use self::check::{check_arguments, check_value};
 pub(crate) use self::checked::Checked;
 pub(crate) use self::de::convert;

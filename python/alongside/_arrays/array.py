@@ -7,7 +7,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from alongside import _native as native_module
-from alongside._arrays import tensors
+from alongside._arrays import dlpack, tensors
 from alongside._arrays.sharding import Sharding, as_slices
 from alongside._arrays.spec import ShapeDtypeStruct
 from alongside._cluster.device import Device
@@ -18,8 +18,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from alongside._cluster.context import Context
-
-_DLPACK_CPU = 1
 
 
 class Array:
@@ -94,7 +92,7 @@ class Array:
         """The array in JAX, with each shard on the JAX device beside its own. Nothing is gathered.
 
         Shards of unequal lengths are refused, and so are 64-bit values that JAX, with x64 off,
-        could not hold exactly.
+        could not hold exactly. An array that was put or specified as random keys becomes keys.
 
         Args:
             sharding: Another of JAX's shardings or devices to give it, which does gather it.
@@ -102,6 +100,14 @@ class Array:
         from alongside._jax import arrays as jax_arrays
 
         return jax_arrays.to_jax(self, sharding)
+
+    def block_until_ready(self) -> Array:
+        """Waits until the call that promised it has ended, and raises that call's error.
+
+        No data is fetched. `jax.block_until_ready` calls this too.
+        """
+        self._native.ready()
+        return self
 
     def delete(self) -> None:
         """Frees its shards and its cached value. Calls already submitted are unharmed."""
@@ -120,12 +126,10 @@ class Array:
         return np.array(value, dtype=dtype) if copy else np.asarray(value, dtype=dtype)
 
     def __dlpack__(self, **options: Any) -> Any:
-        # DLPack before 1.0 cannot say that memory is read-only, so those who speak it get a copy.
-        knows_read_only = (options.get("max_version") or (0,)) >= (1,)
-        return self.__array__(copy=not knows_read_only or None).__dlpack__(**options)
+        return dlpack.export(self.__array__(), options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _DLPACK_CPU, 0
+        return dlpack.CPU
 
     def __len__(self) -> int:
         if not self.shape:

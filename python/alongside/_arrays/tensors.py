@@ -1,7 +1,7 @@
 """Tensors, from and to NumPy and whatever speaks DLPack.
 
 NumPy and `ml_dtypes` are slow to import, and many programs never use an array. So the package
-imports NumPy inside the functions that need it, and `ml_dtypes` only for bfloat16.
+imports NumPy inside the functions that need it, and `ml_dtypes` only for its own dtypes.
 """
 
 from __future__ import annotations
@@ -20,7 +20,12 @@ if TYPE_CHECKING:
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _FLOATS = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
-NUMERIC = frozenset(["bool", *_INTEGERS, *_FLOATS])
+_FLOAT8 = ["e3m4", "e4m3", "e4m3b11fnuz", "e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
+FLOAT8 = tuple(f"float8_{kind}" for kind in _FLOAT8)
+FOUR_BIT = ("float4_e2m1fn", "int4", "uint4")
+NARROW = frozenset([*FLOAT8, *FOUR_BIT])
+"""The dtypes whose elements take a byte each, and that NumPy has only through `ml_dtypes`."""
+NUMERIC = frozenset(["bool", *_INTEGERS, *_FLOATS, *NARROW])
 
 
 @functools.cache
@@ -28,11 +33,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     """NumPy's dtype for one of ours."""
     import numpy as np
 
-    if name == "bfloat16":
+    if name == "bfloat16" or name in NARROW:
         import ml_dtypes
 
-        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return bfloat16
+        extended: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+        return extended
     if name in NUMERIC:
         return np.dtype(name)
     # NumPy's fixed-width strings would drop trailing NULs, and before 2.0 it has no others.
@@ -109,8 +114,10 @@ def _from_torch(tensor: Any, torch: Any) -> NDArray[Any]:
     import numpy as np
 
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
-    if tensor.dtype == torch.bfloat16:  # which NumPy's side of DLPack does not know
-        return np.from_dlpack(tensor.view(torch.int16)).view(numpy_dtype("bfloat16"))
+    name = str(tensor.dtype).removeprefix("torch.")
+    if name == "bfloat16" or name in FLOAT8:  # which NumPy's side of DLPack does not know
+        bits = tensor.view(torch.int16 if name == "bfloat16" else torch.uint8)
+        return np.from_dlpack(bits).view(numpy_dtype(name))
     return np.from_dlpack(tensor)
 
 
@@ -120,7 +127,10 @@ def from_numpy(array: NDArray[Any]) -> _native.Tensor:
 
     name = dtype_name(array.dtype)
     if name in NUMERIC:
+        flat: NDArray[Any]
         flat = np.ascontiguousarray(array, dtype=numpy_dtype(name)).reshape(-1).view(np.uint8)
+        if name in ("int4", "uint4"):  # `ml_dtypes` ignores the high bits, and a view may set them.
+            flat = flat & 0x0F
         return _native.Tensor.copy_of(name, array.shape, flat)
     items = array.reshape(-1).tolist()
     if name == "bytes" and all(isinstance(item, bytes) for item in items):

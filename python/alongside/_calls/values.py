@@ -40,10 +40,10 @@ def per_device(values: Iterable[Any]) -> Any:
 
 
 class Records:
-    """The named-tuple classes of one cluster's records, by their fields' names in WIT."""
+    """The named-tuple classes of one cluster's records, by their names and fields in WIT."""
 
     def __init__(self) -> None:
-        self._classes: dict[tuple[str, ...], Any] = {}
+        self._classes: dict[tuple[str, tuple[str, ...]], Any] = {}
 
     def declare(self, ty: _native.Type) -> dict[str, Any]:
         """Makes the classes of the records in `ty`, and gives them by their names in Python."""
@@ -51,14 +51,19 @@ class Records:
         for member in ty.members:
             found |= self.declare(member.type)
         if ty.kind == "record":
-            name, fields = ty.python_name, tuple(field.name for field in ty.members)
-            found[name] = self._classes.setdefault(fields, _record_class(name, fields))
-            found[name].__doc__ = ty.docs or found[name].__doc__
+            made = found[ty.python_name] = record_class(ty)
+            self._classes[str(ty), tuple(field.name for field in ty.members)] = made
+            made.__doc__ = ty.docs or made.__doc__
         return found
 
-    def of(self, fields: tuple[str, ...]) -> Any:
-        """The class of records with these fields."""
-        return self._classes.get(fields) or _record_class("Record", fields)
+    def of(self, name: str, fields: tuple[str, ...]) -> Any:
+        """The class of the records with this name and these fields."""
+        return self._classes.get((name, fields)) or _record_class("Record", fields)
+
+
+def record_class(ty: _native.Type) -> Any:
+    """The named-tuple class of a record."""
+    return _record_class(ty.python_name, tuple(field.name for field in ty.members))
 
 
 @functools.cache

@@ -22,6 +22,7 @@ from alongside._cluster.device import Device
 from alongside._cluster.events import dispatcher
 from alongside._colocated import is_colocated
 from alongside._errors import InvalidArgumentError
+from alongside._jax import keys
 from alongside._jax.detect import cuda_ordinal, is_foreign, is_jax
 
 if TYPE_CHECKING:
@@ -244,6 +245,7 @@ class Cluster:
         """
         context = self._context
         resolved = None if sharding is None else context.resolve(sharding)
+        label = keys.label(value)
         if context.pairing is not None and is_jax(value, "Array"):
             from alongside._jax import arrays as jax_arrays
 
@@ -261,7 +263,7 @@ class Cluster:
             if isinstance(value, Array)
             else tensors.from_numpy(tensors.as_numpy(value))
         )
-        return context.array(context.native.put(source, resolved, weak_type))
+        return context.array(context.native.put(source, resolved, weak_type).labelled(label))
 
     def put_shards(self, shape: Iterable[int], sharding: Any, shards: Iterable[Any]) -> Array:
         """Makes an array from one buffer for each device of `sharding`, in the sharding's order.

@@ -15,6 +15,7 @@ from alongside._calls.future import Future
 from alongside._cluster.device import Device, is_device
 from alongside._cluster.events import Dispatcher
 from alongside._errors import InvalidArgumentError
+from alongside._jax import keys
 from alongside._jax.detect import is_foreign, is_jax
 
 if TYPE_CHECKING:
@@ -119,7 +120,8 @@ class Context:
         sharding = getattr(like, "sharding", None)
         resolved = None if sharding is None else self.resolve(sharding)
         weak_type = bool(getattr(like, "weak_type", False))
-        return _native.Spec(tensors.dtype_name(dtype), lengths(shape), resolved, weak_type)
+        spec = _native.Spec(tensors.dtype_name(dtype), lengths(shape), resolved, weak_type)
+        return spec.labelled(keys.label(like))
 
     # The rest is called by the native module. A hook that cannot convert an argument gives a
     # description of it, so that the error can say where it lay and what was expected.
@@ -159,8 +161,8 @@ class Context:
         advice = "; inside `jax.jit`, use the functions from `obj.xla()`"
         return plain_values.describe(value) + (advice if is_jax(value, "core.Tracer") else "")
 
-    def record(self, fields: tuple[str, ...], values: list[Any]) -> Any:
-        return self.records.of(fields)._make(values)
+    def record(self, name: str, fields: tuple[str, ...], values: list[Any]) -> Any:
+        return self.records.of(name, fields)._make(values)
 
     def array(self, native: _native.Array) -> Array:
         return Array._wrap(native, self)

@@ -14,6 +14,7 @@ from alongside import _native
 from alongside._arrays import tensors
 from alongside._arrays.sharding import NamedSharding, Sharding, SingleDeviceSharding
 from alongside._errors import InvalidArgumentError
+from alongside._jax import keys
 from alongside._jax.detect import is_partly_foreign
 
 if TYPE_CHECKING:
@@ -117,8 +118,8 @@ def within_reach(context: Context, array: Any, sharding: _native.Sharding) -> An
 
 def put(context: Context, array: Any) -> _native.Array:
     """Waits for a JAX array, and copies each shard to the device beside it."""
-    array = plain_array(array)
-    spec = context.spec(array)
+    label, array = keys.label(array), plain_array(array)
+    spec = context.spec(array).labelled(label)
     distinct: dict[object, Any] = {}
     key_by_id = {}
     for shard in array.addressable_shards:
@@ -160,11 +161,11 @@ def _is_host_memory(array: Any) -> bool:
 
 def to_jax(array: Array, wanted: Any) -> jax.Array:
     """See `Array.to_jax`."""
-    if array.dtype.kind in "OT":
+    if array.dtype.kind == "O":
         raise InvalidArgumentError(f"JAX has no arrays of {tensors.dtype_name(array.dtype)}")
     made = _by_shard(array) if wanted is None else _resharded(array, wanted)
     if not array.weak_type:
-        return made
+        return keys.restore(made, keys.label(array))
     # JAX has no public function that gives an array a weak type, but the primitive is public.
     weak: jax.Array = convert_element_type_p.bind(
         made, new_dtype=made.dtype, weak_type=True, sharding=None

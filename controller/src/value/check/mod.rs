@@ -12,7 +12,7 @@ use alongside_protocol::{
 use serde::Serialize;
 use smallvec::SmallVec;
 
-pub use self::placeholder::{Placed, Placeholder, check_placeholders};
+pub use self::placeholder::{Choice, Placed, Placeholder, check_placeholders};
 use self::spread::spread;
 use super::checked::{Checked, TensorArgument};
 use super::ser::ToValue;
@@ -241,9 +241,11 @@ impl<'a> Checker<'a> {
             }
             other => return Err(mismatch(other, ty)),
         };
-        if !(self.copies_bytes && *item == Type::U8) {
+        if let Some(cluster) = self.cluster
+            && !(self.copies_bytes && *item == Type::U8)
+        {
             self.list_items += length as u64;
-            self.cluster()?.hosts.limits.check_list_items(self.list_items)?;
+            cluster.hosts.limits.check_list_items(self.list_items)?;
         }
         let packed = match value {
             Value::Bytes(bytes) if *item == Type::U8 => bytes,

@@ -9,13 +9,15 @@ from __future__ import annotations
 import collections
 import difflib
 import functools
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
 from alongside import _native
+from alongside._calls.method import Method
 from alongside._errors import HostLostError, InvalidArgumentError
 from alongside._jax.xla import results
 from alongside._jax.xla.function import Function, FunctionKey, check_jittable, naming_errors
@@ -26,6 +28,10 @@ if TYPE_CHECKING:
 
 # JAX keys its caches by the function, so objects that can share one must.
 _function = functools.lru_cache(maxsize=4096)(Function)
+# Two Python classes can look alike in WIT, and yet convert their values in different ways.
+_functions_of_class: weakref.WeakKeyDictionary[type, Callable[[FunctionKey], Function]] = (
+    weakref.WeakKeyDictionary()
+)
 
 
 def build(obj: Object, specs: Mapping[str, Any]) -> Any:
@@ -69,16 +75,23 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
 
     words, fingerprint = _native.xla_pin(obj._native, ids, placement.count is None)
     obj._context.keep_hosts()
-    record = obj._context.records.of
-    functions = (
-        _function(
-            FunctionKey(fingerprint, cls.name, nth, placement, out_specs.get(name), method, record)
+    functions = []
+    for nth, (name, signature) in enumerate(methods.items()):
+        method = obj[signature.name]
+        converter = None if type(method) is Method else method
+        key = FunctionKey(
+            fingerprint, cls.name, nth, placement, out_specs.get(name), signature, converter
         )
-        for nth, (name, method) in enumerate(methods.items())
-    )
+        functions.append(_function(key) if converter is None else _cache_of(type(obj))(key))
     with jax.ensure_compile_time_eval():
         handle = jax.device_put(np.array(words, np.uint32))
     return _tuple_class(("handle", *methods))(handle, *functions)
+
+
+def _cache_of(cls: type) -> Callable[[FunctionKey], Function]:
+    """The functions that the objects of one loaded class share, whatever their options."""
+    loaded = next(base for base in cls.__mro__ if "_class" in vars(base))
+    return _functions_of_class.setdefault(loaded, functools.lru_cache(maxsize=4096)(Function))
 
 
 @functools.cache

@@ -20,6 +20,7 @@ from alongside._arrays.array import Array
 from alongside._calls.values import describe, simplify
 from alongside._errors import InvalidArgumentError
 from alongside._jax.xla import types
+from alongside._jax.xla.site import Choice
 from alongside._native import PerDevice, Signature, Type
 
 
@@ -43,18 +44,20 @@ jax.tree_util.register_pytree_node(
 
 def flatten(
     signature: Signature, count: int, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> list[Operand]:
-    """The arrays in the arguments of a call on `count` devices, in order."""
+) -> tuple[list[Operand], tuple[Choice, ...]]:
+    """The arrays in the arguments of a call on `count` devices, and their choices, in order."""
     collector = Collector()
     by_path: dict[str, list[Operand]] = {}
     per_device = set()
-    for number, path, device in _native.xla_check(signature, count, collector, args, kwargs):
+    placed, choices = _native.xla_check(signature, count, collector, args, kwargs)
+    for number, path, device in placed:
         value, array, ty = collector.found[number]
         operand = _tensor(path, value, array) if ty.kind == "tensor" else _numbers(path, array, ty)
         by_path.setdefault(path, []).append(operand)
         if device is not None:
             per_device.add(path)
-    return [_stack(same) if path in per_device else same[0] for path, same in by_path.items()]
+    operands = [_stack(same) if path in per_device else same[0] for path, same in by_path.items()]
+    return operands, tuple(choices)
 
 
 class Collector:
@@ -79,6 +82,8 @@ class Collector:
     def simplify(value: Any, kind: str, packed_dtype: str | None) -> Any:
         if kind == "record" and hasattr(value, "_asdict"):
             return dict(value._asdict())
+        if kind == "list" and isinstance(value, jax.Array | np.ndarray) and value.ndim > 1:
+            return list(value)
         return simplify(value, kind, packed_dtype)
 
     describe = staticmethod(describe)
@@ -126,7 +131,9 @@ def _tensor(path: str, value: Any, array: Any) -> Operand:
 
 def _numbers(path: str, array: Any, ty: Type) -> Operand:
     """A scalar or a list, in its own dtype. The handler checks that each number fits its type."""
-    if array.dtype.name in ("float16", "bfloat16"):
+    if array.dtype.name in ("int4", "uint4"):
+        array = array.astype(np.int8)
+    if array.dtype.name in ("float16", "bfloat16", *tensors.NARROW):
         array = array.astype(np.float32)
     if isinstance(array, np.ndarray) and array.dtype.itemsize == 8:
         # NumPy reads only the largest of Python's integers as unsigned, and devices must agree.

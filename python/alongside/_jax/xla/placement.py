@@ -87,11 +87,6 @@ class Placement:
             jax.sharding.get_abstract_mesh(),
             *(jax.typeof(array).sharding.mesh for array in arrays),
         ]
-        if meshes[0].manual_axes:
-            raise InvalidArgumentError(
-                "this cannot be called inside `shard_map`: one call covers all of its devices\n"
-                "  help: call it outside, on the sharded arrays"
-            )
         found = next((mesh for mesh in meshes if mesh.size > 1), None)
         if not self.beside or len(self.beside) == 1 or (found and found.size != self.count):
             self._check_gathering(f"the program's mesh must have the call's {self.count} devices")

@@ -14,7 +14,9 @@ from jax.interpreters import ad, batching, mlir
 from jax.sharding import AbstractMesh, AxisType, Mesh, NamedSharding, PartitionSpec
 
 from alongside import _native
+from alongside._arrays import tensors
 from alongside._errors import InvalidArgumentError
+from alongside._jax.xla import loops, mapped
 from alongside._jax.xla.site import BufferSpec, Site
 
 TARGET = "alongside_call"
@@ -35,6 +37,8 @@ def call(
     name: str, site: Site, mesh: Mesh | AbstractMesh | None, *operands: Any
 ) -> Sequence[jax.Array]:
     """Gives the handle and the results, for the handle and the other operands."""
+    if site.mapped:
+        return _in_shard_map(name, site, *operands)
     if mesh is None:
         return _bind(name, site, 1, site.results, *operands)
     return _on_mesh(name, site, mesh, *operands)
@@ -47,6 +51,14 @@ def _bind(
         *operands, method=name, site=site, ranks=ranks, results=results
     )
     return bound
+
+
+def _in_shard_map(name: str, site: Site, handle: jax.Array, *operands: Any) -> Sequence[jax.Array]:
+    ranks = site.devices or 1
+    rank = [mapped.rank().astype(np.uint32)] if ranks > 1 else []
+    own = tuple(buffer._replace(shape=buffer.shape[1:]) for buffer in site.results)
+    handle, *results = _bind(name, site, ranks, own, handle, *rank, *operands)
+    return handle, *map(mapped.varying, results)
 
 
 def _on_mesh(
@@ -78,8 +90,8 @@ def _on_mesh(
 
     ins = (PartitionSpec(), *map(partition, site.operands))
     outs = (PartitionSpec(), *map(partition, site.results))
-    mapped = jax.shard_map(on_device, mesh=mesh, in_specs=ins, out_specs=outs, check_vma=False)
-    results: Sequence[jax.Array] = mapped(*map(functools.partial(_retyped, mesh), operands, ins))
+    on_all = jax.shard_map(on_device, mesh=mesh, in_specs=ins, out_specs=outs, check_vma=False)
+    results: Sequence[jax.Array] = on_all(*map(functools.partial(_retyped, mesh), operands, ins))
     return results
 
 
@@ -101,9 +113,32 @@ def _retyped(mesh: Mesh | AbstractMesh, operand: Any, spec: PartitionSpec) -> An
 
 def _custom_call(site: Site, ranks: int, results: tuple[BufferSpec, ...]) -> Callable[..., Any]:
     handle = jax.ShapeDtypeStruct((3,), np.uint32)
-    shapes = [handle, *(jax.ShapeDtypeStruct(buffer.shape, buffer.dtype) for buffer in results)]
+    held = ["uint8" if buffer.dtype in tensors.NARROW else buffer.dtype for buffer in results]
+    shapes = [handle, *map(jax.ShapeDtypeStruct, (buffer.shape for buffer in results), held)]
     custom = jax.ffi.ffi_call(TARGET, shapes, has_side_effect=True, input_output_aliases={0: 0})
-    return functools.partial(custom, site=np.int64(_native.xla_site(site, ranks)))
+    key = np.int64(_native.xla_site(site, ranks))
+
+    def run(*operands: Any) -> list[Any]:
+        handle, *made = custom(*map(_as_bytes, operands), site=key)
+        return [handle, *map(_from_bytes, made, (buffer.dtype for buffer in results))]
+
+    return run
+
+
+def _as_bytes(array: Any) -> Any:
+    """A float8 or 4-bit array with a byte for each element. XLA would pack the latter."""
+    if array.dtype.name in tensors.FOUR_BIT:
+        return jax.lax.bitcast_convert_type(array, jax.numpy.uint4).astype(np.uint8)
+    if array.dtype.name in tensors.FLOAT8:
+        return jax.lax.bitcast_convert_type(array, np.uint8)
+    return array
+
+
+def _from_bytes(array: Any, dtype: str) -> Any:
+    if dtype not in tensors.NARROW:
+        return array
+    bits = array.astype(jax.numpy.uint4) if dtype in tensors.FOUR_BIT else array
+    return jax.lax.bitcast_convert_type(bits, tensors.numpy_dtype(dtype))
 
 
 def _abstract_eval(
@@ -162,3 +197,4 @@ _call_p.def_effectful_abstract_eval(_abstract_eval)
 mlir.register_lowering(_call_p, _lower)
 batching.primitive_batchers[_call_p] = _refuse_vmap
 ad.primitive_jvps[_call_p] = _refuse_grad
+loops.keep_calls(_call_p)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 
 class Partitioning(NamedTuple):
@@ -31,6 +31,10 @@ class BufferSpec(NamedTuple):
     partitioning: Partitioning
 
 
+Choice = int | str | tuple[Any, ...]
+"""What a type leaves open: a list's length or a case's index, a string, or a result's keys."""
+
+
 class Site(NamedTuple):
     """A call in a compiled program. It names no object."""
 
@@ -45,3 +49,7 @@ class Site(NamedTuple):
     """Whether its devices are in several processes."""
     operands: tuple[BufferSpec, ...]
     results: tuple[BufferSpec, ...]
+    argument_choices: tuple[Choice, ...]
+    result_choices: tuple[Choice, ...]
+    mapped: bool
+    """Whether it is inside `shard_map`, where no array is a part of a larger one."""
