@@ -320,6 +320,20 @@ def test_jitted_calls_take_and_give_global_arrays(moments, spec):
     assert obj.mean() == [TABLE[it.index].mean(0).tolist() for it in rows.addressable_shards]
 
 
+def test_dicts_and_calls_inside_shard_map_span_processes(cluster):
+    mesh, split = jax.make_mesh((2, 2), ("x", "y")), jax.P("y", "x")
+    tree = {"split": spread(TABLE, mesh, split), "whole": spread(TABLE, mesh, jax.P())}
+    fns = cluster.load(FIXTURES / "trees.wasm").Trees().on(mesh).xla(scale=lambda tree: tree)
+
+    def double(tree):
+        return fns.scale(fns.handle, tree)[1]
+
+    for scaled in jax.jit(double)(tree).values():
+        assert gathered(scaled) == (2 * TABLE).tolist()
+    mapped = jax.shard_map(double, mesh=mesh, in_specs=split, out_specs=split)
+    assert gathered(jax.jit(mapped)({"rows": tree["split"]})["rows"]) == (2 * TABLE).tolist()
+
+
 def test_a_jitted_call_can_have_one_device_in_each_process(counters, moments):
     ends = [jax.devices()[3], jax.devices()[0]]
     fns = counters(0).on(ends).xla()

@@ -69,6 +69,13 @@ def test_inside_shard_map_arrays_are_each_devices_own(beside, guest, kind):
     np.testing.assert_array_equal(got, wanted)
 
 
+def test_inside_pmap_each_device_calls_its_own_instance(cluster):
+    counter = cluster.load("example:counter").Counter(10).on(cluster.devices)
+    fns = counter.xla()
+    totals = jax.pmap(lambda amount: fns.add(fns.handle, amount)[1])(jnp.arange(4))
+    assert totals.tolist() == counter.add(0) == [10, 11, 12, 13]
+
+
 def test_a_mesh_of_one_device_takes_an_object_on_one(cluster):
     counter = cluster.load("example:counter").Counter(0)
     mesh = jax.sharding.Mesh(jax.devices()[:1], ("x",))
@@ -144,6 +151,21 @@ def test_a_differentiated_loop_makes_every_call_once(cluster, loop, transform):
     with jax.disable_jit():
         wanted = transform(loop(in_python))(1.5)
     assert (got, counter.add(0)) == (wanted, totals[-1])
+
+
+def test_a_while_loop_is_refused_where_jax_would_run_its_calls_twice(cluster):
+    counter = cluster.load("example:counter").Counter(0).on(cluster.devices[0])
+    fns = counter.xla()
+
+    def loop(w, add=lambda: fns.add(fns.handle, 1)[1]):
+        return lax.while_loop(lambda s: s[0] < 4, lambda s: (s[0] + 1, s[1] + w * add()), (0, w))[1]
+
+    with refused("counter.add: JAX would make this call again to linearize its `while_loop`"):
+        jax.linearize(loop, 1.0)
+    assert jax.jvp(loop, (1.0,), (1.0,)) == (11, 11)
+    assert jax.grad(lambda w: w * loop(lax.stop_gradient(w)))(1.0) == 1 + 5 + 6 + 7 + 8
+    assert counter.add(0) == 8
+    assert jax.linearize(lambda w: loop(w, lambda: 2), 1.0)[1](1.0) == 9
 
 
 @contextlib.contextmanager

@@ -115,7 +115,7 @@ def _from_torch(tensor: Any, torch: Any) -> NDArray[Any]:
 
     tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
     name = str(tensor.dtype).removeprefix("torch.")
-    if name == "bfloat16" or name in FLOAT8:  # which NumPy's side of DLPack does not know
+    if name == "bfloat16" or name in NARROW:  # which NumPy's side of DLPack does not know
         bits = tensor.view(torch.int16 if name == "bfloat16" else torch.uint8)
         return np.from_dlpack(bits).view(numpy_dtype(name))
     return np.from_dlpack(tensor)

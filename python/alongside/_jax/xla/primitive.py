@@ -197,4 +197,5 @@ _call_p.def_effectful_abstract_eval(_abstract_eval)
 mlir.register_lowering(_call_p, _lower)
 batching.primitive_batchers[_call_p] = _refuse_vmap
 ad.primitive_jvps[_call_p] = _refuse_grad
-loops.keep_calls(_call_p)
+loops.keep_calls_in_scans(_call_p)
+loops.refuse_repeated_loops(_call_p)
