@@ -131,6 +131,9 @@ fn counter(devices: Option<usize>) -> (Handle, i64) {
         participants: devices.map_or(Participants::Alone, |_| Participants::Beside),
         operands: vec![buffer(Shape::scalar(), Partitioning::Whole)],
         results: vec![buffer(Shape::new(devices).unwrap(), Partitioning::Each)],
+        argument_choices: Vec::new(),
+        result_choices: Vec::new(),
+        mapped: false,
     };
     let object = class.create((5,)).unwrap();
     (pin(&object, cluster.devices().clone(), devices.is_none()).unwrap(), site.register())
