@@ -20,6 +20,7 @@ from alongside._calls.future import Future
 from alongside._calls.method import Method
 from alongside._calls.object import Object, uid
 from alongside._calls.snapshot import save_snapshot
+from alongside._calls.stream import Stream
 from alongside._calls.values import Variant, per_device
 from alongside._cluster.cluster import Cluster, Gpu, Instance, Traffic, Usage
 from alongside._cluster.device import Device
@@ -40,16 +41,17 @@ from alongside._errors import (
     PoisonedError,
     TrapError,
 )
-from alongside._guest_api import Tensor, device
+from alongside._guest_api import Tensor, device, place
 
 if TYPE_CHECKING:
+    from alongside import colocated_python as colocated_python
     from alongside import gym as gym
     from alongside import ray as ray
 else:
 
     def __getattr__(name: str) -> object:
         # These need packages that are optional, and slow to import.
-        if name in ("gym", "ray"):
+        if name in ("colocated_python", "gym", "ray"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
@@ -90,6 +92,7 @@ __all__ = [
     "Sharding",
     "SingleDeviceSharding",
     "SplitSharding",
+    "Stream",
     "Tensor",
     "Traffic",
     "TrapError",
@@ -98,6 +101,7 @@ __all__ = [
     "colocated",
     "device",
     "per_device",
+    "place",
     "save_snapshot",
     "uid",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import sys
 from collections.abc import Callable, Iterable
+from types import FrameType
 from typing import Any, TypeVar, overload
 
 _Definition = TypeVar("_Definition", bound=Callable[..., Any])
@@ -17,9 +18,10 @@ def colocated(definition: _Definition, *, packages: Iterable[str] = ()) -> _Defi
 @overload
 def colocated(*, packages: Iterable[str] = ()) -> Callable[[_Definition], _Definition]: ...
 def colocated(definition: Any = None, *, packages: Iterable[str] = ()) -> Any:
-    """Marks a type-annotated class or function as a guest, for `Cluster.load` or `alongside build`.
+    """Marks a class or a function as a guest for `alongside build`, or names its packages.
 
     It stays an ordinary class or function, which can be called and tested in this process.
+    `Cluster.load` needs no mark.
 
     Args:
         packages: What the sandbox must have beside the packages that the guest imports, such as
@@ -30,7 +32,7 @@ def colocated(definition: Any = None, *, packages: Iterable[str] = ()) -> Any:
         raise TypeError(f'`packages` takes names, such as ["numpy"], not {packages!r}')
     caller = sys._getframe(1)
     # Inside a function, annotations can name local classes, which nothing else leads back to.
-    local = {} if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+    local = {} if not caller.f_code.co_flags & inspect.CO_OPTIMIZED else variables_of(caller)
     classes = {name: it for name, it in local.items() if inspect.isclass(it)}
     place = caller.f_code.co_filename, caller.f_globals, classes
 
@@ -41,6 +43,14 @@ def colocated(definition: Any = None, *, packages: Iterable[str] = ()) -> Any:
         return marked
 
     return mark if definition is None else mark(definition)
+
+
+def variables_of(frame: FrameType) -> dict[str, Any]:
+    """A running function's variables."""
+    variables = dict(frame.f_locals)
+    if sys.version_info < (3, 13):  # The frame keeps this copy, which would keep objects alive.
+        frame.f_locals.clear()
+    return variables
 
 
 def is_colocated(value: object) -> bool:
@@ -56,5 +66,5 @@ def surroundings(definition: object) -> tuple[str, dict[str, Any], dict[str, Any
 
 def named_packages(definition: object) -> tuple[str, ...]:
     """What `colocated` was given as `packages`."""
-    names: tuple[str, ...] = vars(definition)[_MARK][-1]
+    names: tuple[str, ...] = vars(definition)[_MARK][-1] if is_colocated(definition) else ()
     return names

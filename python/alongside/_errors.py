@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from alongside._cluster.device import Device
+from alongside._inside.interface import EXCEPTION_MARK
 
 
 class Error(Exception):
@@ -56,9 +57,13 @@ class InvalidResultError(Error):
 
 
 class GuestError(Error):
-    """The guest returned WIT's `err`, which is in `value`."""
+    """The guest returned WIT's `err`, which is in `value`.
+
+    From a Python guest, `value` is a traceback, and the error is also of the class that was raised.
+    """
 
     kind = "guest-error"
+    _raised = ""
 
 
 class TrapError(Error):
@@ -128,6 +133,8 @@ def make(
     error = _BY_KIND[kind](message)
     device, error.class_name, error.method = place
     error.guest_backtrace, error.value, progress = details
+    if isinstance(error, GuestError) and isinstance(error.value, str):
+        error.value, _, error._raised = error.value.partition(EXCEPTION_MARK)
     error.device = None if device is None else Device(device)
     error.progress = {Device(device): state.replace(" ", "-") for device, state in progress}
     return error

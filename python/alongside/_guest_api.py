@@ -2,6 +2,7 @@
 
 from alongside._colocated import colocated
 from alongside._inside import device
+from alongside._inside.placement import Mesh, Sharding, place
 from alongside._inside.tensor import Tensor
 
-__all__ = ["Tensor", "colocated", "device"]
+__all__ = ["Mesh", "Sharding", "Tensor", "colocated", "device", "place"]

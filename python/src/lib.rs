@@ -12,6 +12,7 @@ mod error;
 mod events;
 mod from_python;
 mod future;
+mod marshal;
 mod method;
 mod names;
 mod object;
@@ -47,6 +48,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(run_command, module)?)?;
     module.add_function(wrap_pyfunction!(close_all, module)?)?;
     module.add_function(wrap_pyfunction!(dlpack::set_dlpack_code, module)?)?;
+    module.add_function(wrap_pyfunction!(marshal::read_nodes, module)?)?;
     module.add_function(wrap_pyfunction!(names::find_name, module)?)?;
     module.add_function(wrap_pyfunction!(names::snake_case, module)?)?;
     module.add_function(wrap_pyfunction!(snapshot::join_snapshots, module)?)?;

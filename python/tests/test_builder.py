@@ -13,10 +13,9 @@ import pytest
 
 import alongside
 from alongside._builder import componentize, world
-from alongside._builder.capture import Capture
 from alongside._builder.derive import derive
 from alongside._builder.errors import BuildError
-from alongside._builder.guest import Guest
+from alongside._builder.guest import Guest, capture
 from alongside._builder.progress import progress
 from alongside._packages import store
 
@@ -54,7 +53,7 @@ def packages(definition):
 
 
 def steps(definition):
-    return Capture([derive(definition)]).steps
+    return capture([derive(definition)]).steps
 
 
 @pytest.mark.parametrize(
@@ -98,14 +97,16 @@ def test_an_annotation_becomes_its_wit(script, annotation, wit):
         (function("() -> int", "next(G)", "G = (it for it in [1])"), "global `G`, which cannot"),
     ],
 )
-def test_a_mistake_is_explained_before_building(cluster, script, source, said):
-    with pytest.raises(alongside.InvalidComponentError, match=f"(?s){said}.*help|help.*{said}"):
-        cluster.load(script(source))
+def test_a_mistake_in_a_standalone_component_is_explained_before_building(script, source, said):
+    with pytest.raises(BuildError, match=f"(?s){said}.*help|help.*{said}"):
+        Guest([derive(script(source))], None)
 
 
-def test_an_unmarked_class_is_told_how_to_become_a_guest(cluster):
-    with pytest.raises(alongside.InvalidArgumentError, match=r"@alongside\.colocated"):
-        cluster.load(dict)
+def test_loading_explains_a_mistake_too(cluster, script):
+    with pytest.raises(alongside.InvalidComponentError, match="`absent_module`, which is not"):
+        cluster.load(script(function("()", "import absent_module")))
+    with pytest.raises(alongside.InvalidArgumentError, match="a class, a function, or"):
+        cluster.load(3)
 
 
 def test_an_impossible_import_is_traced_through_modules(script, tmp_path):

@@ -7,9 +7,9 @@ import types
 
 import pytest
 
-from alongside._builder.capture import Capture
 from alongside._builder.derive import derive
 from alongside._builder.errors import BuildError
+from alongside._builder.guest import capture
 from alongside._inside import program
 
 
@@ -21,7 +21,7 @@ def answer(tmp_path, monkeypatch):
         path = tmp_path / "script.py"
         guest = f"@alongside.colocated\ndef guest() -> int:\n    return {expression}\n"
         path.write_text(f"import alongside\n{textwrap.dedent(source)}\n{guest}")
-        steps = Capture([derive(runpy.run_path(str(path))["guest"])]).steps
+        steps = capture([derive(runpy.run_path(str(path))["guest"])]).steps
         module = types.ModuleType("__guest__")
         monkeypatch.setitem(sys.modules, module.__name__, module)
         program.follow(steps, vars(module))
@@ -75,3 +75,81 @@ def test_a_class_without_methods_is_not_taken_for_another_of_its_name(answer):
 def test_a_class_whose_statement_is_in_doubt_is_refused(answer):
     with pytest.raises(BuildError, match="`Kind` is defined on each of the lines"):
         answer("if True:\n    class Kind: ...\nelse:\n    class Kind: ...", "Kind")
+
+
+SCRIPTS = {
+    "lambdas on one line": ("F, G = lambda x: x + 1, lambda x: lambda: x * 2", "F(1), G(4)()"),
+    "closures": (
+        """
+        def counter(n):
+            def step():
+                nonlocal n
+                n += 1
+            return step, lambda: n
+        (STEP, READ), (_, OTHER) = counter(1), counter(7)
+        """,
+        "STEP(), READ(), OTHER()",
+    ),
+    "a default from a loop": (
+        "for k in (1, 2):\n    if k == 1:\n        def first(x=k): return x",
+        "first()",
+    ),
+    "wrapped by hand": (
+        """
+        import functools
+        def twice(f):
+            @functools.wraps(f)
+            def wrapper(x): return f(f(x))
+            return wrapper
+        def inc(x): return x + 1
+        other, cached = twice(inc), functools.cache(inc)
+        def dec(x): return x - 1
+        dec = twice(dec)
+        """,
+        "inc(0), other(0), dec(0), cached(0), cached.cache_info().misses",
+    ),
+    "a decorator without wraps": (
+        "def loud(f): return lambda: f().upper()\n@loud\ndef say(): return 'a'",
+        "say()",
+    ),
+    "patched in": (
+        """
+        class A:
+            def f(self): return 1
+        def g(self): return 2
+        A.f, A.h = g, lambda self: 3
+        A.p = property(g)
+        """,
+        "A().f(), A().h(), A().p",
+    ),
+    "singledispatch": (
+        """
+        import functools
+        @functools.singledispatch
+        def show(x): return "any"
+        @show.register
+        def _(x: int): return "int"
+        @show.register(str)
+        def _(x): return "str"
+        """,
+        "show(1), show('a'), show(None)",
+    ),
+    "factories": (
+        """
+        import collections, enum, threading, typing
+        P = collections.namedtuple("P", "x y", defaults=[2])
+        Color, T, LOCK = enum.Enum("Color", "RED BLUE"), typing.TypeVar("T"), threading.Lock()
+        class Box(typing.Generic[T]): size = 3
+        """,
+        "tuple(P(1)), P._fields, Color(2).name, Box.size, LOCK.locked()",
+    ),
+    "a function's attribute": ("def f(): return f.calls\nf.calls = 4", "f()"),
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_what_a_script_has_made_gives_the_scripts_own_answer(answer, name):
+    source, expression = SCRIPTS[name]
+    namespace = {}
+    exec(textwrap.dedent(source), namespace)
+    assert answer(source, expression) == eval(expression, namespace)

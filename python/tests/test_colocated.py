@@ -183,7 +183,7 @@ def test_generated_code_can_import_the_standard_library(bench):
     code = "import shlex, sqlite3; print('é'.encode('cp437'), shlex.split('a b'))"
     assert bench.run(code) == "b'\\x82' ['a', 'b']\n"
     names = ["argparse", "asyncio", "email.parser", "gzip", "sysconfig", "tomllib", "unittest"]
-    assert bench.unimportable([*names, "uuid", "zoneinfo", "ssl", "numpy"]) == ["ssl", "numpy"]
+    assert bench.unimportable([*names, "uuid", "zoneinfo", "ssl", "numpy"]) == ["numpy"]
 
 
 def test_pure_python_packages_and_submodules_come_along(bench):

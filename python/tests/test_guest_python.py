@@ -95,8 +95,8 @@ RECURSIONS = {
     "yield from": "def g(n):\n if n: yield from g(n - 1)\n yield 1\nf = lambda n: next(g(n)) * n",
     "map": "def f(n): return n and max(map(f, [n - 1])) + 1",
     "call": "class F:\n def __call__(self, n): return n and self(n - 1) + 1\nf = F()",
-    "sort key": "def f(n):\n out = [0]\n n and sorted([n - 1], key=lambda m: out.append(f(m) + 1))\n"
-    " return out[-1]",
+    "sort key": "def f(n):\n out = [0]\n"
+    " n and sorted([n - 1], key=lambda m: out.append(f(m) + 1))\n return out[-1]",
 }
 
 

@@ -1,4 +1,4 @@
-"""A guest's interface, from its annotations."""
+"""Types in WIT, from annotations."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from collections import abc
 from typing import Any
 
 from alongside._builder.errors import BuildError
-from alongside._colocated import surroundings
+from alongside._builder.origins import origin as origin_of
 from alongside._inside.interface import RESHARD_HOOK, Export, Function, Parameter, Type
 from alongside._inside.tensor import Tensor
 
@@ -42,12 +42,13 @@ def wit_name(name: str) -> str:
 def docs(definition: Any) -> str:
     """Its docstring, unless that is one that `dataclass`, `NamedTuple` or `Enum` made up."""
     text = inspect.cleandoc(definition.__doc__ or "")
-    return "" if text.startswith((f"{definition.__name__}(", "An enumeration.")) else text
+    made_up = f"{getattr(definition, '__name__', '')}(", "An enumeration."
+    return "" if text.startswith(made_up) else text
 
 
 def derive(definition: Any) -> Export:
-    """What a colocated class or function exports."""
-    reader = _Reader(definition)
+    """What a class or a function exports from a standalone component, where all has a type."""
+    reader = Reader(definition, converts=True)
     name = definition.__name__
     if not inspect.isclass(definition):
         function = reader.function(definition, name, name, "function")
@@ -62,17 +63,43 @@ def derive(definition: Any) -> Export:
         if is_static or (callable(member) and inspect.isfunction(inspect.unwrap(member))):
             role = "static" if is_static else "method"
             functions.append(reader.function(getattr(definition, key), key, f"{name}.{key}", role))
-    if not isinstance(members.get(RESHARD_HOOK), staticmethod | classmethod | None):
-        raise BuildError(f"`{name}.{RESHARD_HOOK}` has no instance", "make it a `@classmethod`")
+    check_reshard_hook(definition)
     return Export(definition, wit_name(name), tuple(functions), docs(definition))
 
 
-class _Reader:
-    def __init__(self, definition: Any) -> None:
-        _, self._globals, classes = surroundings(definition)
-        self._module = definition.__module__
-        self._locals = {**classes, definition.__name__: definition}
+def check_reshard_hook(cls: type) -> None:
+    hook = inspect.getattr_static(cls, RESHARD_HOOK, None)
+    if not isinstance(hook, staticmethod | classmethod | None):
+        problem = f"`{cls.__name__}.{RESHARD_HOOK}` has no instance"
+        raise BuildError(problem, "make it a `@classmethod`")
+
+
+class Reader:
+    """Reads the annotations of one class or function.
+
+    Args:
+        converts: Whether a value may become another kind of thing, as a generator or a subclass
+            of a dataclass does. If not, annotations that allow such values have no type.
+    """
+
+    def __init__(self, definition: Any, *, converts: bool) -> None:
+        _, self._globals, enclosing = origin_of(definition)
+        self._module = getattr(definition, "__module__", None)
+        named = {name: value for name, value in enclosing.items() if _is_type(value)}
+        self._locals = {**named, getattr(definition, "__name__", ""): definition}
+        self._converts = converts
         self._open: list[type] = []
+
+    def can_read(self, function: Any) -> bool:
+        """Whether its annotations are known to describe it. A decorator may have changed it."""
+        plain = getattr(function, "__func__", function) if inspect.ismethod(function) else function
+        if self._converts:
+            return inspect.isfunction(inspect.unwrap(plain))
+        return inspect.isfunction(plain) and not hasattr(plain, "__wrapped__")
+
+    def streams(self, function: Any) -> bool:
+        is_generator = inspect.isgeneratorfunction(function) and not self._converts
+        return is_generator or inspect.isasyncgenfunction(function)
 
     def constructor(self, cls: Any) -> Function:
         if cls.__init__ is object.__init__:
@@ -82,20 +109,29 @@ class _Reader:
     def function(self, function: Any, name: str, where: str, role: Any) -> Function:
         if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
             raise BuildError(f"`{where}` is `async`", "make it a plain `def`; callers can `submit`")
-        signature = inspect.signature(function)
-        declared = list(signature.parameters.values())[role in ("constructor", "method") :]
-        parameters = tuple(self._parameter(it, function, where) for it in declared)
+        parameters = self.parameters(function, where, role)
         if role == "constructor":
             return Function(name, role, role, parameters, Type("none"), docs(function))
+        result = self.result(function, where)
+        return Function(name, wit_name(name), role, parameters, result, docs(function))
+
+    def parameters(self, function: Any, where: str, role: str) -> tuple[Parameter, ...]:
+        declared = list(inspect.signature(function).parameters.values())
+        has_receiver = role in ("constructor", "method")
+        if has_receiver and declared and declared[0].kind is not inspect.Parameter.VAR_POSITIONAL:
+            del declared[0]
+        return tuple(self._parameter(each, function, where) for each in declared)
+
+    def result(self, function: Any, where: str) -> Type:
+        signature = inspect.signature(function)
         if signature.return_annotation is signature.empty:
             raise BuildError(
                 f"`{where}` has no annotation for its result",
                 "add one, such as `-> None`; a method whose name starts with `_` is not exported",
             )
         place = f"the result of `{where}`"
-        result = self._resolve(signature.return_annotation, function, place)
-        ty = Type("none") if result is type(None) else self._type(result, place)
-        return Function(name, wit_name(name), role, parameters, ty, docs(function))
+        result = self.resolve(signature.return_annotation, function, place)
+        return Type("none") if result is type(None) else self._type(result, place)
 
     def _parameter(self, parameter: inspect.Parameter, function: Any, where: str) -> Parameter:
         name, default = parameter.name, parameter.default
@@ -104,7 +140,7 @@ class _Reader:
             raise BuildError(f"{place} takes any number of arguments", "take a list or a dict")
         if parameter.annotation is parameter.empty:
             raise BuildError(f"{place} has no annotation", f"add one, such as `{name}: int`")
-        ty = self._type(self._resolve(parameter.annotation, function, place), place)
+        ty = self._type(self.resolve(parameter.annotation, function, place), place)
         has_default = default is not parameter.empty
         positional_only = parameter.kind is parameter.POSITIONAL_ONLY
         if has_default and default is not None and (ty.kind == "option" or positional_only):
@@ -116,7 +152,7 @@ class _Reader:
             ty = ty if ty.kind == "option" else Type("option", (ty,))
         return Parameter(name, ty, has_default and default is not None, positional_only)
 
-    def _resolve(self, annotation: Any, owner: Any, place: str) -> Any:
+    def resolve(self, annotation: Any, owner: Any, place: str) -> Any:
         """Evaluates the strings in an annotation, where its function or class was written."""
         if owner.__module__ == self._module:
             scopes = self._globals, self._locals
@@ -145,6 +181,8 @@ class _Reader:
             return self._type(origin.__value__[arguments], place)
         if (numpy := sys.modules.get("numpy")) and (origin or annotation) is numpy.ndarray:
             return Type("ndarray")
+        if not self._converts and _allows_other_kinds(origin or annotation):
+            raise BuildError(f"{place} allows values of several kinds", _SUPPORTED)
         if origin is None and inspect.isclass(annotation):
             if annotation in _PLAIN:
                 return Type(_PLAIN[annotation])
@@ -176,7 +214,7 @@ class _Reader:
             owner = next((it for it in cls.__mro__ if name in inspect.get_annotations(it)), None)
             if owner is None:
                 raise BuildError(f"{place} has no annotation", "use `typing.NamedTuple`")
-            annotation = self._resolve(inspect.get_annotations(owner)[name], owner, place)
+            annotation = self.resolve(inspect.get_annotations(owner)[name], owner, place)
             parts.append(self._type(annotation, place))
         self._open.pop()
         return self._named("record", cls, tuple(parts), names)
@@ -185,3 +223,13 @@ class _Reader:
         if not members:
             raise BuildError(f"`{cls.__name__}` has no members", "give it at least one")
         return Type(kind, parts, cls, wit_name(cls.__name__), tuple(members))
+
+
+def _is_type(value: Any) -> bool:
+    return inspect.isclass(value) or type(value).__module__ in ("typing", "types")
+
+
+def _allows_other_kinds(cls: Any) -> bool:
+    if dataclasses.is_dataclass(cls) or hasattr(cls, "_fields"):
+        return bool(type.__subclasses__(cls)) or hasattr(cls, "__post_init__")
+    return getattr(cls, "__module__", "") == abc.__name__

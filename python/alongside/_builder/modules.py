@@ -9,6 +9,18 @@ from alongside._builder import imports
 from alongside._builder.errors import BuildError
 from alongside._builder.locations import Location, Locator, is_native
 
+INSTEAD_OF_JAX = """\
+in a sandbox, each array is one device's shard, as a NumPy array, so write the code for that shard:
+    jnp.sin(x)                                     ->  np.sin(x)
+    jax.tree.map(f, tree)                          ->  {key: f(leaf) for key, leaf in tree.items()}
+    [f(s.data) for s in x.addressable_shards]      ->  f(x)
+    jax.device_put(y, x.sharding), jax.make_array_from_single_device_arrays(...)  ->  y"""
+
+_CONTROLLERS_OWN = {
+    **dict.fromkeys(["jax", "jaxlib"], INSTEAD_OF_JAX),
+    "ray": "call other objects from the controller, and pass their results as arguments",
+}
+
 
 class Modules:
     def __init__(self) -> None:
@@ -36,6 +48,11 @@ class Modules:
 
     def add(self, name: str, chain: str, needed: bool) -> None:
         top = name.partition(".")[0]
+        if top in _CONTROLLERS_OWN:
+            if needed:
+                problem = f"{chain} uses `{top}`, which cannot run in a sandbox"
+                raise BuildError(problem, _CONTROLLERS_OWN[top])
+            return
         location = self.locator.find(top)
         if location is None and needed:
             raise BuildError(f"{chain} uses `{top}`, which is not installed", "install it with pip")

@@ -17,8 +17,8 @@ _PLAIN = {
 
 def describe(export: Export) -> str:
     if not export.is_class:
-        function = _signature(0, export.functions[0], None)
-        return json.dumps({"docs": "", "classes": [], "functions": [function]})
+        listed = [_signature(nth, each, None) for nth, each in enumerate(export.functions)]
+        return json.dumps({"docs": "", "classes": [], "functions": listed})
     state, nothing = Type("bytes"), Type("none")
 
     def restorer(name: str, parameter: str, ty: Type) -> Function:

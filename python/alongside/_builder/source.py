@@ -5,15 +5,20 @@ import __future__
 
 import ast
 import dis
+import enum
+import functools
 import inspect
 import linecache
 import re
+import sys
 import tokenize
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
+from alongside._builder import imports
 from alongside._builder.errors import BuildError
+from alongside._inside.functions import Code
 
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _OF_EVERY_MODULE = ("__name__", "__doc__", "__annotations__", "__builtins__", "__spec__")
@@ -24,7 +29,7 @@ def functions_of(definition: Any) -> list[Any]:
     members = vars(definition).values() if inspect.isclass(definition) else [definition]
     inner: list[Any] = [it.fget if isinstance(it, property) else it for it in members]
     plain = [inspect.unwrap(it) for it in inner if callable(it) or isinstance(it, classmethod)]
-    name = definition.__qualname__
+    name = getattr(definition, "__qualname__", "")
     return [it for it in plain if inspect.isfunction(it) and it.__qualname__.startswith(name)]
 
 
@@ -48,10 +53,99 @@ def find(definition: Any, filename: str, namespace: dict[str, Any]) -> Source:
             starts = [it for it in starts if line is not None and it >= line - 1]
         if starts and (found := _statement(lines, starts[0])):
             return Source(found[0], file, found[1])
-    raise BuildError(
-        f"the source of `{name}` cannot be found",
-        "write it with `def` or `class`, in a file or a notebook's cell",
+    if made := _factory_call(definition):
+        return Source(f"{name} = {made}\n", f"<{name}>", 1)
+    raise _not_found(name)
+
+
+def _factory_call(cls: Any) -> str | None:
+    """The call that makes a named tuple or an enum which no `class` statement made."""
+    bases, name = list(getattr(cls, "__bases__", ())), cls.__name__
+    if bases == [tuple] and hasattr(cls, "_fields"):
+        module, factory = "collections", "namedtuple"
+        arguments = cls._fields, list(cls._field_defaults.values())
+        pattern = "{!r}, defaults={!r}, rename=True"
+    elif len(bases) == 1 and bases[0].__module__ == "enum" and issubclass(cls, enum.Enum):
+        module, factory = "enum", bases[0].__name__
+        arguments = list(cls.__members__), [member.value for member in cls.__members__.values()]
+        pattern = "dict(zip({!r}, {!r}))"
+    else:
+        return None
+    try:
+        ast.literal_eval(repr(arguments))
+    except (ValueError, SyntaxError):
+        return None
+    return f"__import__({module!r}).{factory}({name!r}, {pattern.format(*arguments)})"
+
+
+def _not_found(name: str) -> BuildError:
+    return BuildError(
+        f"the source of `{name}` cannot be found", "write it in a file or a notebook's cell"
     )
+
+
+def makes_again(text: str, function: Any) -> bool:
+    """Whether running a `def` again gives this function, and is the way to its decorators."""
+    node: Any = ast.parse(text).body[0]
+    node = node.body[0] if isinstance(node, ast.If) else node
+    is_wrapped = hasattr(function, "__wrapped__")
+    if node.decorator_list and (is_wrapped or not function.__closure__):
+        return True
+    defaults = filter(None, [*node.args.defaults, *node.args.kw_defaults])
+    is_simple = all(isinstance(default, ast.Constant) for default in defaults)
+    return is_simple and not is_wrapped and "<locals>" not in function.__qualname__
+
+
+def code_of(code: CodeType, qualname: str) -> Code:
+    """A function's own text, without its decorators."""
+    return _code_of(code, code.co_filename, getattr(code, "co_qualname", qualname))
+
+
+@functools.lru_cache(maxsize=1024)
+def _code_of(code: CodeType, filename: str, qualname: str) -> Code:
+    lines = linecache.getlines(filename)
+    found: list[Any] = [
+        node
+        for node in _functions_in("".join(lines))
+        if getattr(node, "name", "<lambda>") == code.co_name
+        and (getattr(node, "decorator_list", None) or [node])[0].lineno == code.co_firstlineno
+    ]
+    if not found or (len(found) > 1 and not hasattr(code, "co_positions")):
+        raise _not_found(qualname)
+    owners = re.findall(r"(?:^|(?<=\.))(\w+)\.(?!<locals>)", qualname)
+    owner = owners[-1] if owners else ""
+    node = found[0] if len(found) == 1 else max(found, key=functools.partial(_fit, code))
+    if isinstance(node, ast.Lambda):
+        text = f"({ast.get_source_segment(''.join(lines), node)})"
+        return Code(text, filename, node.lineno, code.co_freevars, owner)
+    opening = "if True:\n" if node.col_offset else ""
+    text = opening + "".join(lines[node.lineno - 1 : node.end_lineno])
+    return Code(text, filename, node.lineno - bool(opening), code.co_freevars, owner)
+
+
+@functools.lru_cache(maxsize=16)
+def _functions_in(text: str) -> list[ast.AST]:
+    kinds = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+    try:
+        return [node for node in ast.walk(ast.parse(text)) if isinstance(node, kinds)]
+    except SyntaxError:
+        return []
+
+
+def _fit(code: Any, node: Any) -> tuple[int, tuple[int, int]]:
+    """Is greatest for the innermost lambda whose body holds the code's instructions."""
+    body = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    spans = [span for span in code.co_positions() if None not in span]
+    return sum(start <= (a, c) and (b, d) <= end for a, b, c, d in spans), start
+
+
+def modules_named(text: str, scope: dict[str, Any]) -> Iterator[str]:
+    """`import xml.dom` binds only `xml`, and it is the use that shows what else is wanted."""
+    for first, rest in re.findall(r"(?<![\w.])(\w+)((?:\.\w+)+)", text):
+        if inspect.ismodule(scope.get(first)):
+            names = imports.prefixes(scope[first].__name__ + rest)
+            yield from (name for name in names if name in sys.modules)
 
 
 def _places(
@@ -127,23 +221,30 @@ def _is_one_statement(source: str) -> bool:
     return len(body) == 1 and (not isinstance(body[0], ast.If) or len(body[0].body) == 1)
 
 
-def global_names(source: str) -> Iterator[tuple[str, bool]]:
-    """Each global that `source` reads, and whether the statement itself does, before any call."""
-
-    def walk(code: CodeType, at_once: bool) -> Iterator[tuple[str, bool]]:
-        stored = set()
-        for it in dis.get_instructions(code):
-            if it.opname == "STORE_NAME":
-                stored.add(it.argval)
-            elif it.opname in _LOADS and it.argval not in {*stored, *_OF_EVERY_MODULE}:
-                yield it.argval, at_once
-        for inner in code.co_consts:
-            if isinstance(inner, CodeType):
-                is_called = inner.co_flags & inspect.CO_OPTIMIZED and inner.co_name[0] != "<"
-                yield from walk(inner, at_once and not is_called)
-
+def compiled(text: str) -> CodeType:
     try:
-        code = compile(source, "<guest>", "exec", __future__.annotations.compiler_flag)
+        code: CodeType = compile(text, "<guest>", "exec", __future__.annotations.compiler_flag)
+        return code
     except SyntaxError as error:
         raise BuildError(f"{error.msg}", "keep state in the class, or in a global") from None
-    return walk(code, True)
+
+
+def global_names(code: CodeType, at_once: bool = True) -> Iterator[tuple[str, bool]]:
+    """Each global that `code` reads, and whether it does so itself, and not in a later call."""
+    stored = set()
+    for step in dis.get_instructions(code):
+        if step.opname == "STORE_NAME":
+            stored.add(step.argval)
+        elif step.opname in _LOADS and step.argval not in {*stored, *_OF_EVERY_MODULE}:
+            yield step.argval, at_once
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            is_called = inner.co_flags & inspect.CO_OPTIMIZED and inner.co_name[0] != "<"
+            yield from global_names(inner, at_once and not is_called)
+
+
+def assigned_globals(code: CodeType) -> set[str]:
+    steps = dis.get_instructions(code)
+    own = {step.argval for step in steps if step.opname in ("STORE_GLOBAL", "DELETE_GLOBAL")}
+    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return own.union(*map(assigned_globals, inner))

@@ -38,11 +38,11 @@ world guest {{
 def wit(exports: list[Export]) -> str:
     """The world. Every result is a `result`, whose `err` is an exception's traceback."""
     named = _named_types(exports)
-    definitions = [*(it.cls for it in named), *(it.definition for it in exports)]
-    _check_distinct("the guest", [it.__name__ for it in definitions], ["tensor"])
+    names = [*(ty.cls.__name__ for ty in named), *(export.wit_name for export in exports)]
+    _check_distinct("the guest", names, ["tensor"])
     lines = [_definition(it) for it in named]
     for export in exports:
-        lines += _resource(export) if export.is_class else [_function(export.functions[0])]
+        lines += _resource(export) if export.is_class else list(map(_function, export.functions))
     return _WORLD.format(items="\n".join(f"    {line}" for line in lines))
 
 
@@ -53,7 +53,7 @@ def docs_section(exports: list[Export]) -> bytes:
         owner = export.wit_name
         items[owner] = export.docs
         for it in export.functions:
-            special = {"function": owner, "constructor": f"[constructor]{owner}"}
+            special = {"function": it.wit_name, "constructor": f"[constructor]{owner}"}
             items[special.get(it.role, f"[{it.role}]{owner}.{it.wit_name}")] = it.docs
     lines = [
         json.dumps({"item": item, "docs": text}) + "\n" for item, text in items.items() if text
@@ -89,7 +89,7 @@ def _definition(ty: Type) -> str:
 def _resource(export: Export) -> list[str]:
     constructor, *methods = export.functions
     taken = [export.wit_name, SAVE, RESTORE, RESHARD]
-    _check_distinct(f"`{export.definition.__name__}`", [it.name for it in methods], taken)
+    _check_distinct(f"`{export.definition.__name__}`", [each.wit_name for each in methods], taken)
     made = f"result<%{export.wit_name}, string>"
     members = [
         f"constructor({_parameters(constructor)}) -> {made};",

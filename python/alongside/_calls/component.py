@@ -6,7 +6,7 @@ from typing import Any
 
 from alongside import _native
 from alongside._calls import object as objects
-from alongside._calls.signatures import for_inspect
+from alongside._calls.signatures import for_inspect, is_public
 from alongside._cluster.context import Context
 from alongside._errors import InvalidArgumentError, UnknownNameError
 
@@ -96,6 +96,7 @@ def _listing(classes: list[_native.ClassSignature], functions: list[_native.Sign
     for cls in classes:
         arguments = for_inspect(cls.constructor) if cls.constructor else ""
         lines.append(f"class {cls.python_name}{arguments}")
-        lines += [f"    {method.python_name}{for_inspect(method)}" for method in cls.methods]
+        methods = filter(is_public, cls.methods)
+        lines += [f"    {method.python_name}{for_inspect(method)}" for method in methods]
     lines += [f"{function.python_name}{for_inspect(function)}" for function in functions]
     return "\n".join(lines)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from alongside import _native
 from alongside._calls.method import Method, Options, Origin, as_tuple, merged
-from alongside._calls.signatures import for_inspect
+from alongside._calls.signatures import for_inspect, is_public
 from alongside._calls.snapshot import Saved, Snapshotter, source
+from alongside._calls.stream import StreamingMethod, returns_stream
 from alongside._cluster.context import Context
 from alongside._cluster.device import Device
 from alongside._errors import InvalidArgumentError, UnknownNameError
@@ -111,17 +112,25 @@ class Object:
 
     def __getitem__(self, name: str) -> Method:
         """The guest's method of this name, even if that is `close` or a keyword."""
+        return self._method(name)
+
+    def _method(self, name: str) -> Method:
         try:
             native = self._native.method(name)
         except InvalidArgumentError as error:
             raise UnknownNameError(str(error)) from None
         ids = None if self._devices is None else as_tuple(self._context.placement(self._devices))
-        return Method(native, Origin(self._context, native.signature(), ids))
+        origin = Origin(self._context, native.signature(), ids)
+        if returns_stream(origin.signature):
+            return StreamingMethod.of(
+                native, origin, self._native, isinstance(self._devices, Device)
+            )
+        return Method(native, origin)
 
     def __getattr__(self, name: str) -> Method:
         if name.startswith("_") or name in _native.RESERVED:
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return self[name]
+        return self._method(name)
 
     def __enter__(self: _Self) -> _Self:
         return self
@@ -191,7 +200,7 @@ def define(
         __init__.__doc__ = declared.constructor.docs
         vars(__init__)["__signature__"] = for_inspect(declared.constructor, with_self=True)
     namespace = {
-        **{method.python_name: _Unbound(method) for method in declared.methods},
+        **{method.python_name: _Unbound(method) for method in filter(is_public, declared.methods)},
         "__init__": __init__,
         "__doc__": declared.docs,
         "__module__": "alongside",

@@ -18,6 +18,12 @@ _ANNOTATIONS = {
 }
 
 
+def is_public(method: Signature) -> bool:
+    """Whether it is the user's own, and not one through which a stream or an attribute is read."""
+    own = ("alongside-next", "alongside-stream-close", "alongside-attribute")
+    return not method.name.endswith(own)
+
+
 def for_inspect(signature: Signature, *, with_self: bool = False) -> inspect.Signature:
     """The signature with Python's names and types."""
     either = inspect.Parameter.POSITIONAL_OR_KEYWORD

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypedDict, TypeVar, overload
 
 from alongside import _native
 from alongside._arrays import tensors
@@ -16,17 +16,20 @@ from alongside._arrays.sharding import lengths
 from alongside._builder.progress import progress
 from alongside._calls.component import Component
 from alongside._calls.method import Path
-from alongside._calls.object import Object
 from alongside._cluster.context import Context
 from alongside._cluster.device import Device
 from alongside._cluster.events import dispatcher
-from alongside._colocated import is_colocated
 from alongside._errors import InvalidArgumentError
 from alongside._jax import keys
 from alongside._jax.detect import cuda_ordinal, is_foreign, is_jax
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+    from alongside._guests.typing import ClassOf, LoadedClass, LoadedFunction
+
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 class HostSettings(TypedDict, total=False):
@@ -208,31 +211,31 @@ class Cluster:
     @overload
     def load(self, component: Path | bytes) -> Component: ...
     @overload
-    def load(self, component: type) -> type[Object]: ...
+    def load(  # type: ignore[overload-overlap]
+        self, component: ClassOf[_Parameters, _Result]
+    ) -> LoadedClass[_Parameters, _Result]: ...
     @overload
-    def load(self, component: Callable[..., Any]) -> Any: ...
+    def load(self, component: Callable[_Parameters, Any]) -> LoadedFunction[_Parameters]: ...
     def load(self, component: Any) -> Any:
         """Loads a component from a file or from bytes, or a bundled one such as "example:counter".
 
-        Given a class or a function that is marked `@alongside.colocated`, this returns that
-        class or function as a component would hold it.
+        Given a class or a function, this returns it as a component would hold it.
 
         A component is compiled once, and so is a Python interpreter for each set of third-party
         packages. Both are kept on disk for later runs.
         """
-        if is_colocated(component):
-            from alongside._calls import annotated
+        if callable(component):
+            from alongside._guests import loading
 
-            return annotated.load(component, self._settings, self._context)
+            return loading.load(component, self._settings, self._context)
         native = self._context.native
         with progress("Compiling"):
             if isinstance(component, bytes | bytearray | memoryview):
                 return Component(native.load_bytes(bytes(component)), self._context)
             if isinstance(component, str | os.PathLike):
                 return Component(native.load(component), self._context)
-        hint = "\n  help: mark it with `@alongside.colocated`" if callable(component) else ""
         raise InvalidArgumentError(
-            f"expected a component's path or bytes, but got {component!r}{hint}"
+            f"expected a class, a function, or a component's path or bytes, but got {component!r}"
         )
 
     def put(self, value: Any, sharding: Any = None) -> Array:

@@ -45,6 +45,8 @@ class Context:
         self.events = events
         self.pairing = None if pairing is None else tuple(pairing)
         self.hosts: Hosts | None = None
+        self.scripts: dict[int, list[Any]] = {}
+        """The loaded Python functions that others may share globals with, by their module."""
         self.records = plain_values.Records()
         self._ids = {device: nth for nth, device in enumerate(self.pairing or ())}
         self.foreign = frozenset(nth for device, nth in self._ids.items() if is_foreign(device))

@@ -24,12 +24,13 @@ def install() -> None:
 
 def compile_once(source: str | bytes, filename: str, line: int = 1, flags: int = 0) -> CodeType:
     """Compiles a text that starts at `line` of its file, unless an earlier instance has."""
-    if (filename, line) in bytecode:
-        code: CodeType = marshal.loads(bytecode[filename, line])
+    key = filename, line, hash(source)
+    if key in bytecode:
+        code: CodeType = marshal.loads(bytecode[key])
         return code
     padded = "\n" * (line - 1) + source if isinstance(source, str) else source
     compiled: CodeType = compile(padded, filename, "exec", flags, dont_inherit=True)
-    bytecode[filename, line] = marshal.dumps(compiled)
+    bytecode[key] = marshal.dumps(compiled)
     return compiled
 
 

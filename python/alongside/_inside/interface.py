@@ -8,6 +8,19 @@ from typing import Any, Literal, NamedTuple
 SAVE, RESTORE, RESHARD = "alongside-save", "alongside-restore", "alongside-reshard"
 RESHARD_HOOK = "__reshard__"
 
+# The exports by which a controller reads a stream, reaches an attribute, and calls a function that
+# it has sent.
+NEXT, CLOSE_STREAM = "alongside-next", "alongside-stream-close"
+ATTRIBUTE, RUN = "alongside-attribute", "alongside-run"
+
+EXCEPTION_MARK = "\0alongside-exception:"
+"""In an `err`, this parts the traceback from the exception as data."""
+
+MARSHAL_VERSION = 2
+
+MAX_DEPTH = 100
+"""How deep a result without a type may be nested."""
+
 
 class Type(NamedTuple):
     """An annotation. A record or an enum has its class, its name in WIT and its members' names."""
@@ -40,6 +53,15 @@ class Parameter(NamedTuple):
     positional_only: bool
 
 
+DATA = Type("tuple", (Type("bytes"), Type("list", (Type("tensor"),))), name="data")
+"""A value that WIT has no type for: its encoding, and the tensors that it points to."""
+
+PACKED: tuple[Parameter, ...] = (
+    Parameter("alongside_arguments", Type("list", (DATA,)), False, False),
+)
+"""The parameters of a function whose own have no types in WIT."""
+
+
 class Function(NamedTuple):
     name: str
     wit_name: str
@@ -55,7 +77,7 @@ class Function(NamedTuple):
 
 
 class Export(NamedTuple):
-    """A class, with its constructor first; or a function, which is its own only member."""
+    """A class, with its constructor first; or a function, which is its own first member."""
 
     definition: Any
     wit_name: str
@@ -65,6 +87,10 @@ class Export(NamedTuple):
     @property
     def is_class(self) -> bool:
         return self.functions[0].role == "constructor"
+
+    def path(self, function: Function) -> str:
+        """What a host calls one of its functions."""
+        return f"{self.wit_name}.{function.wit_name}" if self.is_class else function.wit_name
 
     @property
     def reshards(self) -> bool:

@@ -9,6 +9,14 @@ from typing import Any
 
 from alongside._inside import bindings, elements
 
+arguments: dict[int, tuple[Any, Any]] = {}
+"""The arrays that the present call was given, and the handle of each, by their `id`."""
+
+
+def source_of(array: Any) -> Any:
+    """The handle that an argument of the present call was read from, or None."""
+    return arguments.get(id(array), (None, None))[1]
+
 
 def is_array(value: Any) -> bool:
     numpy = sys.modules.get("numpy")
@@ -26,10 +34,12 @@ def from_host(handle: Any) -> Any:
     import numpy as np
 
     dtype, shape = elements.DTYPES[handle.dtype()], tuple(handle.shape())
-    if not elements.size(dtype):
-        return from_bytes(dtype, shape, handle.read(0, handle.size_bytes()))
-    array = np.empty(shape, _numpy_dtype(dtype))
-    handle.read_into(array.reshape(-1).view(np.uint8))
+    if elements.size(dtype):
+        array = np.empty(shape, _numpy_dtype(dtype))
+        handle.read_into(array.reshape(-1).view(np.uint8))
+    else:
+        array = from_bytes(dtype, shape, handle.read(0, handle.size_bytes()))
+    arguments[id(array)] = array, handle
     return array
 
 

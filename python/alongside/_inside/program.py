@@ -5,16 +5,18 @@ import __future__
 import contextlib
 import importlib
 import io
-import linecache
 import logging
 import operator
 import pickle
 import sys
 import types
+from collections.abc import Container
 from typing import Any
 
 from alongside._inside import files, importer
+from alongside._inside.functions import Deferred
 from alongside._inside.interface import Export
+from alongside._inside.tracebacks import remember_lines
 
 STEPS = "\0steps"
 """The member of a program's archive that holds its steps, pickled."""
@@ -28,6 +30,9 @@ _LASTING = (types.ModuleType, types.FunctionType, type, int, float, str, bytes, 
 
 _own_modules: list[str] = []
 
+additions: dict[bytes, tuple[str, bytes]] = {}
+"""By their hash: the module that steps which came with arguments fill, and their pickle."""
+
 
 def run(tree: files.Tree) -> list[Export]:
     files.trees.insert(0, tree)
@@ -35,6 +40,27 @@ def run(tree: files.Tree) -> list[Export]:
     follow(pickle.loads(tree.members[STEPS].read(tree.read)), vars(guest), tree)
     exports: list[Export] = vars(guest).pop(EXPORTS)
     return exports
+
+
+def add(key: bytes, module: str, steps: bytes, name: str) -> Any:
+    """A global that the program may lack, with the steps that make it. Pickles name this."""
+    if key not in additions:
+        namespace = vars(sys.modules.setdefault(module, types.ModuleType(module)))
+        follow(pickle.loads(steps), namespace, present=set(namespace))
+        additions[key] = module, steps
+    return operator.attrgetter(name)(sys.modules[module])
+
+
+def restore(added: dict[bytes, tuple[str, bytes]], state: bytes) -> Any:
+    """An object whose state may be of classes that came with arguments. Snapshots name this."""
+    for key, (module, steps) in added.items():
+        add(key, module, steps, "__name__")
+    return pickle.loads(state)
+
+
+def save(instance: Any) -> bytes:
+    state = pickle.dumps(instance, protocol=5)
+    return pickle.dumps(Deferred(restore, additions, state), protocol=5) if additions else state
 
 
 def unload() -> None:
@@ -49,9 +75,12 @@ def unload() -> None:
 
 
 def follow(
-    steps: list[tuple[Any, ...]], namespace: dict[str, Any], tree: files.Tree | None = None
+    steps: list[tuple[Any, ...]],
+    namespace: dict[str, Any],
+    tree: files.Tree | None = None,
+    present: Container[str] = (),
 ) -> None:
-    """Makes the guest's globals in `namespace`."""
+    """Makes the guest's globals in `namespace`, but for those that are `present`."""
     copied: dict[str | int, Any] = {}
     place = "<guest>", 1
     for step in steps:
@@ -71,38 +100,35 @@ def follow(
                 with contextlib.suppress(Exception):
                     importlib.import_module(name)
             case "bind", name, pickled:
-                unpickler: Any = _Unpickler(pickled, copied)
+                unpickler: Any = _Unpickler(pickled, namespace, copied)
                 owner, _, attribute = name.partition(".")
-                if attribute:  # Past any metaclass that forbids it.
-                    type.__setattr__(namespace[owner], attribute, unpickler.load())
-                else:
-                    namespace[name] = unpickler.load()
+                value = unpickler.load()
                 copied[name] = unpickler.memo.copy()
+                if owner in present:
+                    continue
+                if attribute and isinstance(namespace[owner], type):  # Whatever its metaclass says.
+                    type.__setattr__(namespace[owner], attribute, value)
+                elif attribute:
+                    setattr(namespace[owner], attribute, value)
+                else:
+                    namespace[name] = value
+            case "take", name if name in vars(sys.modules[MODULE]):
+                namespace[name] = getattr(sys.modules[MODULE], name)
             case "at", filename, line:
                 place = filename, line
-            case "define", _, source:
-                _remember_lines(source, *place)
+            case "define", name, source if name not in present:
+                remember_lines(source, *place)
                 flags = __future__.annotations.compiler_flag
                 exec(importer.compile_once(source, *place, flags), namespace)
 
 
-def _remember_lines(source: str, filename: str, line: int) -> None:
-    """Gives tracebacks these lines of the script, whose other lines stay outside the sandbox."""
-    known: Any = linecache.cache.get(filename)
-    lines = list(known[2]) if known and len(known) == 4 else []
-    lines += ["\n"] * (line - 1 - len(lines))
-    added = source.splitlines(keepends=True)
-    if added[0] == "if True:\n":  # It only stands for the block that the definition is in.
-        added[0] = lines[line - 1] if line <= len(lines) else "\n"
-    lines[line - 1 : line - 1 + len(added)] = added
-    linecache.cache[filename] = (0, None, lines, filename)
-
-
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, pickled: bytes, copied: dict[str | int, Any]) -> None:
+    def __init__(
+        self, pickled: bytes, namespace: dict[str, Any], copied: dict[str | int, Any]
+    ) -> None:
         """`copied` has the memo of each global so far by its name, and each set by its number."""
         super().__init__(io.BytesIO(pickled))
-        self._copied = copied
+        self._namespace, self._copied = namespace, copied
 
     def persistent_load(self, reference: Any) -> Any:
         match reference:
@@ -110,13 +136,12 @@ class _Unpickler(pickle.Unpickler):
                 return self._copied.setdefault(number, cls(items))
             case "copied", name, index:
                 return self._copied[name][index]
-            case "logger", name, level:
-                logging.getLogger(name).setLevel(level)
-                return logging.getLogger(name)
             case "own", name:
-                return getattr(sys.modules[MODULE], name)
+                return self._namespace[name]
             case "member", owner, path:
                 return operator.attrgetter(path)(owner)
+            case ("globals",):
+                return self._namespace
             case "import", module, name:
                 found = importlib.import_module(module)
                 return getattr(found, name) if name else found

@@ -16,15 +16,38 @@ import os
 import pickle
 import sys
 import time
+import types
 from collections.abc import Callable
 from typing import Any
 
-from alongside._inside import archive, files, importer, program, randomness, stdlib, values
+from alongside._inside import (
+    archive,
+    arguments,
+    files,
+    importer,
+    ndarrays,
+    program,
+    randomness,
+    results,
+    stdlib,
+    untyped,
+    values,
+)
 from alongside._inside.bindings import runtime
-from alongside._inside.interface import RESHARD, RESHARD_HOOK, RESTORE, SAVE, Export, Function, Type
+from alongside._inside.interface import (
+    DATA,
+    MARSHAL_VERSION,
+    NEXT,
+    PACKED,
+    RESHARD,
+    RESHARD_HOOK,
+    RESTORE,
+    SAVE,
+    Export,
+    Function,
+    Type,
+)
 from alongside._inside.tracebacks import report
-
-MARSHAL_VERSION = 2
 
 _BYTES = Type("bytes")
 
@@ -36,12 +59,17 @@ targets: dict[str, tuple[Target, Type | None]] = {}
 
 _object: Any = None
 
+_has_program = False
+"""Whether a controller in Python sent the program. Only that knows the program's exceptions."""
+
 
 def load(source: Any, bytecode: bytes) -> bytes | str:
+    global _has_program
     try:
         wake()
         if source is None:
             return b""
+        _has_program = True
         importer.bytecode.update(marshal.loads(bytecode) if bytecode else {})
         run(files.Tree(archive.members(source.read), source.read))
         return b"" if bytecode else marshal.dumps(importer.bytecode)
@@ -55,16 +83,19 @@ def load(source: Any, bytecode: bytes) -> bytes | str:
 def call(request: bytes, tensors: list[Any]) -> tuple[bytes, list[Any]] | str:
     global _object
     try:
-        path, *arguments = marshal.loads(request)
+        path, *given = marshal.loads(request)
         target, result = targets[path]
         if result is None:
-            _object = invoke(target, None, arguments, tensors)
+            _object = invoke(target, None, given, tensors)
             return marshal.dumps(None), []
         returned: list[Any] = []
-        value = values.encode(result, invoke(target, _object, arguments, tensors), returned)
+        value = values.encode(result, invoke(target, _object, given, tensors), returned)
         return marshal.dumps(value, MARSHAL_VERSION), returned
     except BaseException as error:  # `SystemExit` too, so that the instance lives.
-        return report(error)
+        described = ""
+        with contextlib.suppress(Exception):
+            described = results.exception(error) if _has_program else ""
+        return report(error) + described
     finally:
         flush()
 
@@ -73,6 +104,7 @@ def close() -> None:
     """Does what CPython does as it exits, once the object itself is gone."""
     global _object
     stdlib.shutdown()
+    untyped.close_all()
     _object = None
     gc.collect()
     atexit._run_exitfuncs()
@@ -101,34 +133,49 @@ def run(tree: files.Tree) -> list[Export]:
     exports = program.run(tree)
     for export in exports:
         for function in export.functions:
-            path = export.wit_name + f".{function.wit_name}" * export.is_class
             result = None if function.role == "constructor" else function.result
-            targets[path] = functools.partial(_apply, export.definition, function), result
+            target = functools.partial(_apply, export.definition, function)
+            targets[export.path(function)] = target, result
         if export.is_class:
             _add_snapshots(export.wit_name, export.definition)
     return exports
 
 
-def invoke(target: Target, receiver: Any, arguments: list[Any], tensors: list[Any]) -> Any:
+def invoke(target: Target, receiver: Any, given: list[Any], tensors: list[Any]) -> Any:
     stdlib.begin_call()
     try:
-        return target(receiver, arguments, tensors)
+        return target(receiver, given, tensors)
     finally:
+        ndarrays.arguments.clear()
         stdlib.end_call()
 
 
 def _apply(
-    definition: Any, function: Function, receiver: Any, arguments: list[Any], tensors: list[Any]
+    definition: Any, function: Function, receiver: Any, given: list[Any], tensors: list[Any]
 ) -> Any:
-    if function.role in ("method", "static"):
+    if function.name in untyped.BUILT_IN:
+        definition = functools.partial(untyped.BUILT_IN[function.name], receiver)
+    elif function.role in ("method", "static"):
         definition = getattr(receiver if function.role == "method" else definition, function.name)
+    args, kwargs, conventions = _arguments(function, given, tensors)
+    value = definition(*args, **kwargs)
+    if type(value) is types.CoroutineType:
+        value = untyped.finish(value)
+    if function.result == DATA and function.name != NEXT:
+        return untyped.result(value, receiver, conventions)
+    return value
+
+
+def _arguments(function: Function, given: list[Any], tensors: list[Any]) -> tuple[Any, Any, Any]:
+    if function.parameters == PACKED:
+        return arguments.read(values.decode(PACKED[0].type, given[0], tensors))
     positional, named = [], {}
-    for parameter, argument in zip(function.parameters, arguments, strict=True):
+    for parameter, argument in zip(function.parameters, given, strict=True):
         if parameter.positional_only:
             positional.append(values.decode(parameter.type, argument, tensors))
         elif argument is not None or not parameter.has_default:
             named[parameter.name] = values.decode(parameter.type, argument, tensors)
-    return definition(*positional, **named)
+    return positional, named, None
 
 
 def _add_snapshots(name: str, cls: Any) -> None:
@@ -140,14 +187,14 @@ def _add_snapshots(name: str, cls: Any) -> None:
             raise TypeError(f"expected a `{cls.__name__}`, but got a `{type(made).__name__}`")
         return made
 
-    def restore(_: None, arguments: list[Any], tensors: list[Any]) -> Any:
-        return checked(unpickle(arguments[0], tensors))
+    def restore(_: None, given: list[Any], tensors: list[Any]) -> Any:
+        return checked(unpickle(given[0], tensors))
 
-    def reshard(_: None, arguments: list[Any], tensors: list[Any]) -> Any:
-        saved = [unpickle(state, tensors) for state in arguments[0]]
+    def reshard(_: None, given: list[Any], tensors: list[Any]) -> Any:
+        saved = [unpickle(state, tensors) for state in given[0]]
         return checked(getattr(cls, RESHARD_HOOK)(saved))
 
-    targets[f"{name}.{SAVE}"] = lambda receiver, *_: pickle.dumps(receiver, protocol=5), _BYTES
+    targets[f"{name}.{SAVE}"] = lambda receiver, *_: program.save(receiver), _BYTES
     targets[f"{name}.{RESTORE}"] = restore, None
     targets[f"{name}.{RESHARD}"] = reshard, None
 

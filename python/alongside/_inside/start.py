@@ -14,6 +14,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
+import alongside
 from alongside._inside import archive, files, filesystem, importer, randomness, server, stdlib
 from alongside._inside.bindings import runtime
 from alongside._inside.tracebacks import report
@@ -39,9 +40,13 @@ def start(app: dict[str, Any]) -> None:
     sys.dont_write_bytecode = True
     runtime.guard_stack()
     runtime.serve(server)
+    # What the script imports to declare a guest is there too, and does nothing.
+    sys.modules["alongside.colocated_python"] = vars(alongside)["colocated_python"] = (
+        types.ModuleType("alongside.colocated_python")
+    )
     stdlib.install()
 
-    with open(f"{folder}/archive", "r+b", buffering=0) as stored, randomness.watching():
+    with open(f"{folder}/archive", "r+b") as stored, randomness.watching():
 
         def read(offset: int, length: int) -> bytes:
             stored.seek(offset)

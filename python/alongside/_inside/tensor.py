@@ -20,7 +20,8 @@ class Tensor:
         dtype: A name as in NumPy, or "string" or "bytes". By default that of a NumPy array, else
             that of `like`, else "float32".
         shape: By default that of nested lists; for flat values, that of `like` if it has as many.
-        like: An argument, whose sharding the array that is returned will have.
+        like: An argument, whose sharding the array that is returned will have. A NumPy array
+            serves only during the call that was given it.
     """
 
     __slots__ = ("_bytes", "_dtype", "_handle", "_like", "_shape")
@@ -31,12 +32,19 @@ class Tensor:
         dtype: str | None = None,
         shape: Iterable[int] | None = None,
         *,
-        like: Tensor | None = None,
+        like: Any = None,
     ) -> None:
         own = ndarrays.dtype_of(values) if ndarrays.is_array(values) else None
-        self._dtype = dtype or own or ("float32" if like is None else like.dtype)
         self._handle: Any = None
-        self._like: Any = None if like is None else like._handle or like._like
+        self._like: Any = None
+        inherited = "float32"
+        if isinstance(like, Tensor):
+            self._like, inherited = like._handle or like._like, like.dtype
+        elif like is not None:
+            self._like, inherited = ndarrays.source_of(like), ndarrays.dtype_of(like)
+            if self._like is None and bindings.IN_SANDBOX:
+                raise ValueError("`like` must be an argument of this call, as it was given")
+        self._dtype = dtype or own or inherited
         size = elements.size(self._dtype)
         found: tuple[int, ...]
         if own is not None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import linecache
 import os
 import sys
 import traceback
+from typing import Any
 
 from alongside._inside import files
 
@@ -23,9 +25,21 @@ def report(error: BaseException) -> str:
         part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_OURS)]
         part = part.__cause__ or part.__context__
     text = "".join(whole.format()).rstrip() + _advice(error)
-    text = text.encode(errors="backslashreplace").decode()
+    text = text.encode(errors="backslashreplace").decode().replace("\0", "\\x00")
     half = _MAX_CHARACTERS // 2
     return text if len(text) <= _MAX_CHARACTERS else f"{text[:half]}\n…\n{text[-half:]}"
+
+
+def remember_lines(source: str, filename: str, line: int) -> None:
+    """Gives tracebacks these lines of the script, whose other lines stay outside the sandbox."""
+    known: Any = linecache.cache.get(filename)
+    lines = list(known[2]) if known and len(known) == 4 else []
+    lines += ["\n"] * (line - 1 - len(lines))
+    added = source.splitlines(keepends=True)
+    if added[0] == "if True:\n":  # It only stands for the block that the definition is in.
+        added[0] = lines[line - 1] if line <= len(lines) else "\n"
+    lines[line - 1 : line - 1 + len(added)] = added
+    linecache.cache[filename] = (0, None, lines, filename)
 
 
 def _advice(error: BaseException | None) -> str:

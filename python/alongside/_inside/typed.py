@@ -28,11 +28,12 @@ def serve(exports: list[Export]) -> dict[str, type]:
         _class_name(export.wit_name): _resource(export) for export in exports if export.is_class
     }
     functions = {
-        _member_name(export.wit_name): staticmethod(
-            functools.partial(_call, export.wit_name, _parameters(export.functions[0]), None)
+        _member_name(function.wit_name): staticmethod(
+            functools.partial(_call, function.wit_name, _parameters(function), None)
         )
         for export in exports
         if not export.is_class
+        for function in export.functions
     }
     return {**classes, "AlongsideExports": type("AlongsideExports", (), functions)}
 

@@ -85,6 +85,8 @@ def encode(ty: Type, value: Any, handles: list[Any]) -> Any:
             return encode(ty.parts[0], value, handles)
         case "ndarray" | "tensor", tensor.Tensor():
             return _beside(tensor.to_host(value), handles)
+        case "tensor", _ if isinstance(value, bindings.runtime.Handle):
+            return _beside(value, handles)
         case "ndarray" | "tensor", _ if ndarrays.is_array(value):
             return _beside(ndarrays.to_host(value), handles)
         case "bytes", bytes() | bytearray() | memoryview():

@@ -18,8 +18,9 @@ import numpy as np
 
 from alongside import _native
 from alongside._calls.method import Method
+from alongside._calls.signatures import is_public
 from alongside._errors import HostLostError, InvalidArgumentError
-from alongside._jax.xla import results
+from alongside._jax.xla import results, untyped
 from alongside._jax.xla.function import Function, FunctionKey, check_jittable, naming_errors
 from alongside._jax.xla.placement import Placement
 
@@ -60,16 +61,17 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
         placement = Placement(tuple(ids), beside, spanning=not foreign.isdisjoint(ids))
 
     methods = {method.python_name: method for method in cls.methods if not method.is_static}
+    names = [name for name, method in methods.items() if is_public(method)]
     out_specs = {}
     for name, given in specs.items():
-        if name not in methods:
-            nearest = difflib.get_close_matches(name, methods, n=1)
+        if name not in names:
+            nearest = difflib.get_close_matches(name, names, n=1)
             hint = f"; did you mean `{nearest[0]}`?" if nearest else ""
             raise InvalidArgumentError(f"`{cls.name}` has no method `{name}`{hint}")
         returned = methods[name].success
         with naming_errors(f"{cls.name}.{methods[name].name}"):
             check_jittable(methods[name])
-            if not callable(given):
+            if not callable(given) and not untyped.takes_data(methods[name]):
                 given = results.read_specs(given, returned, placement)
         out_specs[name] = given
 
@@ -77,15 +79,21 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
     obj._context.keep_hosts()
     functions = []
     for nth, (name, signature) in enumerate(methods.items()):
-        method = obj[signature.name]
+        if name not in names:
+            continue
+        method = obj._method(signature.name)
         converter = None if type(method) is Method else method
+        if untyped.takes_data(signature):
+            key = FunctionKey(fingerprint, cls.name, nth, placement, None, signature, None)
+            functions.append(untyped.Function(key, method, out_specs.get(name)))
+            continue
         key = FunctionKey(
             fingerprint, cls.name, nth, placement, out_specs.get(name), signature, converter
         )
         functions.append(_function(key) if converter is None else _cache_of(type(obj))(key))
     with jax.ensure_compile_time_eval():
         handle = jax.device_put(np.array(words, np.uint32))
-    return _tuple_class(("handle", *methods))(handle, *functions)
+    return _tuple_class(("handle", *names))(handle, *functions)
 
 
 def _cache_of(cls: type) -> Callable[[FunctionKey], Function]:

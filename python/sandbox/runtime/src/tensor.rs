@@ -72,6 +72,12 @@ impl Handle {
         Ok(self.get()?.size_bytes())
     }
 
+    /// The whole array's shape, the tensor's offset in it, and which replica it is.
+    fn place(&self) -> PyResult<(Vec<u64>, Vec<u64>, u32)> {
+        let place = self.get()?.place();
+        Ok((place.whole_shape, place.offset, place.replica))
+    }
+
     /// The `length` bytes from `offset`.
     fn read<'py>(
         &self,

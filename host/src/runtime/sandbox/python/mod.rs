@@ -110,7 +110,7 @@ impl Python {
         let called = self.call.call_async(&mut *store, (request, handles)).await;
         let (reply,) =
             called.map_err(|error| Failure::calling(error, || fuel::exhausted(export, limits)))?;
-        let (value, handles) = reply.map_err(|traceback| lift::guest_error(traceback, limits))?;
+        let (value, handles) = reply.map_err(|report| raised(report, limits))?;
         let tensors = handles.into_iter().map(|handle| store.data_mut().take(handle).map(Some));
         Ok(Decoder::result(export, limits, value, tensors.collect::<Result<_, _>>()?)?)
     }
@@ -128,6 +128,17 @@ impl Python {
         }
         fault
     }
+}
+
+/// The failure for an exception. Its traceback may be followed by a NUL and the exception as data,
+/// which is for the controller and is no part of the message.
+fn raised(report: String, limits: &Limits) -> Fault {
+    let traceback = report.split('\0').next().unwrap_or_default().to_owned();
+    let mut fault = lift::guest_error(traceback, limits);
+    if fault.value.is_some() && limits.check_message(report.len() as u64).is_ok() {
+        fault.value = Some(Box::new((Value::String(report), Vec::new())));
+    }
+    fault
 }
 
 /// Whether a list's items count towards the limit on items. Bytes count only as a message.

@@ -4,9 +4,14 @@
 //! every read is checked, and the text is bounded and made printable.
 
 use alongside_protocol::printable;
-use wasmtime::{Func, Store, WasmCoreDump};
+use rayon::ThreadPoolBuilder;
+use wasmtime::{Func, Instance, Module, Store, WasmCoreDump};
 
 use crate::runtime::sandbox::Guest;
+
+/// `(module (import "" "" (func)) (func (call 0)) (start 1))`
+const CALLS_ITS_IMPORT: &[u8] = b"\0asm\x01\0\0\0\x01\x04\x01\x60\0\0\x02\x05\x01\0\0\0\0\
+    \x03\x02\x01\0\x08\x01\x01\x0a\x06\x01\x04\0\x10\0\x0b";
 
 const MAX_FRAMES: usize = 20;
 const MAX_NAME_CHARS: usize = 300;
@@ -38,9 +43,11 @@ const TEXT_OTHER_DATA: usize = 28;
 
 /// The innermost frames as Python prints them, each after a line break.
 pub(super) async fn read(store: &mut Store<Guest>, thread_state: u32) -> Option<String> {
-    // Wasmtime shows a component's memories only in a core dump, which any failing function leaves.
+    // Wasmtime shows a component's memories only in a core dump, which any failing module leaves.
+    let (engine, thread) = (store.engine(), ThreadPoolBuilder::new().num_threads(1).build().ok()?);
+    let module = thread.install(|| Module::from_binary(engine, CALLS_ITS_IMPORT)).ok()?;
     let failing = Func::wrap(&mut *store, || Err::<(), _>(wasmtime::format_err!("for a dump")));
-    let error = failing.call_async(&mut *store, &[], &mut []).await.err()?;
+    let error = Instance::new_async(&mut *store, &module, &[failing.into()]).await.err()?;
     let memory = Memory(error.downcast_ref::<WasmCoreDump>()?.memories().first()?.data(&*store));
 
     let first = memory.word(thread_state as usize, THREAD_FRAME);

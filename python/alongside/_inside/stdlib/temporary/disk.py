@@ -106,7 +106,7 @@ class Disk:
             file = opener(name, flags) if opener else self.open(name, flags, 0o666)
         if kind == "a":
             self.lseek(file, 0, os.SEEK_END)
-        close: Any = lambda: closefd and self._descriptors.pop(file, None)  # noqa: E731
+        close: Any = lambda: closefd and self._descriptors.pop(file, False)  # noqa: E731
         binary: Any = File(self._opened(file), file, name, kind + "b" + "+" * ("+" in mode), close)
         if "b" in mode:
             return binary
@@ -159,7 +159,9 @@ class Disk:
         node.mode = stat.S_IFMT(node.mode) | mode
 
     def utime(self, path: Any, times: Any = None, *, ns: Any = None, **_: Any) -> None:
-        self._find(path).modified = ns[1] if ns else int(times[1] * 1e9) if times else time.time_ns()
+        self._find(path).modified = (
+            ns[1] if ns else int(times[1] * 1e9) if times else time.time_ns()
+        )
 
     def mkdir(self, path: Any, mode: int = 0o777, **_: Any) -> None:
         self._create(path, stat.S_IFDIR | mode)
@@ -198,7 +200,14 @@ class Disk:
         new[new_name] = old.pop(old_name)
         self.utime(os.path.dirname(self._absolute(dst)))
 
-    fdatasync, ftruncate, fstat, lstat, remove, replace = fsync, truncate, stat, stat, unlink, rename
+    fdatasync, ftruncate, fstat, lstat, remove, replace = (
+        fsync,
+        truncate,
+        stat,
+        stat,
+        unlink,
+        rename,
+    )
 
 
 class _Entry:

@@ -1,0 +1,81 @@
+"""`Cluster.load` for a class or a function."""
+
+from __future__ import annotations
+
+import inspect
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from alongside import _native
+from alongside._builder import exports, origins, signatures
+from alongside._builder.errors import BuildError
+from alongside._builder.guest import Guest
+from alongside._builder.modules import INSTEAD_OF_JAX
+from alongside._builder.progress import progress
+from alongside._calls.component import Component
+from alongside._cluster.context import Context
+from alongside._colocated import is_colocated
+from alongside._errors import InvalidComponentError
+from alongside._guests import objects
+from alongside._guests.code import Code
+from alongside._guests.declared import Declared
+from alongside._guests.method import PythonMethod
+from alongside._guests.sharing import Group
+from alongside._inside.interface import DATA, PACKED, RUN, Export
+from alongside._packages.cache import default_cache
+
+if TYPE_CHECKING:
+    from alongside._cluster.cluster import HostSettings
+
+
+def load(definition: Any, settings: HostSettings, context: Context, for_jax: bool = False) -> Any:
+    """`for_jax` is for `alongside.colocated_python`, where nothing has a type in WIT."""
+    cache = settings.get("cache_directory", default_cache())
+    definition = origins.original(definition)
+    try:
+        export = exports.export(definition, typed=not for_jax)
+        guest = Guest([export], None if cache is None else Path(cache))
+        if for_jax and any(".addressable_shards" in text for text in guest.capture.texts):
+            raise BuildError(f"`{definition.__name__}` uses `addressable_shards`", INSTEAD_OF_JAX)
+        if not export.is_class:
+            return _function(export, guest, context, for_jax)
+        base = Component(_component(export, guest, context.native), context)[export.wit_name]
+    except BuildError as error:
+        raise InvalidComponentError(str(error)) from None
+    return objects.define(base, export, Code(guest))
+
+
+def _function(export: Export, guest: Guest, context: Context, always_shares: bool) -> PythonMethod:
+    definition, function = export.definition, export.functions[0]
+    may_share = inspect.isfunction(definition) and not is_colocated(definition)
+    groups: list[Group] = []
+    if may_share:
+        groups = context.scripts.setdefault(id(inspect.unwrap(definition).__globals__), [])
+    others = [group for group in reversed(groups) if group.first is not definition]
+    sharing = [group for group in others if group.shared_with(guest.capture)]
+    for group in sharing or (others if always_shares else []):
+        if sent := group.join(definition, guest.capture):
+            untyped = function._replace(parameters=PACKED, result=DATA)
+            declared = Declared(untyped, definition, definition, group.code)
+            plain = Component(group.native, context)[RUN]
+            method = PythonMethod.wrapping(plain, declared, None, single=False)
+            method._sent = (sent,)
+            method.__name__ = method.__qualname__ = function.name
+            return method
+
+    native, code = _component(export, guest, context.native), Code(guest)
+    if may_share and ((group := Group(definition, guest, native, code)).has_state or always_shares):
+        groups[:] = [*reversed(others), group]
+    plain = Component(native, context)[export.wit_name]
+    declared = Declared(function, definition, definition, code)
+    return PythonMethod.wrapping(plain, declared, None, single=False)
+
+
+def _component(export: Export, guest: Guest, cluster: _native.Cluster) -> _native.Component:
+    with progress("Loading") as shown:
+        # An older host needs the guest built into its interpreter, and so built after each edit.
+        binds = cluster.can_bind()
+        built = guest.image(shown) if binds else guest.standalone(shown)
+        shown.go_on("Compiling")
+        loaded = cluster.load_bytes(built)
+    return loaded.bind(signatures.describe(export), guest.program) if binds else loaded
