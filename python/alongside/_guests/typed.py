@@ -7,6 +7,7 @@ from typing import Any
 from alongside._builder.derive import wit_name
 from alongside._inside.interface import Function, Type
 from alongside._inside.values import COLLECTIONS
+from alongside._jax.detect import is_jax
 
 # The kinds that WIT has no exact form for.
 _CONVERTED = ("dict", "record", "enum", "run", "set", "frozenset")
@@ -24,7 +25,8 @@ def with_defaults(
 
 def convert(ty: Type, value: Any, single: bool) -> Any:
     """A result as it was annotated. Unless `single`, a part with no tensor lists each device's."""
-    if value is None or not ty.holds(*_CONVERTED):
+    # In a jitted call, any collection of numbers is one array.
+    if value is None or not ty.holds(*_CONVERTED) or is_jax(value, "Array"):
         return value
     if not single and not ty.holds("tensor", "ndarray"):
         return [convert(ty, each, True) for each in value]
