@@ -33,13 +33,22 @@ use clap::Parser;
 use crate::command::Cli;
 use crate::status::Status;
 
+/// The only argument with which a host starts this command as its compiler.
+#[doc(hidden)]
+pub const COMPILE: &str = "--compile-for-parent";
+
 /// Runs the command line `args`, whose first item is the program's name, and gives its exit status.
 ///
 /// It acts as the owner of the process: it handles signals, raises the limit on open files, and sends
 /// `tracing`'s events to standard error. It blocks, so do not call it inside an async runtime.
 pub fn main(args: impl IntoIterator<Item: Into<OsString> + Clone>) -> u8 {
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    limits::spare_addresses();
+    if args.get(1).is_some_and(|first| first == COMPILE) {
+        return alongside_host::compile_for_parent().is_err().into();
+    }
     limits::survive_large_files();
-    let args = remote::repeat_host_flag(args.into_iter().map(Into::into));
+    let args = remote::repeat_host_flag(args);
     let status = match Cli::try_parse_from(args) {
         Ok(cli) => cli.execute().unwrap_or_else(|error| {
             console::error(&error);

@@ -79,3 +79,12 @@ pub(crate) fn survive_large_files() {
     // SAFETY: no handler is installed, so no code runs on the signal.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
 }
+
+/// Under `ulimit -v`, keeps the C library from taking 64 MiB of addresses for each thread.
+pub(crate) fn spare_addresses() {
+    #[cfg(target_env = "gnu")]
+    if getrlimit(Resource::As).current.is_some() {
+        // SAFETY: it only sets a number, which later threads go by.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 4) };
+    }
+}

@@ -227,6 +227,12 @@ impl From<Fault> for Error {
     }
 }
 
+impl From<alongside_protocol::allocation::OutOfMemory> for Error {
+    fn from(error: alongside_protocol::allocation::OutOfMemory) -> Self {
+        Fault::from(error).into()
+    }
+}
+
 impl From<alongside_arrays::Error> for Error {
     fn from(error: alongside_arrays::Error) -> Self {
         Fault::from(error).into()

@@ -4,9 +4,9 @@ use std::env;
 use std::path::PathBuf;
 
 use alongside_protocol::{ErrorKind, Fault, Limits};
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 use crate::gpu::Site;
+use crate::limits::machine_memory_bytes;
 use crate::runtime::Allowed;
 
 const MAX_DEVICES: usize = 4096;
@@ -55,17 +55,6 @@ impl Config {
             return Ok(());
         };
         Err(Fault::new(ErrorKind::InvalidArgument, problem))
-    }
-}
-
-/// The machine's memory, or the container's where that is less.
-fn machine_memory_bytes() -> u64 {
-    const IF_UNKNOWN: u64 = 8 << 30;
-    let wanted = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let system = System::new_with_specifics(wanted);
-    match system.total_memory() {
-        0 => IF_UNKNOWN,
-        total => system.cgroup_limits().map_or(total, |cgroup| cgroup.total_memory),
     }
 }
 

@@ -24,7 +24,7 @@ mod server;
 mod session;
 
 pub use config::Config;
-pub use runtime::Allowed;
+pub use runtime::{Allowed, behind_trap_handler, compile_for_parent, compile_in_children};
 pub use schedule::ReadyWork;
 pub use server::{Certificate, Server, ServerConfig};
 pub use session::{Host, Session};

@@ -10,6 +10,7 @@
 //! in any release.
 
 mod admission;
+pub mod allocation;
 mod call;
 mod codec;
 mod envelope;
@@ -26,6 +27,7 @@ pub mod portable;
 mod reply;
 mod signature;
 mod summary;
+pub mod sync;
 mod token;
 mod ty;
 mod value;

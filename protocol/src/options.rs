@@ -21,6 +21,8 @@ pub struct Options {
     pub restart: bool,
     /// Whether every call gets an instance of its own.
     pub fresh: bool,
+    /// How much each of its writable directories may hold before its writes are refused.
+    pub write_quota_bytes: Option<u64>,
 }
 
 /// A directory that a guest is given.
@@ -96,6 +98,7 @@ impl Default for Options {
             environment: BTreeMap::new(),
             restart: false,
             fresh: false,
+            write_quota_bytes: None,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{fmt, mem};
 
-use parking_lot::Mutex;
+use crate::sync::Mutex;
 
 use crate::{ErrorKind, Fault, Response};
 

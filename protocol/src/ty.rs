@@ -112,6 +112,27 @@ impl Member {
 }
 
 impl Type {
+    /// Fails unless a long list of `count` values of this type could be allocated, with a `T` for
+    /// each of their parts.
+    #[doc(hidden)]
+    pub fn check_room<T>(&self, count: usize) -> Result<(), crate::allocation::OutOfMemory> {
+        const LONG: usize = 1024;
+        match count {
+            ..LONG => Ok(()),
+            _ => crate::allocation::check::<T>(count.saturating_mul(self.parts())),
+        }
+    }
+
+    /// At most how many values one of this type is made of, counting each list as one.
+    fn parts(&self) -> usize {
+        let inner = self.children().map(Self::parts);
+        1 + match self {
+            Self::List(_) => 0,
+            Self::Tuple(_) | Self::Record(_) => inner.sum(),
+            _ => inner.max().unwrap_or(0),
+        }
+    }
+
     /// The types directly inside this one.
     #[doc(hidden)]
     pub fn children(&self) -> impl Iterator<Item = &Type> {

@@ -111,7 +111,9 @@ impl Cluster {
     }
 
     fn load_bytes(&self, py: Python<'_>, bytes: &[u8]) -> PyResult<Component> {
-        wait(py, self.inner.load_bytes_async(bytes.to_vec()))?.map(Component).or_raise(py)
+        wait(py, self.inner.load_bytes_async(alongside::Buffer::copy_of(bytes).or_raise(py)?))?
+            .map(Component)
+            .or_raise(py)
     }
 
     fn put(
@@ -186,6 +188,7 @@ fn builder(events: &Events) -> Builder {
 }
 
 fn embedded(events: &Events, settings: &BTreeMap<String, Bound<'_, PyAny>>) -> PyResult<Builder> {
+    Python::attach(crate::process::prepare);
     settings
         .iter()
         .try_fold(builder(events), |builder, (name, value)| set_host(builder, name, value))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use alongside::Options;
+use alongside::{Buffer, Options};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -41,7 +41,9 @@ impl Component {
     fn bind(&self, py: Python<'_>, exports: &str, program: &[u8]) -> PyResult<Self> {
         let exports =
             serde_json::from_str(exports).map_err(|error| invalid(py, error.to_string()))?;
-        wait(py, self.0.bind(exports, program.to_vec().into()))?.map(Self).or_raise(py)
+        wait(py, self.0.bind(exports, Buffer::copy_of(program).or_raise(py)?))?
+            .map(Self)
+            .or_raise(py)
     }
 
     fn find_class(&self, py: Python<'_>, name: &str, settings: Settings<'_>) -> PyResult<Class> {
@@ -78,7 +80,12 @@ impl Class {
             .as_ref()
             .map_or(&[][..], |constructor| &constructor.params);
         // An object's devices are not known yet, which is said by naming none.
-        let converter = Converter::new(context, PyTuple::empty(py).into_any());
+        let converter = Converter::new(
+            context,
+            PyTuple::empty(py).into_any(),
+            self.0.limits(),
+            self.0.signature().constructor.as_deref(),
+        );
         let arguments = converter.arguments(params, args, Some(kwargs))?;
         Ok(Object { inner: self.0.create(arguments).or_raise(py)? })
     }
@@ -96,7 +103,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
         let directories =
             || value.extract::<BTreeMap<String, PathBuf>>().map(BTreeMap::into_iter).map_err(wrong);
         Ok(match name.as_str() {
-            "timeout" | "memory_limit" if value.is_none() => options,
+            "timeout" | "memory_limit" | "write_quota" if value.is_none() => options,
             "timeout" => options.timeout(seconds(py, name, value.extract().map_err(wrong)?)?),
             "memory_limit" => options.memory_limit_bytes(value.extract().map_err(wrong)?),
             "read_dirs" => {
@@ -104,6 +111,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
             }
             "write_dirs" => directories()?
                 .fold(options, |options, (guest, host)| options.write_dir(guest, host)),
+            "write_quota" => options.write_quota_bytes(value.extract().map_err(wrong)?),
             "env" => {
                 let variables: BTreeMap<String, String> = value.extract().map_err(wrong)?;
                 variables
@@ -113,7 +121,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
             "restart" => options.restart(value.extract().map_err(wrong)?),
             "fresh" => options.fresh(value.extract().map_err(wrong)?),
             _ => {
-                let known = "timeout, memory_limit, read_dirs, write_dirs, env, restart and fresh";
+                let known = "timeout, memory_limit, read_dirs, write_dirs, write_quota, env, restart and fresh";
                 return Err(invalid(
                     py,
                     format!("there is no option `{name}`\n  help: the options are {known}"),

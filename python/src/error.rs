@@ -1,6 +1,7 @@
 //! From the controller's errors to the package's exceptions.
 
 use alongside::{Error, ErrorKind, Value};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
 use crate::to_python::to_python;
@@ -23,6 +24,16 @@ pub(crate) fn raise_in(context: &Bound<'_, PyAny>, error: &Error) -> PyErr {
 
 pub(crate) fn invalid(py: Python<'_>, message: impl Into<String>) -> PyErr {
     raise(py, &Error::new(ErrorKind::InvalidArgument, message))
+}
+
+/// Python's `MemoryError` as the package's error for a limit, and any other as it is.
+pub(crate) fn as_limit(py: Python<'_>, error: PyErr) -> PyErr {
+    if !error.is_instance_of::<PyMemoryError>(py) {
+        return error;
+    }
+    let limit = raise(py, &Error::new(ErrorKind::Limit, "Python has no memory for the value"));
+    limit.set_cause(py, Some(error));
+    limit
 }
 
 fn exception<'py>(

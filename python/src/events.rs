@@ -3,11 +3,11 @@
 use std::fmt::{self, Write};
 use std::mem;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, Condvar, Weak};
 
 use alongside::bindings::{Repeat, Repeats};
 use alongside::{OutputLine, Stream};
-use parking_lot::{Condvar, Mutex};
+use alongside_protocol::sync::{Mutex, PerProcess};
 use pyo3::prelude::*;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
@@ -23,7 +23,7 @@ const LINE_BYTES: usize = 64;
 type Line = (u32, u64, bool, String, Option<&'static str>);
 
 /// Where the library's own warnings go.
-static LATEST: Mutex<Weak<Queue>> = Mutex::new(Weak::new());
+static LATEST: PerProcess<Mutex<Weak<Queue>>> = PerProcess::new();
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -96,10 +96,7 @@ impl Events {
     #[new]
     fn new() -> Self {
         let queue = Arc::default();
-        // A forked child may have inherited the lock from a thread that it does not have.
-        if let Some(mut latest) = LATEST.try_lock() {
-            *latest = Arc::downgrade(&queue);
-        }
+        *LATEST.get().lock() = Arc::downgrade(&queue);
         _ = tracing_subscriber::registry().with(Warnings.with_filter(LevelFilter::WARN)).try_init();
         Self(queue)
     }
@@ -110,7 +107,7 @@ impl Events {
         let idle = |waiting: &mut Waiting| {
             waiting.text_bytes == 0 && waiting.ended.is_empty() && !stopped.load(Relaxed)
         };
-        py.detach(|| changed.wait_while(&mut waiting.lock(), idle));
+        py.detach(|| drop(changed.wait_while(waiting.lock(), idle)));
         !stopped.load(Relaxed)
     }
 
@@ -147,10 +144,7 @@ struct Warnings;
 
 impl<S: tracing::Subscriber> Layer<S> for Warnings {
     fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
-        let queue = LATEST
-            .try_lock_for(std::time::Duration::from_millis(10))
-            .and_then(|latest| latest.upgrade());
-        let Some(queue) = queue else { return };
+        let Some(queue) = LATEST.get().lock().upgrade() else { return };
         let mut text = String::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             _ = match field.name() {

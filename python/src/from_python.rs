@@ -1,17 +1,21 @@
 //! From Python's values to the controller's, guided by their WIT types.
 //!
-//! Nothing is refused here. A value that does not fit is passed on as it is, or as a description of
-//! itself, so that the controller can say where it lies and what was expected.
+//! A value that does not fit is passed on as it is, or as a description of itself, so that the
+//! controller can say where it lies and what was expected. Only what is too large is refused here.
+
+use std::cell::Cell;
 
 use alongside::bindings::{Placeholder, find_name};
 use alongside::wit::{Member, Type};
 use alongside::{Buffer, Value};
+use alongside_protocol::{Limits, Signature, allocation};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PySequence, PyString, PyTuple};
 
 use crate::array::Array;
-use crate::error::OrRaise;
+use crate::error::{OrRaise, as_limit};
 use crate::sharding::{Mesh, Sharding};
 use crate::tensor::Tensor;
 use crate::wit;
@@ -43,20 +47,64 @@ pub(crate) struct Converter<'a, 'py> {
     devices: Bound<'py, PyAny>,
     /// Whether JAX is tracing the call. Numbers, lists of them and tensors then become placeholders.
     traced: bool,
+    list_items: ListItems<'a>,
+}
+
+/// Counts the items in one device's lists, so that too many are refused before they are converted.
+#[derive(Clone, Default)]
+struct ListItems<'a> {
+    limits: Option<&'a Limits>,
+    /// Whether a `list<u8>` reaches the guest in one piece, and so is limited only as a message.
+    copies_bytes: bool,
+    counted: Cell<u64>,
+}
+
+impl ListItems<'_> {
+    /// The count with one more list, if that is within the limits.
+    fn with(&self, py: Python<'_>, item: &Type, length: usize) -> PyResult<u64> {
+        let Some(limits) = self.limits else { return Ok(0) };
+        if self.copies_bytes && *item == Type::U8 {
+            return limits.check_message(length as u64).map(|()| self.counted.get()).or_raise(py);
+        }
+        let count = self.counted.get().saturating_add(length as u64);
+        limits.check_list_items(count).map(|()| count).or_raise(py)
+    }
 }
 
 impl<'a, 'py> Converter<'a, 'py> {
-    pub(crate) fn new(context: &'a Bound<'py, PyAny>, devices: Bound<'py, PyAny>) -> Self {
-        Self { context, devices, traced: false }
+    pub(crate) fn new(
+        context: &'a Bound<'py, PyAny>,
+        devices: Bound<'py, PyAny>,
+        limits: &'a Limits,
+        signature: Option<&Signature>,
+    ) -> Self {
+        let copies_bytes =
+            signature.is_some_and(|signature| signature.interpreted || signature.is_bytes_only());
+        let list_items = ListItems { limits: Some(limits), copies_bytes, counted: Cell::new(0) };
+        Self { context, devices, traced: false, list_items }
     }
 
     /// `collector` is the `Collector` of `alongside._jax.xla.operands`, which keeps the arrays.
     pub(crate) fn traced(collector: &'a Bound<'py, PyAny>) -> Self {
         let py = collector.py();
-        Self { context: collector, devices: py.None().into_bound(py), traced: true }
+        Self {
+            context: collector,
+            devices: py.None().into_bound(py),
+            traced: true,
+            list_items: ListItems::default(),
+        }
     }
 
     pub(crate) fn arguments(
+        &self,
+        params: &[Member],
+        args: &Bound<'py, PyTuple>,
+        kwargs: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Value> {
+        self.all_arguments(params, args, kwargs).map_err(|error| as_limit(args.py(), error))
+    }
+
+    fn all_arguments(
         &self,
         params: &[Member],
         args: &Bound<'py, PyTuple>,
@@ -80,9 +128,11 @@ impl<'a, 'py> Converter<'a, 'py> {
             }
             let devices = PyBool::new(object.py(), false).to_owned().into_any();
             let values = each.get().values.bind(object.py());
-            return Self { devices, ..*self }
-                .items(values.iter(), |_| Some(ty))
-                .map(Value::PerDevice);
+            let own = |value| {
+                let (devices, list_items) = (devices.clone(), self.list_items.clone());
+                Self { devices, list_items, ..*self }.value(&value, ty)
+            };
+            return values.iter().map(own).collect::<PyResult<_>>().map(Value::PerDevice);
         }
         let py = object.py();
         if self.traced && alongside_xla::is_array(ty) {
@@ -131,11 +181,14 @@ impl<'a, 'py> Converter<'a, 'py> {
                 .map_or_else(huge, Value::Int)
         } else if let Ok(it) = object.cast::<PyFloat>() {
             Value::F64(it.value())
-        } else if object.is_exact_instance_of::<PyString>() {
-            object.extract().map_or_else(
-                |_| Value::Foreign("a string with a lone surrogate".into()),
-                Value::String,
-            )
+        } else if let Ok(text) = object.cast_exact::<PyString>() {
+            match text.to_str() {
+                Ok(text) => Value::String(allocation::string(text).or_raise(object.py())?),
+                Err(error) if error.is_instance_of::<PyMemoryError>(object.py()) => {
+                    return Err(error);
+                }
+                Err(_) => Value::Foreign("a string with a lone surrogate".into()),
+            }
         } else if object.is_none() {
             Value::Unit
         } else if let Ok(it) = object.cast::<PyBytes>() {
@@ -164,6 +217,11 @@ impl<'a, 'py> Converter<'a, 'py> {
         } else if object.is_exact_instance_of::<PyList>()
             || object.is_exact_instance_of::<PyTuple>()
         {
+            if let Type::List(item) = ty {
+                let (py, length) = (object.py(), object.len()?);
+                self.list_items.counted.set(self.list_items.with(py, item, length)?);
+                item.check_room::<Value>(length).or_raise(py)?;
+            }
             // A copy of a list, since converting an item runs Python code, which could change it.
             let items = object.cast::<PySequence>()?.to_tuple()?.into_iter();
             match ty {
@@ -187,6 +245,9 @@ impl<'a, 'py> Converter<'a, 'py> {
             _ if ty.case(0).is_some() => ("case", None),
             _ => ("scalar", None),
         };
+        if let (Type::List(item), Ok(length)) = (ty, object.len()) {
+            self.list_items.with(py, item, length)?;
+        }
         let simpler = self.context.call_method1(intern!(py, "simplify"), (object, kind, packed))?;
         if let Ok(tensor) = simpler.cast::<Tensor>() {
             return Ok(Value::Tensor(tensor.get().0.clone()));
@@ -219,7 +280,7 @@ impl<'a, 'py> Converter<'a, 'py> {
         items: impl ExactSizeIterator<Item = Bound<'py, PyAny>>,
         type_of: impl Fn(usize) -> Option<&'t Type>,
     ) -> PyResult<Vec<Value>> {
-        let mut values = Vec::with_capacity(items.len());
+        let mut values = allocation::vec(items.len()).or_raise(self.context.py())?;
         for (nth, item) in items.enumerate() {
             values.push(self.maybe(&item, type_of(nth))?);
         }

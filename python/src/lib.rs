@@ -16,6 +16,7 @@ mod marshal;
 mod method;
 mod names;
 mod object;
+mod process;
 mod sharding;
 mod snapshot;
 mod tensor;
@@ -32,6 +33,9 @@ use pyo3::prelude::*;
 /// Runs the `alongside` command, and gives its exit status.
 #[pyfunction]
 fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+    if arguments.get(1).is_none_or(|command| command != alongside_cli::COMPILE) {
+        process::prepare(py);
+    }
     py.detach(|| alongside_cli::main(arguments))
 }
 

@@ -116,7 +116,12 @@ impl Method {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Call<Value>> {
         let py = args.py();
-        let converter = Converter::new(self.context.bind(py), self.devices.bind(py).clone());
+        let converter = Converter::new(
+            self.context.bind(py),
+            self.devices.bind(py).clone(),
+            self.inner.limits(),
+            Some(self.inner.signature()),
+        );
         let call = self.inner.call_value(converter.arguments(
             &self.inner.signature().params,
             args,

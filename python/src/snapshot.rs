@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use alongside::bindings::{snapshot_from_parts, snapshot_from_result, snapshot_pieces};
 use alongside::{Bytes, Error, ErrorKind, Snapshot, Value};
+use alongside_protocol::allocation;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
@@ -21,7 +22,11 @@ impl Saved {
     pub(crate) fn open(self, py: Python<'_>) -> PyResult<Snapshot> {
         let opened = py.detach(|| match self {
             // Copied, so that no thread of a host is ever left to free a Python object.
-            Self::Bytes(bytes) => Snapshot::from_bytes(bytes.to_vec()),
+            Self::Bytes(bytes) => {
+                let mut copy = allocation::vec(bytes.len())?;
+                copy.extend_from_slice(&bytes);
+                Snapshot::from_bytes(copy)
+            }
             Self::File(path) => Snapshot::load(path),
         });
         opened.or_raise(py)

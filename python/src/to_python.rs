@@ -4,14 +4,18 @@ use std::iter;
 
 use alongside::Value;
 use alongside::wit::Type;
+use alongside_protocol::allocation;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyTuple};
+use pyo3::types::{PyBytes, PyList, PyString, PyTuple};
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::array::Array;
-use crate::error::invalid;
+use crate::error::{OrRaise, as_limit, invalid};
 use crate::sharding::{Mesh, Sharding};
 use crate::tensor::Tensor;
+
+/// A small object, and the pointers to it while its list is made.
+const ITEM_BYTES: usize = 64;
 
 /// `context` is the package's `Context`, which wraps the native classes and makes named tuples.
 /// `ty` gives records their names. It is one device's type, so `value` may have more lists.
@@ -45,9 +49,16 @@ pub(crate) fn to_python<'py>(
         Value::F32(it) => it.into_bound_py_any(py),
         Value::F64(it) => it.into_bound_py_any(py),
         Value::Char(it) => it.into_bound_py_any(py),
-        Value::String(it) => it.into_bound_py_any(py),
-        Value::Bytes(it) => Ok(PyBytes::new(py, &it).into_any()),
+        Value::String(text) => PyString::from_bytes(py, text.as_bytes())
+            .map(Bound::into_any)
+            .map_err(|error| as_limit(py, error)),
+        // PyO3 panics where Python has no memory for bytes, a list or a number.
+        Value::Bytes(bytes) => {
+            allocation::check::<u8>(bytes.len()).or_raise(py)?;
+            Ok(PyBytes::new(py, &bytes).into_any())
+        }
         Value::List(items) => {
+            allocation::check::<[u8; ITEM_BYTES]>(items.len()).or_raise(py)?;
             let items = items.into_iter().map(|item| to_python(context, item, ty));
             Ok(PyList::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_any())
         }

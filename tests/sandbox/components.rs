@@ -91,3 +91,16 @@ fn calls_are_answered_while_a_component_compiles() {
     // A call that had to wait for the compiler would be the last.
     assert!(answered_meanwhile > 10, "only {answered_meanwhile} calls were answered");
 }
+
+#[test]
+fn where_no_child_can_compile_a_costly_function_is_refused_beforehand() {
+    let rig = uncached();
+    let blocks = "(loop (br_if 0 (i32.const 0)))".repeat(2000);
+    let in_locals = format!("(local {}) {blocks} i32.const 7", "i32 ".repeat(2000));
+    let on_the_stack =
+        format!("{} {blocks} {}", "i32.const 7 ".repeat(2000), "i32.or ".repeat(1999));
+    for body in [in_locals, on_the_stack] {
+        fails(rig.load_bytes(tiny("", &body)), Limit, "blocks times values in one function");
+    }
+    assert_eq!(run(&rig, Options::new(), tiny("", &format!("{blocks} i32.const 7"))).unwrap(), 7);
+}

@@ -9,6 +9,7 @@ mod descriptors;
 mod directories;
 mod expect;
 mod failures;
+mod features;
 mod guests;
 mod isolation;
 mod limits;

@@ -146,14 +146,14 @@ fn one_controller_cannot_name_anothers_arrays_or_components() {
 
 /// A message that decodes, and differs from `message` in a byte or two.
 fn mutated(message: &ToHost, runner: &mut TestRunner) -> Option<ToHost> {
-    let Encoded { body, bulk } = encode(message, Version::NEWEST).unwrap();
+    let Encoded { body, bulk, .. } = encode(message, Version::NEWEST).unwrap();
     let mut body = body.to_vec();
     for _ in 0..=runner.rng().next_u32() % 2 {
         let (at, byte, small) =
             any::<(proptest::sample::Index, u8, bool)>().new_tree(runner).ok()?.current();
         *at.get_mut(&mut body) = if small { byte % 4 } else { byte };
     }
-    decode(Encoded { body: body.into(), bulk }, Version::NEWEST, u64::MAX).ok()
+    decode(Encoded::new(body, bulk), Version::NEWEST, u64::MAX).ok()
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod abuse;
 mod admitted;
 mod bounds;
 mod gpus;
+mod holdups;
 mod messages;
 mod peer;
 mod reconnecting;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use alongside::{Device, DeviceList, Sharding, Spec};
 use alongside_protocol::{
-    Arguments, ArrayId, Blueprint, Call, CallId, ComponentId, Layout, Operand, Options, Piece,
-    Rank, Request, Response, Target, Uid, Value,
+    Arguments, ArrayId, Blueprint, Call, CallId, ComponentId, Exports, Layout, Operand, Options,
+    Piece, Rank, Request, Response, Target, Uid, Value,
 };
 use testkit::fixture;
 
@@ -29,6 +29,10 @@ impl Loaded {
         let component = ComponentId(id);
         let load = Request::Load(component, fs::read(fixture(guest)).unwrap().into());
         let Response::Loaded(exports) = peer.ask(load) else { panic!("{guest} does not load") };
+        Self::of(component, &exports, function)
+    }
+
+    pub(crate) fn of(component: ComponentId, exports: &Exports, function: &str) -> Self {
         if let Some(free) = exports.functions.iter().find(|it| it.name == function) {
             return Self { component, constructor: None, function: free.index };
         }

@@ -5,12 +5,14 @@ use std::{fmt, mem};
 
 use alongside_arrays::Buffer;
 use alongside_protocol::Encoded;
+use alongside_protocol::allocation::OutOfMemory;
 use bytes::Bytes;
 use bytes::buf::Limit;
 
 use crate::Bounds;
 use crate::frame::{self, FrameError, HEADER_BYTES, Kind, Lane, MAX_PAYLOAD_BYTES};
 use crate::ring::{RingReader, SLOT_BYTES};
+use crate::unread::START_BYTES;
 
 /// Puts one connection's messages together. After an error it must not be used again.
 pub struct FrameDecoder {
@@ -31,6 +33,17 @@ struct Assembly {
     lengths: VecDeque<usize>,
     current: Option<Buffer>,
     parts: Vec<Bytes>,
+    /// There once a part has found no memory. The rest of the message is then counted, and not kept.
+    dropping: Option<Dropping>,
+}
+
+struct Dropping {
+    cause: OutOfMemory,
+    /// The first bytes of the body, which say whose request must fail.
+    start: Vec<u8>,
+    in_body: bool,
+    /// How much of the part in hand has passed.
+    passed: usize,
 }
 
 impl FrameDecoder {
@@ -62,7 +75,7 @@ impl FrameDecoder {
             };
             let bytes = take(input, missing);
             match kind {
-                Kind::Chunk(lane) => self.lane(lane).extend(bytes)?,
+                Kind::Chunk(lane) => self.lane(lane).extend(bytes),
                 _ => self.payload.extend(bytes),
             }
             if bytes.len() < missing {
@@ -132,7 +145,7 @@ impl FrameDecoder {
         let payload = mem::take(&mut self.payload);
         match kind {
             Kind::Heartbeat => Ok(None),
-            Kind::Whole => Ok(Some(Encoded { body: payload.into(), bulk: Vec::new() })),
+            Kind::Whole => Ok(Some(Encoded::new(payload, Vec::new()))),
             Kind::Chunk(lane) => Ok(self.lane(lane).finish_part()),
             Kind::Slot => self.take_slot(&payload),
             Kind::Head(lane) => {
@@ -158,7 +171,15 @@ impl FrameDecoder {
         if !(1..=limit_bytes).contains(&length) {
             return Err(FrameError::BadSlotLength { limit_bytes });
         }
-        ring.take(self.background.buffer()?.room(length));
+        match self.background.buffer() {
+            Some(buffer) => ring.take(buffer.room(length)),
+            None => {
+                let mut start = [0; START_BYTES];
+                let start = &mut start[..length.min(START_BYTES)];
+                ring.take(&mut *start);
+                self.background.skip(start, length);
+            }
+        }
         Ok(self.background.finish_part())
     }
 }
@@ -167,30 +188,60 @@ impl Assembly {
     /// How much of the part in hand is still to come.
     fn missing(&self) -> Result<usize, FrameError> {
         let length = self.lengths.front().ok_or(FrameError::StrayChunk)?;
-        Ok(length - self.current.as_ref().map_or(0, |buffer| buffer.len()))
+        let held = self.current.as_ref().map_or(0, |buffer| buffer.len());
+        Ok(length - self.dropping.as_ref().map_or(held, |dropping| dropping.passed))
     }
 
-    /// The part in hand, with room for all of it.
-    fn buffer(&mut self) -> Result<&mut Buffer, FrameError> {
-        // Reserving costs only addresses. Pages are used as the bytes arrive.
-        let length = self.lengths.front().copied().unwrap_or(0);
-        let buffer = self.current.take().map_or_else(|| Buffer::with_capacity(length), Ok);
-        Ok(self.current.insert(buffer?))
+    /// The part in hand, with room for all of it, unless the message is being dropped.
+    fn buffer(&mut self) -> Option<&mut Buffer> {
+        if self.current.is_none() && self.dropping.is_none() {
+            // Reserving costs only addresses. Pages are used as the bytes arrive.
+            let length = self.lengths.front().copied().unwrap_or(0);
+            self.current = Buffer::with_capacity(length).ok();
+            if self.current.is_none() {
+                let parts = mem::take(&mut self.parts);
+                let start = parts.iter().take(1).flatten().take(START_BYTES).copied().collect();
+                let (cause, in_body) = (OutOfMemory(length), parts.is_empty());
+                self.dropping = Some(Dropping { cause, start, in_body, passed: 0 });
+            }
+        }
+        self.current.as_mut()
     }
 
-    fn extend(&mut self, bytes: &[u8]) -> Result<(), FrameError> {
-        Ok(self.buffer()?.extend_from_slice(bytes)?)
+    fn extend(&mut self, bytes: &[u8]) {
+        match self.buffer() {
+            // A frame is never longer than what is missing, so the buffer does not grow.
+            Some(buffer) => _ = buffer.extend_from_slice(bytes),
+            None => self.skip(bytes, bytes.len()),
+        }
+    }
+
+    /// Lets `length` bytes pass, which begin with `first`.
+    fn skip(&mut self, first: &[u8], length: usize) {
+        let Some(Dropping { start, in_body, passed, .. }) = &mut self.dropping else { return };
+        if *in_body {
+            start.extend(first.iter().take(START_BYTES - start.len()));
+        }
+        *passed += length;
     }
 
     fn finish_part(&mut self) -> Option<Encoded> {
-        let whole = self.current.take_if(|buffer| Some(&buffer.len()) == self.lengths.front())?;
-        self.parts.push(whole.freeze());
+        if self.missing() != Ok(0) {
+            return None;
+        }
+        self.parts.extend(self.current.take().map(Buffer::freeze));
+        if let Some(dropping) = &mut self.dropping {
+            (dropping.in_body, dropping.passed) = (false, 0);
+        }
         self.lengths.pop_front();
         if !self.lengths.is_empty() {
             return None;
         }
+        if let Some(Dropping { cause, start, .. }) = self.dropping.take() {
+            return Some(Encoded { dropped: Some(cause), ..Encoded::new(start, Vec::new()) });
+        }
         let mut parts = mem::take(&mut self.parts).into_iter();
-        Some(Encoded { body: parts.next()?, bulk: parts.collect() })
+        Some(Encoded::new(parts.next()?, parts.collect()))
     }
 }
 

@@ -83,8 +83,6 @@ pub enum FrameError {
     NoSharedMemory,
     #[error("a chunk in shared memory must have 1 to {limit_bytes} bytes")]
     BadSlotLength { limit_bytes: usize },
-    #[error(transparent)]
-    Allocation(#[from] alongside_arrays::Error),
 }
 
 impl From<FrameError> for io::Error {

@@ -25,6 +25,7 @@ mod reader;
 mod ring;
 mod socket;
 pub mod spin;
+mod unread;
 mod writer;
 
 pub use address::Address;
@@ -37,4 +38,5 @@ pub use outgoing::{Message, MessageEncoder, Outgoing, SendError, Side};
 pub use queue::SendQueue;
 pub use reader::{ConnectionReader, decode_message, split};
 pub use socket::{ByteStream, Socket};
+pub use unread::Unread;
 pub use writer::{ConnectionWriter, WriteHalf};

@@ -83,7 +83,7 @@ impl MessageEncoder {
     /// Encodes a message, unless the other side would not take it.
     pub fn encode<M: Message>(&self, message: &M) -> Result<Outgoing, SendError> {
         let Self { version, bounds } = *self;
-        let Encoded { body, bulk } = encode(message, version).map_err(|error| match error {
+        let Encoded { body, bulk, .. } = encode(message, version).map_err(|error| match error {
             EncodeError::Unsupported(cause) => {
                 SendError::Unsupported { cause, peer: M::RECIPIENT, version }
             }

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::mem;
 
 use alongside_protocol::Gate;
+use alongside_protocol::sync::Mutex;
 use bytes::Bytes;
-use parking_lot::Mutex;
 
 use crate::Outgoing;
 use crate::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};

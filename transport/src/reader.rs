@@ -6,11 +6,12 @@ use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use alongside_protocol::{Encoded, Version, decode};
+use alongside_protocol::{DecodeError, Encoded, Version, decode};
 use bytes::BufMut;
 use tokio::io::{AsyncReadExt, ReadHalf};
 
-use crate::{Bounds, ByteStream, FrameDecoder, Lease, Message, Socket, WriteHalf, spin};
+use crate::unread::START_BYTES;
+use crate::{Bounds, ByteStream, FrameDecoder, Lease, Message, Socket, Unread, WriteHalf, spin};
 
 const UNTRUSTED_BUFFER_BYTES: usize = 1024;
 
@@ -153,14 +154,19 @@ fn poll_read(
     })
 }
 
-/// Decodes a message that has arrived, unless its lists have more than `max_items` together.
+/// Decodes a message that has arrived, unless its lists have more than `max_items` together. If
+/// there is no memory for it, the error may hold an [`Unread`].
 pub fn decode_message<M: Message>(
     encoded: Encoded,
     version: Version,
     max_items: u64,
 ) -> io::Result<M> {
-    decode(encoded, version, max_items).map_err(|why| {
-        io::Error::new(io::ErrorKind::InvalidData, format!("a message is malformed: {why}"))
+    let mut start = [0; START_BYTES];
+    let known = encoded.body.len().min(START_BYTES);
+    start[..known].copy_from_slice(&encoded.body[..known]);
+    decode(encoded, version, max_items).map_err(|why| match why {
+        DecodeError::OutOfMemory(cause) => Unread::error(&start[..known], M::RECIPIENT, cause),
+        why => io::Error::new(io::ErrorKind::InvalidData, format!("a message is malformed: {why}")),
     })
 }
 

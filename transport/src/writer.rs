@@ -6,8 +6,8 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::{fmt, io, mem};
 
+use alongside_protocol::sync::Mutex;
 use bytes::Buf;
-use parking_lot::Mutex;
 use tokio::io::AsyncWrite;
 use tokio::sync::Notify;
 use tokio::time::timeout;

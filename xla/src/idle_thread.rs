@@ -7,7 +7,7 @@ use std::sync::mpsc::{SyncSender, sync_channel};
 use std::thread;
 
 use alongside::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 
 type Job = Box<dyn FnOnce() + Send>;
 

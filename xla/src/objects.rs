@@ -14,8 +14,8 @@ use alongside::wit::{Role, Signature};
 use alongside::{
     Callable, Class, Cluster, DeviceList, Error, ErrorKind, Object, Placement, Result,
 };
-use parking_lot::{Mutex, RwLock};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use alongside_protocol::sync::{Mutex, PerProcess, RwLock};
+use rustc_hash::FxHashMap;
 
 use crate::interrupt::abandon_calls;
 use crate::invalid;
@@ -26,15 +26,13 @@ use crate::invalid;
 /// The words have 32 bits because JAX narrows wider ones unless it is told not to.
 pub type Handle = [u32; 3];
 
-static VIEWS: RwLock<FxHashMap<u64, Vec<Arc<View>>>> =
-    RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
+static VIEWS: PerProcess<RwLock<FxHashMap<u64, Vec<Arc<View>>>>> = PerProcess::new();
 
 /// The process that last pinned an object. A forked child may have inherited the table locked.
 static PINNER: AtomicU32 = AtomicU32::new(0);
 
 /// How many objects have been pinned on each list of devices that spans processes.
-static SPANNING: Mutex<FxHashMap<DeviceList, u64>> =
-    Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static SPANNING: PerProcess<Mutex<FxHashMap<DeviceList, u64>>> = PerProcess::new();
 
 /// An object on some devices.
 pub(crate) struct View {
@@ -67,7 +65,7 @@ pub fn pin(object: &Object, devices: DeviceList, bare: bool) -> Result<Handle> {
     let class = class_fingerprint(object.class());
     let view = View { class, object, cluster, devices, part, bare, methods };
 
-    let mut all = VIEWS.write();
+    let mut all = VIEWS.get().write();
     // Checked under the lock, so that a `close` that races with this cannot leave an entry behind.
     if view.object.is_closed() {
         return Err(closed());
@@ -94,7 +92,7 @@ fn common_key(all: &FxHashMap<u64, Vec<Arc<View>>>, view: &View) -> u64 {
     if let Some((key, _)) = all.iter().find(|(_, views)| views.iter().any(same)) {
         return *key;
     }
-    let mut spanning = SPANNING.lock();
+    let mut spanning = SPANNING.get().lock();
     let count = spanning.entry(view.devices.clone()).or_default();
     *count += 1;
     let mut hasher = DefaultHasher::new();
@@ -105,9 +103,9 @@ fn common_key(all: &FxHashMap<u64, Vec<Arc<View>>>, view: &View) -> u64 {
 /// Lets go of an object, if it has been closed.
 pub fn forget(object: &Object) {
     if PINNER.load(Relaxed) == process::id() && object.is_closed() {
-        let views = VIEWS.write().remove(&object.uid());
+        let views = VIEWS.get().write().remove(&object.uid());
         drop(views);
-        if !SPANNING.lock().is_empty() {
+        if !SPANNING.get().lock().is_empty() {
             forget_closed();
         }
     }
@@ -118,7 +116,7 @@ pub fn forget_closed() {
     let gone =
         |_: &u64, views: &mut Vec<Arc<View>>| views.iter().all(|view| view.object.is_closed());
     if PINNER.load(Relaxed) == process::id() {
-        let closed: Vec<_> = VIEWS.write().extract_if(gone).collect();
+        let closed: Vec<_> = VIEWS.get().write().extract_if(gone).collect();
         // Outside the lock, since the last handle to a cluster may go with them.
         drop(closed);
     }
@@ -138,7 +136,7 @@ pub fn class_fingerprint(class: &Class) -> u64 {
 pub fn close_clusters_after(grace: Duration) {
     _ = thread::Builder::new().name("alongside-xla-exit".into()).spawn(move || {
         thread::sleep(grace);
-        let views = mem::take(&mut *VIEWS.write());
+        let views = mem::take(&mut *VIEWS.get().write());
         close_for_exit(views.values().flatten().map(|view| view.cluster.clone()));
         // A host that is stopped has answered none of its calls.
         abandon_calls();
@@ -146,7 +144,7 @@ pub fn close_clusters_after(grace: Duration) {
 }
 
 pub(crate) fn find([low, high, nth]: Handle) -> Result<Arc<View>> {
-    let all = VIEWS.read();
+    let all = VIEWS.get().read();
     let views = all.get(&(u64::from(high) << 32 | u64::from(low))).ok_or_else(closed)?;
     let view = views.get(nth as usize).cloned();
     view.ok_or_else(|| invalid("the handle did not come from `xla()`"))

@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use alongside::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 
 use crate::call::Progress;
 use crate::data::Payload;

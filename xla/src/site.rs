@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use alongside::bindings::Choice;
 use alongside::wit::Type;
 use alongside::{DType, DeviceList, Mesh, PartitionSpec, Result, Shape, Sharding, Spec};
-use parking_lot::RwLock;
+use alongside_protocol::sync::RwLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::invalid;

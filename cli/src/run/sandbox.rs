@@ -28,6 +28,10 @@ pub(super) struct Sandbox {
     #[arg(long, value_name = "GUEST=HOST", value_parser = directory)]
     write_dir: Vec<(String, String)>,
 
+    /// How much each writable directory may hold [default: no limit]
+    #[arg(long, value_name = "SIZE")]
+    write_quota: Option<ByteSize>,
+
     /// Give the guest an environment variable; can be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
@@ -49,6 +53,9 @@ impl Sandbox {
         }
         if let Some(limit) = self.memory_limit {
             options = options.memory_limit_bytes(limit.as_u64());
+        }
+        if let Some(quota) = self.write_quota {
+            options = options.write_quota_bytes(quota.as_u64());
         }
         let mut mounted = BTreeSet::new();
         for (guest, _) in self.read_dir.iter().chain(&self.write_dir) {

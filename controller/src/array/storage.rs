@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use alongside_arrays::{DeviceList, Tensor};
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ArrayId, ErrorKind, Notice};
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::cluster::ClusterState;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use alongside_arrays::{Device, DeviceList, Sharding, Spec};
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ArrayId, CallId, Fault, Layout, Outcome, Progress, Signature, Type};
-use parking_lot::Mutex;
 use smallvec::SmallVec;
 use tokio::sync::SetOnce;
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use alongside_protocol::{
-    self as protocol, Arguments, ArrayId, Blueprint, CallId, Outcome, Request, Target,
+    self as protocol, Arguments, ArrayId, Blueprint, CallId, ErrorKind, Outcome, Progress, Request,
+    Target,
 };
 
 use super::completion::{Promised, SentCall};
@@ -73,8 +74,14 @@ impl PreparedCall {
         let (completing, alive) = (sent.clone(), object.clone());
         let done = move |outcomes: Vec<Outcome>| {
             for (device, outcome) in completing.here().iter().zip(&outcomes) {
-                if outcome.as_ref().is_err_and(|fault| fault.poisoned) {
-                    alive.cluster().registry.report(alive.uid, *device, id);
+                let Err(fault) = outcome else { continue };
+                let registry = &alive.cluster().registry;
+                if fault.poisoned {
+                    registry.report(alive.uid, *device, id);
+                } else if (fault.kind, fault.progress) == (ErrorKind::Limit, Progress::NeverStarted)
+                    && alive.keeps_blueprint()
+                {
+                    registry.refused(alive.uid, *device);
                 }
             }
             // Let go first, so that the caller's handle is the last one by the time that it wakes.

@@ -129,7 +129,8 @@ impl Builder {
         let host = alongside_host::Host::new(self.host)?;
         let own =
             (0..).map(crate::Device::new).filter(|device| !foreign.contains(device)).take(count);
-        let link = Box::new(host.open_as(own.collect(), self.output, Default::default()));
+        let session = host.open_as(own.collect(), self.output, Default::default());
+        let link = Box::new(crate::link::EmbeddedLink::new(session));
         let (gpus, limits) = (host.gpus(), host.limits());
         Cluster::of(vec![super::Peer { link, address: None, gpus, limits }], &foreign)
     }

@@ -1,17 +1,55 @@
 //! A host in this process, which is handed each message as a value.
 
+use std::sync::Arc;
+
 use alongside_host::Session;
-use alongside_protocol::{Notice, Reply, Request, Version};
+use alongside_protocol::sync::Mutex;
+use alongside_protocol::{ErrorKind, Fault, Notice, Reply, Request, Response, Returned, Version};
 
 use super::{Link, ReadyWork};
 
-impl Link for Session {
-    fn request(&self, request: Request, reply: Reply) -> Option<ReadyWork> {
-        self.submit(request, reply)
+/// It lets go of the host once that is closed, so that handles which outlive their cluster keep
+/// neither its threads nor its pool of sandboxes.
+pub(crate) struct EmbeddedLink(Arc<Mutex<Option<Arc<Session>>>>);
+
+impl EmbeddedLink {
+    pub(crate) fn new(session: Session) -> Self {
+        Self(Arc::new(Mutex::new(Some(Arc::new(session)))))
+    }
+
+    /// Not under the lock, since an answer may be given at once and lead to another request.
+    fn session(&self) -> Option<Arc<Session>> {
+        self.0.lock().clone()
+    }
+}
+
+impl Link for EmbeddedLink {
+    fn request(&self, request: Request, mut reply: Reply) -> Option<ReadyWork> {
+        let Some(session) = self.session() else {
+            match request {
+                // Closing has removed every object.
+                Request::Remove(_, devices) => reply.send(Response::Outcomes(
+                    devices.iter().map(|_| Ok(Returned::NOTHING)).collect(),
+                )),
+                _ => reply.fail(Fault::new(ErrorKind::Deleted, "the cluster is closed")),
+            }
+            return None;
+        };
+        if matches!(request, Request::Close) {
+            let slot = self.0.clone();
+            reply = Reply::new(move |response| {
+                let closed = slot.lock().take();
+                drop(closed);
+                reply.send(response);
+            });
+        }
+        session.submit(request, reply)
     }
 
     fn notify(&self, notice: Notice) {
-        Session::notify(self, notice);
+        if let Some(session) = self.session() {
+            session.notify(notice);
+        }
     }
 
     fn version(&self) -> Version {

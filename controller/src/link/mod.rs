@@ -8,6 +8,8 @@ pub(crate) mod remote;
 pub(crate) use alongside_host::ReadyWork;
 use alongside_protocol::{Notice, Reply, Request, Version};
 
+#[cfg(feature = "embedded")]
+pub(crate) use self::embedded::EmbeddedLink;
 pub(crate) use self::remote::BackgroundReading;
 
 /// Delivers messages to a host in the order that they are sent, without blocking.

@@ -72,6 +72,12 @@ impl Callable {
         Call::new(self.callee().prepare_value(arguments))
     }
 
+    /// What the cluster's hosts allow.
+    #[doc(hidden)]
+    pub fn limits(&self) -> &alongside_protocol::Limits {
+        &self.object.cluster().hosts.limits
+    }
+
     fn callee(&self) -> Callee<'_> {
         let Self { object, signature, devices, specialization, .. } = self;
         Callee { object, signature, on: devices.as_ref(), specialization: Some(specialization) }

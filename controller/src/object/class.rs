@@ -17,6 +17,12 @@ pub struct Class {
 }
 
 impl Class {
+    /// What the cluster's hosts allow.
+    #[doc(hidden)]
+    pub fn limits(&self) -> &alongside_protocol::Limits {
+        &self.component.loaded().cluster.hosts.limits
+    }
+
     pub(crate) fn new(component: Component, signature: Arc<ClassSignature>) -> Self {
         Self { component, signature }
     }

@@ -6,12 +6,12 @@ use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::{fmt, io};
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{
     Binding, ComponentId, ErrorKind, Exports, Limits, Notice, Request, Response, Role, Signature,
     Version,
 };
 use bytes::Bytes;
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::functions::FunctionObjects;

@@ -57,6 +57,12 @@ impl Options {
         self.directory(guest_path.into(), host_path.into(), true)
     }
 
+    /// How much each writable directory may hold, with all that was there before or that other
+    /// objects put there. A write beyond that fails in the guest, as on a full disk.
+    pub fn write_quota_bytes(self, bytes: u64) -> Self {
+        self.with(|options| options.write_quota_bytes = Some(bytes))
+    }
+
     /// Sets an environment variable.
     pub fn env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.with(|options| _ = options.environment.insert(name.into(), value.into()))

@@ -3,13 +3,24 @@
 use std::collections::BTreeMap;
 
 use alongside_arrays::Device;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{CallId, Uid};
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 /// The devices that calls on each object were sent to.
 #[derive(Default)]
-pub(crate) struct Registry(Mutex<FxHashMap<Uid, BTreeMap<Device, Option<CallId>>>>);
+pub(crate) struct Registry(Mutex<FxHashMap<Uid, BTreeMap<Device, Known>>>);
+
+#[derive(Clone, Copy)]
+enum Known {
+    /// One call was sent, with the object's blueprint.
+    Introduced,
+    /// That call was refused, and the blueprint may have gone with it.
+    Refused,
+    Present {
+        reported: Option<CallId>,
+    },
+}
 
 /// What was known of an object on a device before a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,22 +37,42 @@ impl Registry {
     pub(crate) fn record<C: FromIterator<Presence>>(&self, uid: Uid, devices: &[Device]) -> C {
         let mut objects = self.0.lock();
         let recorded = objects.entry(uid).or_default();
-        let record = |device: &Device| match recorded.get(device) {
-            Some(reported) => Presence::Present { reported: *reported },
-            None => {
-                recorded.insert(*device, None);
-                Presence::Absent
-            }
+        let record = |device: &Device| {
+            let known = recorded.entry(*device).or_insert(Known::Refused);
+            let (next, presence) = match *known {
+                Known::Refused => (Known::Introduced, Presence::Absent),
+                Known::Introduced => {
+                    (Known::Present { reported: None }, Presence::Present { reported: None })
+                }
+                Known::Present { reported } => (*known, Presence::Present { reported }),
+            };
+            *known = next;
+            presence
         };
         devices.iter().map(record).collect()
     }
 
     /// Notes that `call` is about to tell its caller of a poisoned instance.
     pub(crate) fn report(&self, uid: Uid, device: Device, call: CallId) {
-        if let Some(reported) =
+        self.change(uid, device, |known| match known {
+            Known::Present { reported } => Known::Present { reported: Some(call).max(reported) },
+            _ => Known::Present { reported: Some(call) },
+        });
+    }
+
+    /// Notes that a call never started. If it was the only one, the next brings the blueprint again.
+    pub(crate) fn refused(&self, uid: Uid, device: Device) {
+        self.change(uid, device, |known| match known {
+            Known::Introduced => Known::Refused,
+            other => other,
+        });
+    }
+
+    fn change(&self, uid: Uid, device: Device, change: impl FnOnce(Known) -> Known) {
+        if let Some(known) =
             self.0.lock().get_mut(&uid).and_then(|devices| devices.get_mut(&device))
         {
-            *reported = Some(call).max(*reported);
+            *known = change(*known);
         }
     }
 

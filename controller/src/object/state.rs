@@ -5,10 +5,10 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use alongside_arrays::{Device, DeviceList};
+use alongside_protocol::sync::{Mutex, MutexGuard};
 use alongside_protocol::{
     self as protocol, Blueprint, ErrorKind, Rank, Request, Signature, Target, Uid,
 };
-use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
 
@@ -85,6 +85,11 @@ impl ObjectState {
 
     pub(crate) fn cluster(&self) -> &Arc<ClusterState> {
         &self.component.cluster
+    }
+
+    /// Whether it could be sent to a device again. A restored object lets go of its states.
+    pub(crate) fn keeps_blueprint(&self) -> bool {
+        self.restoring.is_none()
     }
 
     pub(crate) fn is_closed(&self) -> bool {

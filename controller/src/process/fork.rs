@@ -1,11 +1,8 @@
 //! Telling a forked child from the process that made a cluster, without a system call each time.
 
-use std::sync::Once;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use alongside_protocol::sync::fork_depth;
 
 use crate::{Error, ErrorKind, Result};
-
-static FORKS: AtomicU32 = AtomicU32::new(0);
 
 /// A process, as distinct from its forked children.
 #[derive(Clone, Copy, Debug)]
@@ -13,17 +10,11 @@ pub(crate) struct Process(u32);
 
 impl Process {
     pub(crate) fn current() -> Self {
-        extern "C" fn in_child() {
-            FORKS.fetch_add(1, Relaxed);
-        }
-        static REGISTERED: Once = Once::new();
-        // SAFETY: the handler only adds to an atomic, which is safe to do between fork and exec.
-        REGISTERED.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(in_child)) });
-        Self(FORKS.load(Relaxed))
+        Self(fork_depth())
     }
 
     pub(crate) fn is_current(self) -> bool {
-        self.0 == FORKS.load(Relaxed)
+        self.0 == fork_depth()
     }
 
     /// Fails in a forked child, which has none of the threads that would answer it or release a lock.

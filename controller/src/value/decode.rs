@@ -1,6 +1,6 @@
 //! From the protocol's values to [`Value`]s.
 
-use alongside_protocol::{self as protocol, Type};
+use alongside_protocol::{self as protocol, Type, allocation};
 
 use super::{Value, numbers};
 use crate::{Error, Result};
@@ -21,12 +21,22 @@ pub(crate) fn decode(
         (Wire::F32(number), _) => Value::F32(*number),
         (Wire::F64(number), _) => Value::F64(*number),
         (Wire::Char(character), _) => Value::Char(*character),
-        (Wire::String(text), _) => Value::String(text.clone()),
+        (Wire::String(text), _) => Value::String(allocation::string(text)?),
         (Wire::Packed(bytes), Type::List(item)) => {
+            if let Some(width) = item.dtype().and_then(|dtype| dtype.size_bytes())
+                && **item != Type::U8
+            {
+                item.check_room::<Value>(bytes.len() / width)?;
+            }
             numbers::unpack(bytes, item).map_or_else(|| Value::Bytes(bytes.clone()), Value::List)
         }
         (Wire::Items(items), Type::List(item)) => {
-            Value::List(items.iter().map(|value| inner((value, item))).collect::<Result<_>>()?)
+            item.check_room::<Value>(items.len())?;
+            let mut values = allocation::vec(items.len())?;
+            for value in items {
+                values.push(inner((value, item))?);
+            }
+            Value::List(values)
         }
         (Wire::Items(items), Type::Tuple(types)) => {
             Value::Tuple(items.iter().zip(types).map(inner).collect::<Result<_>>()?)

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use alongside_arrays::Tensor;
 use alongside_protocol::Fault;
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::budget::{Budget, Charge, Scope};

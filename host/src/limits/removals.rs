@@ -11,8 +11,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ErrorKind, Fault};
-use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 /// One controller's removals that are under way, on all of a host's devices.

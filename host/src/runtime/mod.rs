@@ -26,11 +26,13 @@ pub(crate) use self::capability::arrays::{GuestTensor, Source, TensorArgument};
 pub use self::capability::files::Allowed;
 use self::capability::files::Directories;
 use self::component::Compiler;
-pub(crate) use self::component::{Compiled, Export};
+pub(crate) use self::component::{Compiled, Export, Wanted};
+pub use self::component::{compile_for_parent, compile_in_children};
 use self::engine::Engine;
 pub(crate) use self::engine::Ticker;
+pub use self::engine::behind_trap_handler;
 pub(crate) use self::sandbox::{CallOutput, Invocation, Sandbox, Settings};
-use crate::limits::{Budget, Scope};
+use crate::limits::{Budget, Charge, Scope};
 
 /// What all of one host's sandboxes share.
 pub(crate) struct Runtime {
@@ -40,17 +42,22 @@ pub(crate) struct Runtime {
     directories: Directories,
     instances: Arc<Budget>,
     guest_memory: Arc<Budget>,
+    _device_mappings: Charge,
 }
 
 impl Runtime {
     pub(crate) fn new(
+        devices: usize,
         limits: Limits,
         cache_directory: Option<PathBuf>,
         allowed: Option<Allowed>,
     ) -> Result<Self, Fault> {
+        // First, so that a new pool is made only as large as what they leave can fill.
+        let _device_mappings = engine::reserve_devices(devices)?;
         let engine = Engine::shared(limits.instances)?;
         Ok(Self {
             limits,
+            _device_mappings,
             compiler: Compiler::new(engine.clone(), cache_directory),
             engine,
             directories: Directories::new(allowed)?,
@@ -60,8 +67,8 @@ impl Runtime {
     }
 
     /// Compiles a component, unless that has been done. It may block for a long time.
-    pub(crate) fn compile(&self, bytes: &[u8]) -> Result<Arc<Compiled>, Fault> {
-        self.compiler.load(bytes, &self.limits)
+    pub(crate) fn compile(&self, bytes: &[u8], wanted: Wanted<'_>) -> Result<Arc<Compiled>, Fault> {
+        self.compiler.load(bytes, &self.limits, wanted)
     }
 
     /// A budget for one instance's memory, which counts towards that of all guests.
@@ -74,6 +81,6 @@ impl Runtime {
     }
 
     pub(crate) fn ticker(&self) -> &Ticker {
-        &self.engine.ticker
+        self.engine.ticker
     }
 }

@@ -4,12 +4,14 @@
 //! queue idle becomes a [`Task`], which runs that job and any that arrive behind it. A task belongs
 //! to its device's [`Worker`], but `thread_choice` may have another thread start it.
 
+mod panics;
 mod queue;
 mod task;
 mod thread_choice;
 mod time_slice;
 mod worker;
 
+pub(crate) use self::panics::unless_panicking;
 pub(crate) use self::queue::SerialQueue;
 pub(crate) use self::task::Task;
 pub use self::thread_choice::ReadyWork;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 
 /// A state, and the jobs that wait for it. Whoever holds the state runs the jobs, so an idle queue
 /// needs no task and a running one no lock.

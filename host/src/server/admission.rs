@@ -5,11 +5,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{Admission, ErrorKind, Fault, Hello, Token, Version, Welcome};
 use alongside_transport::{
     Address, Bounds, ConnectionReader, Lease, Side, Socket, WriteHalf, handshake, split,
 };
-use parking_lot::Mutex;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio_rustls::rustls;
 

@@ -5,17 +5,18 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{io, thread};
 
-use alongside_protocol::{ToController, ToHost, Version};
-use alongside_transport::{Bounds, ConnectionReader, Socket, decode_message};
+use alongside_protocol::{Response, ToController, ToHost, Version};
+use alongside_transport::{Bounds, ConnectionReader, Socket, Unread, decode_message};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 use super::ServerState;
 use super::admission::Admitted;
+use super::handover::Handover;
 use super::replies::Replies;
 use super::requests::Requests;
-use crate::schedule::Caller;
+use crate::schedule::{Caller, ReadyWork};
 
 /// How long the last messages get to reach a controller.
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -32,6 +33,16 @@ struct Connection {
     replies: Arc<Replies>,
     /// There once the controller has opened its session.
     requests: OnceLock<Requests>,
+    handover: Handover<Box<Reading>>,
+}
+
+/// What the one thread that reads a connection holds.
+struct Reading {
+    reader: ConnectionReader,
+    /// For why it stopped serving.
+    fail: oneshot::Sender<io::Error>,
+    /// For when the controller has hung up.
+    drain: oneshot::Sender<()>,
 }
 
 /// Ends the reading thread, even if the server's tasks are dropped where they stand.
@@ -45,8 +56,14 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<ServerSt
     let replies = Arc::new(Replies::new(writer, version, &shared));
     let sender = replies.clone();
     let mut sending = tokio::spawn(async move { sender.writer.run(lease).await });
-    let connection =
-        Arc::new(Connection { shared, socket, version, replies, requests: OnceLock::new() });
+    let connection = Arc::new(Connection {
+        shared,
+        socket,
+        version,
+        replies,
+        requests: OnceLock::new(),
+        handover: Handover::new(),
+    });
     let Connection { shared, replies, .. } = &*connection;
 
     let (failed, drained) = connection.start_reading(reader);
@@ -56,6 +73,7 @@ pub(super) async fn serve(admitted: Admitted, peer: String, shared: Arc<ServerSt
     };
     let ended = tokio::select! {
         error = failed => error,
+        never = connection.replace_held_up_readers() => match never {},
         () = stopping => io::Error::other(STOPPING),
         sent = &mut sending => match sent {
             Ok(Err(error)) => error,
@@ -91,18 +109,10 @@ impl Connection {
     /// Gives why it stopped serving, and a signal for when the controller has hung up.
     fn start_reading(
         self: &Arc<Self>,
-        mut reader: ConnectionReader,
+        reader: ConnectionReader,
     ) -> (impl Future<Output = io::Error> + use<>, oneshot::Receiver<()>) {
         let ((fail, failed), (drain, drained)) = (oneshot::channel(), oneshot::channel());
-        let (this, runtime) = (self.clone(), Handle::current());
-        let spawned = thread::Builder::new().name("alongside-reader".into()).spawn(move || {
-            let _runtime = runtime.enter();
-            let Err(error) = this.receive_all(&mut reader);
-            this.replies.release();
-            _ = fail.send(error);
-            reader.discard_rest(&this.socket);
-            _ = drain.send(());
-        });
+        let spawned = self.spawn_reader(|_| Some(Box::new(Reading { reader, fail, drain })));
         let failed = async {
             match spawned {
                 Ok(_) => failed.await.unwrap_or_else(io::Error::other),
@@ -112,22 +122,69 @@ impl Connection {
         (failed, drained)
     }
 
-    fn receive_all(&self, reader: &mut ConnectionReader) -> io::Result<Infallible> {
-        let opened = Requests::open(&self.shared, &self.replies, self.next(reader)?.0)?;
-        let requests = self.requests.get_or_init(|| opened);
+    async fn replace_held_up_readers(self: &Arc<Self>) -> Infallible {
         loop {
+            let turn = self.handover.overdue().await;
+            // If no thread can start, the old one still has the connection.
+            _ = self.spawn_reader(move |this| this.handover.take(turn));
+        }
+    }
+
+    fn spawn_reader(
+        self: &Arc<Self>,
+        take: impl FnOnce(&Self) -> Option<Box<Reading>> + Send + 'static,
+    ) -> io::Result<()> {
+        let (this, runtime) = (self.clone(), Handle::current());
+        let read = move || {
+            let _runtime = runtime.enter();
+            let Some((reading, error)) = take(&this).and_then(|held| this.receive_all(held)) else {
+                return;
+            };
+            let Reading { reader, fail, drain } = *reading;
+            this.replies.release();
+            _ = fail.send(error);
+            reader.discard_rest(&this.socket);
+            _ = drain.send(());
+        };
+        thread::Builder::new().name("alongside-reader".into()).spawn(read).map(drop)
+    }
+
+    /// Serves until the connection fails, or until another thread has taken it over.
+    fn receive_all(&self, mut reading: Box<Reading>) -> Option<(Box<Reading>, io::Error)> {
+        loop {
+            self.replies.release();
             for _ in 0..REPLIES_TOGETHER {
-                let (message, size_bytes) = self.next(reader)?;
-                let more_waiting = reader.has_more();
-                if more_waiting {
-                    self.replies.hold();
-                }
-                if let Some(work) = requests.handle(message, size_bytes)? {
-                    work.dispatch(Caller::Reader { request_bytes: size_bytes, more_waiting });
+                match self.receive(&mut reading.reader) {
+                    Ok(Some((work, caller))) => {
+                        reading = self.handover.leave_during(reading, || work.dispatch(caller))?;
+                    }
+                    Ok(None) => {}
+                    Err(error) => return Some((reading, error)),
                 }
             }
-            self.replies.release();
         }
+    }
+
+    fn receive(&self, reader: &mut ConnectionReader) -> io::Result<Option<(ReadyWork, Caller)>> {
+        let (message, request_bytes) = match self.next(reader) {
+            Ok(next) => next,
+            Err(error) => {
+                let unread = Unread::from_error(error)?;
+                self.replies.answer(unread.number, Response::Failed(unread.fault()));
+                return Ok(None);
+            }
+        };
+        let Some(requests) = self.requests.get() else {
+            let opened = Requests::open(&self.shared, &self.replies, message)?;
+            self.requests.get_or_init(|| opened);
+            return Ok(None);
+        };
+        let more_waiting = reader.has_more();
+        if more_waiting {
+            self.replies.hold();
+        }
+        let work = requests.handle(message, request_bytes)?;
+        Ok(work.map(|work| (work, Caller::Reader { request_bytes, more_waiting })))
     }
 
     fn next(&self, reader: &mut ConnectionReader) -> io::Result<(ToHost, usize)> {

@@ -6,6 +6,7 @@
 
 mod admission;
 mod connection;
+mod handover;
 mod handshakes;
 mod listener;
 mod metrics;

@@ -2,8 +2,8 @@
 
 use std::fs::File;
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ErrorKind, Fault};
-use parking_lot::Mutex;
 
 #[derive(Default)]
 pub(super) struct SpareDescriptor(Mutex<Option<File>>);

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::thread;
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{Binding, ComponentId, ErrorKind, Fault, Reply, Response};
 use bytes::Bytes;
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::host::HostState;
-use crate::runtime::Compiled;
+use crate::runtime::{Compiled, Wanted};
 
 const MAX_COMPONENTS: usize = 4096;
 
@@ -106,19 +106,14 @@ impl Components {
                 table.threads -= 1;
                 return;
             };
-            let wanted = table.loaded.contains_key(&id);
             drop(table);
-            reply.send(match wanted {
-                true => self.compile(id, &bytes),
-                false => {
-                    Response::Failed(Fault::new(ErrorKind::Deleted, "the component is unloaded"))
-                }
-            });
+            reply.send(self.compile(id, &bytes));
         }
     }
 
     fn compile(&self, id: ComponentId, bytes: &[u8]) -> Response {
-        let compiled = self.host.runtime.compile(bytes);
+        let wanted = Wanted(&|| self.table.lock().loaded.contains_key(&id));
+        let compiled = wanted.check().and_then(|()| self.host.runtime.compile(bytes, wanted));
         let loaded = &mut self.table.lock().loaded;
         match compiled {
             Ok(compiled) => {

@@ -1,5 +1,7 @@
 //! One controller's objects and shards on one device.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -12,14 +14,14 @@ use alongside_protocol::{
 use tokio::runtime::Handle;
 
 use super::host::HostState;
-use super::instance::{Instance, InstanceSpec};
+use super::instance::{Instance, InstanceSpec, host_failure};
 use super::job::{CallJob, PendingCall};
 use super::shards::ShardTable;
 use super::store::KeyedStore;
 use crate::gpu::Cores;
 use crate::limits::{PendingRemovals, Removal};
 use crate::runtime::{CallOutput, CancelToken, Compiled};
-use crate::schedule::{DurationEstimates, SerialQueue, Task, TimeSlice, Worker};
+use crate::schedule::{DurationEstimates, SerialQueue, Task, TimeSlice, Worker, unless_panicking};
 
 pub(super) struct DeviceState {
     pub(super) id: Device,
@@ -160,7 +162,8 @@ impl DeviceState {
         job.finish(self, Some(&entry.spec.component), result);
     }
 
-    /// Runs an entry's jobs until there are none.
+    /// Runs an entry's jobs until there are none. No panic may end it, as only it can make the queue
+    /// idle again.
     async fn drain(self: Arc<Self>, entry: Arc<Entry>, mut next: (Box<Instance>, Job)) {
         let Entry { spec, queue, estimates, .. } = &*entry;
         let mut slice = TimeSlice::default();
@@ -173,19 +176,23 @@ impl DeviceState {
                         _ = Box::pin(job.pending.cancel.guard(self.gate.opened())).await;
                     }
                     let began = Instant::now();
-                    let result = instance.call(&self, spec, &mut job).await;
+                    let called = unless_panicking(pin!(instance.call(&self, spec, &mut job))).await;
+                    let result =
+                        called.unwrap_or_else(|| Err(instance.abandon(spec, job.call().id)));
                     estimates.record(job.call().function, began.elapsed());
-                    self.end(&entry, job, result);
+                    _ = catch_unwind(AssertUnwindSafe(|| self.end(&entry, job, result)));
                 }
                 Job::Remove(reply, removal) => {
                     let repeated = matches!(*instance, Instance::Removed);
-                    let outcome = Box::pin(instance.remove(&self, spec)).await;
+                    let removed =
+                        unless_panicking(Box::pin(instance.remove(&self, spec)).as_mut()).await;
+                    let outcome = removed.unwrap_or_else(|| Err(host_failure()));
                     // A repeated removal must not take an entry that was made after the first.
                     if !repeated {
                         self.store.remove(spec.uid);
                     }
                     drop(removal);
-                    reply.send(outcome);
+                    _ = catch_unwind(AssertUnwindSafe(|| reply.send(outcome)));
                 }
             }
             let Some(waiting) = queue.next(instance) else { return };

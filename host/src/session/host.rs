@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 
 use alongside_arrays::Device;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{Census, ErrorKind, Fault, Gate, Gpu, Limits, OutputSink};
-use parking_lot::Mutex;
 
 use super::{Session, SessionState};
 use crate::config::Config;
@@ -29,7 +29,7 @@ impl Host {
     pub fn new(config: Config) -> Result<Self, Fault> {
         config.check()?;
         let Config { devices, sites, limits, cache_directory, allowed } = config;
-        let runtime = Runtime::new(limits, cache_directory, allowed)?;
+        let runtime = Runtime::new(devices, limits, cache_directory, allowed)?;
         let workers = (0..devices)
             .map(|nth| Worker::start(nth, sites.get(nth).and_then(Option::as_ref)))
             .collect::<Result<_, _>>()

@@ -3,10 +3,10 @@
 use std::mem;
 use std::sync::Arc;
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{
     Arguments, Blueprint, CallId, ErrorKind, Fault, Outcome, Rank, Returned, Role, Uid,
 };
-use parking_lot::Mutex;
 
 use super::device::DeviceState;
 use super::inputs::Inputs;
@@ -55,6 +55,11 @@ impl InstanceSpec {
 
     pub(super) fn constructor(&self) -> Option<&Export> {
         self.component.export(self.blueprint.constructor?).ok()
+    }
+
+    /// Functions keep no state that a caller could miss, and nor does a fresh object.
+    fn is_replaceable(&self) -> bool {
+        self.blueprint.options.fresh || self.constructor().is_none()
     }
 
     fn settings_on<'a>(&'a self, device: &'a DeviceState) -> Settings<'a> {
@@ -129,9 +134,7 @@ impl Instance {
         let mut result = self.run(device, spec, invocation, cancel).await;
         match &mut result {
             Err(fault) if fault.poisoned => {
-                // Functions keep no state that a caller could miss, and nor does a fresh object.
-                let replaceable = options.fresh || spec.constructor().is_none();
-                let next = if replaceable {
+                let next = if spec.is_replaceable() {
                     Self::Unconstructed
                 } else {
                     poisoned(call.id, export, fault)
@@ -140,7 +143,7 @@ impl Instance {
                     Box::pin(sandbox.discard()).await;
                 }
             }
-            _ if options.fresh => {
+            _ if options.fresh || matches!(self, Self::Live(sandbox) if sandbox.is_spent()) => {
                 let destroyed = Box::pin(self.destroy(device, spec, Self::Unconstructed)).await;
                 return result.and_then(|result| destroyed.map(|()| result));
             }
@@ -152,6 +155,16 @@ impl Instance {
     /// Runs the destructor, if there is a sound instance to run it on.
     pub(super) async fn remove(&mut self, device: &DeviceState, spec: &InstanceSpec) -> Outcome {
         self.destroy(device, spec, Self::Removed).await.map(|()| Returned::NOTHING)
+    }
+
+    /// Poisons an instance whose call the host's own code broke off, and gives that call's failure.
+    pub(super) fn abandon(&mut self, spec: &InstanceSpec, by: CallId) -> Fault {
+        let fault = host_failure();
+        *self = match spec.is_replaceable() {
+            true => Self::Unconstructed,
+            false => Self::Poisoned { by, cause: format!("the instance is unusable, as {fault}") },
+        };
+        fault
     }
 
     fn admit(&mut self, restart: bool, reported: Option<CallId>) -> Result<(), Fault> {
@@ -223,6 +236,11 @@ async fn construct(
     // A sandbox that the host refuses to make is none of the constructor's doing.
     let started = Sandbox::start(&device.host.runtime, &settings, constructor, cancel).await;
     started.map_err(|fault| if fault.poisoned { blame(fault) } else { fault })
+}
+
+/// The failure of a job in which the host panicked.
+pub(super) fn host_failure() -> Fault {
+    Fault::new(ErrorKind::Trap, "the runtime failed while it served the guest").poisoning()
 }
 
 fn poisoned(by: CallId, called: &Export, fault: &Fault) -> Instance {

@@ -24,11 +24,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alongside_arrays::Device;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{
     ArrayId, Call, CallId, Census, ErrorKind, Fault, Gate, Notice, Outcome, OutputSink, Piece,
     Reply, Request, Response, Returned, Uid,
 };
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 

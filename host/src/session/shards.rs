@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use alongside_arrays::Device;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ArrayId, ErrorKind, Fault};
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use tokio::sync::SetOnce;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use alongside_protocol::Uid;
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 use rustc_hash::FxHashMap;
 
 /// One controller's objects on one device.

@@ -8,6 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::{DecodeError, Decoder, EncodeError, Encoder, Wire};
+use crate::allocation;
 
 /// The tag of a buffer, device list, mesh or sharding that follows in full.
 pub(super) const INLINE: u32 = 0;
@@ -32,7 +33,18 @@ macro_rules! primitives {
     )*};
 }
 
-primitives!(bool, u32, u64, u128, usize, i64, f32, f64, char, String, Duration);
+primitives!(bool, u32, u64, u128, usize, i64, f32, f64, char, Duration);
+
+impl Wire for String {
+    fn encode(&self, encoder: &mut Encoder) -> Result<(), EncodeError> {
+        encoder.reserve(self.len())?;
+        encoder.primitive(self)
+    }
+
+    fn decode(decoder: &mut Decoder<'_>) -> Result<Self, DecodeError> {
+        Ok(allocation::string(decoder.primitive()?)?)
+    }
+}
 
 impl Wire for PathBuf {
     fn encode(&self, encoder: &mut Encoder) -> Result<(), EncodeError> {
@@ -50,6 +62,7 @@ impl Wire for Bytes {
     fn encode(&self, encoder: &mut Encoder) -> Result<(), EncodeError> {
         if self.len() < SMALLEST_BUFFER_BYTES {
             encoder.tag(INLINE)?;
+            encoder.reserve(self.len())?;
             return encoder.primitive(self);
         }
         encoder.tag(INDEX)?;
@@ -59,7 +72,12 @@ impl Wire for Bytes {
     fn decode(decoder: &mut Decoder<'_>) -> Result<Self, DecodeError> {
         match decoder.tag()? {
             // A copy, so that a small value does not keep the whole body alive.
-            INLINE => decoder.primitive().map(Self::copy_from_slice),
+            INLINE => {
+                let bytes: &[u8] = decoder.primitive()?;
+                let mut copy = allocation::vec(bytes.len())?;
+                copy.extend_from_slice(bytes);
+                Ok(copy.into())
+            }
             INDEX => usize::decode(decoder).and_then(|index| decoder.take_buffer(index)),
             tag => Err(decoder.unknown_case("Bytes", tag)),
         }

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 
 use super::{DecodeError, Wire};
-use crate::{Limits, Version};
+use crate::{Limits, Version, allocation};
 
 /// How deeply lists and boxes may lie inside one another. The deepest value or type lies inside a
 /// few lists of its message, and may end in a case's empty payload.
@@ -81,8 +81,9 @@ impl<'a> Decoder<'a> {
             self.charge(count)?;
         }
         self.nested(|decoder| {
-            let mut items = Vec::with_capacity(count.min(MAX_RESERVED_ITEMS));
+            let mut items = allocation::vec(count.min(MAX_RESERVED_ITEMS))?;
             for _ in 0..count {
+                allocation::reserve(&mut items, 1)?;
                 items.push(T::decode(decoder)?);
             }
             Ok(items)

@@ -8,10 +8,13 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::{EncodeError, Encoded, Unsupported, Wire};
-use crate::Version;
+use crate::{Version, allocation};
 
 /// Room for most calls and answers.
 const USUAL_BYTES: usize = 128;
+
+/// The longest number, or length before a string.
+const PRIMITIVE_BYTES: usize = 20;
 
 /// Writes one message.
 #[derive(Debug)]
@@ -38,7 +41,7 @@ impl Encoder {
     }
 
     pub(super) fn finish(self) -> Encoded {
-        Encoded { body: self.body.into(), bulk: self.bulk }
+        Encoded::new(self.body, self.bulk)
     }
 
     /// Fails unless the version in use has `feature`, which came with `needed`.
@@ -55,8 +58,14 @@ impl Encoder {
         &mut self,
         value: &T,
     ) -> Result<(), EncodeError> {
+        self.reserve(0)?;
         self.body = postcard::to_extend(value, mem::take(&mut self.body))?;
         Ok(())
+    }
+
+    /// Makes room for a primitive that holds this many bytes beside its length.
+    pub(super) fn reserve(&mut self, bytes: usize) -> Result<(), EncodeError> {
+        Ok(allocation::reserve(&mut self.body, bytes + PRIMITIVE_BYTES)?)
     }
 
     /// Writes the number of an enum's case.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::Version;
+use crate::allocation::OutOfMemory;
 
 /// A feature that came after the version in use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +30,9 @@ pub enum EncodeError {
     /// A number or a string could not be written.
     #[error(transparent)]
     Postcard(#[from] postcard::Error),
+    /// There is no memory for its bytes.
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
 }
 
 /// Why bytes are not a message.
@@ -70,6 +74,9 @@ pub enum DecodeError {
     /// It describes a tensor, mesh or sharding that cannot exist.
     #[error(transparent)]
     Invalid(Box<alongside_arrays::Error>),
+    /// They may well be a message, but there is no memory for it.
+    #[error(transparent)]
+    OutOfMemory(#[from] OutOfMemory),
 }
 
 impl From<alongside_arrays::Error> for DecodeError {

@@ -134,7 +134,6 @@ macro_rules! wrappers {
 
 pub(super) use {cases, field, fields, wrappers};
 
-#[allow(dead_code, reason = "it is unused while no field has the note `needs`")]
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -67,7 +67,10 @@ fields! {
     Target { device, rank, construct, reported }
     Rank { index, count }
     Blueprint { component, constructor, arguments, options }
-    Options { timeout, memory_limit_bytes, directories, environment, restart, fresh }
+    Options {
+        timeout, memory_limit_bytes, directories, environment, restart, fresh,
+        write_quota_bytes [needs V2, "a quota on a writable directory"],
+    }
     Directory { path, writable }
     Arguments { values, operands }
     Layout { shape, sharding, weak_type }

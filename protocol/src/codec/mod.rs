@@ -30,6 +30,7 @@ pub(crate) use self::decoder::MAX_DEPTH;
 use self::encoder::Encoder;
 pub use self::error::{DecodeError, EncodeError, Unsupported};
 use crate::Version;
+use crate::allocation::OutOfMemory;
 
 /// A message, or a part of one. Only this crate implements it.
 pub trait Wire: Sized {
@@ -47,9 +48,16 @@ pub struct Encoded {
     pub body: Bytes,
     /// Its large buffers, neither copied nor encoded.
     pub bulk: Vec<Bytes>,
+    /// Set if there was no memory for it as it arrived. Only the start of its body is here then.
+    pub dropped: Option<OutOfMemory>,
 }
 
 impl Encoded {
+    /// A whole message.
+    pub fn new(body: impl Into<Bytes>, bulk: Vec<Bytes>) -> Self {
+        Self { body: body.into(), bulk, dropped: None }
+    }
+
     /// The size of the body and the buffers together.
     pub fn size_bytes(&self) -> usize {
         self.body.len() + self.bulk.iter().map(Bytes::len).sum::<usize>()
@@ -72,7 +80,8 @@ pub fn decode<M: Wire>(
     version: Version,
     max_items: u64,
 ) -> Result<M, DecodeError> {
-    let Encoded { body, bulk } = encoded;
+    let Encoded { body, bulk, dropped } = encoded;
+    dropped.map_or(Ok(()), Err)?;
     let mut decoder = Decoder::new(&body, bulk, version, max_items);
     let message = M::decode(&mut decoder)?;
     decoder.finish()?;

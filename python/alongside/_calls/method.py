@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     memory_limit: int | None
     read_dirs: Mapping[str, Path]
     write_dirs: Mapping[str, Path]
+    write_quota: int | None
     env: Mapping[str, str]
     restart: bool
     fresh: bool

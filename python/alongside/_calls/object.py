@@ -50,6 +50,7 @@ class Object:
             memory_limit: The bytes that each instance may hold: 1 GiB by default, at most 4 GiB.
             read_dirs: Directories to read: the path on the host's machine, by the guest's path.
             write_dirs: The same, to read and write.
+            write_quota: The bytes that each of those may hold. By default there is no limit.
             env: Environment variables.
             restart: Whether a poisoned instance is constructed anew, by the first call that is
                 submitted after its failure was reported.

@@ -27,7 +27,7 @@ fn head(lengths: &[u64]) -> Vec<u8> {
 }
 
 fn body(bytes: Vec<u8>) -> Encoded {
-    Encoded { body: bytes.into(), bulk: Vec::new() }
+    Encoded::new(bytes, Vec::new())
 }
 
 /// Each sample's frames.

@@ -96,7 +96,7 @@ fn a_chunked_message_and_one_that_passes_it_are_as_recorded() {
 fn assert_complete<T: Wire>(version: Version, cases: impl IntoIterator<Item = T>) {
     let tag = |case| encode(&case, version).unwrap().body[0];
     let is_known = |tag: &u8| {
-        let bare = Encoded { body: vec![*tag].into(), bulk: Vec::new() };
+        let bare = Encoded::new(vec![*tag], Vec::new());
         !matches!(decode::<T>(bare, version, 0), Err(DecodeError::UnknownCase { .. }))
     };
     let recorded: BTreeSet<_> = cases.into_iter().map(tag).collect();

@@ -181,6 +181,7 @@ fn first_call() -> Call {
         environment: [("NAME".into(), "value".into())].into(),
         restart: true,
         fresh: false,
+        write_quota_bytes: None,
     };
     let blueprint = Blueprint {
         component: ComponentId(5),
@@ -236,6 +237,11 @@ pub(crate) fn to_host(version: Version) -> Vec<(&'static str, ToHost)> {
             |dtype| Tensor::from_bytes(dtype, Shape::new([2]).unwrap(), vec![1, 15].into());
         let narrow = narrow_dtypes().map(|dtype| tensor(dtype).unwrap());
         samples.push(("put-narrow", request(put(ARRAYS[0], narrow))));
+        let options = Options { write_quota_bytes: Some(1 << 20), ..Options::default() };
+        let (constructor, arguments, options) = (None, Arc::default(), options.into());
+        let blueprint = Blueprint { component: ComponentId(5), constructor, arguments, options };
+        let call = Call { blueprint: Some(blueprint.into()), ..call(9, 6, Vec::new()) };
+        samples.push(("quota", request(Request::Call(call))));
     }
     samples
 }

@@ -13,13 +13,12 @@ mod receiver;
 mod tests;
 mod tls;
 
-use std::process;
 use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
+use alongside_protocol::sync::{Mutex, PerProcess};
 use alongside_protocol::{ErrorKind, Fault, OutputSink, Token, Version};
 use alongside_transport::{Address, Lease};
-use parking_lot::Mutex;
 use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::task::JoinSet;
 
@@ -146,10 +145,9 @@ fn check_distinct<T: PartialEq>(
 
 /// The threads that keep every connection of this process, whatever the user's threads are doing.
 fn runtime() -> Result<Handle> {
-    // A forked child inherits the parent's entry, but not its threads. None is ever dropped.
-    static RUNTIMES: Mutex<Vec<(u32, Runtime)>> = Mutex::new(Vec::new());
-    let mut runtimes = RUNTIMES.lock();
-    if let Some((_, runtime)) = runtimes.last().filter(|(owner, _)| *owner == process::id()) {
+    static RUNTIME: PerProcess<Mutex<Option<Runtime>>> = PerProcess::new();
+    let mut known = RUNTIME.get().lock();
+    if let Some(runtime) = &*known {
         return Ok(runtime.handle().clone());
     }
     let built = Builder::new_multi_thread()
@@ -159,7 +157,5 @@ fn runtime() -> Result<Handle> {
         .build();
     let runtime = built
         .map_err(|error| Error::new(ErrorKind::Limit, format!("cannot start a thread: {error}")))?;
-    let handle = runtime.handle().clone();
-    runtimes.push((process::id(), runtime));
-    Ok(handle)
+    Ok(known.insert(runtime).handle().clone())
 }

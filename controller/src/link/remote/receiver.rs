@@ -11,9 +11,9 @@ use std::sync::{Arc, OnceLock};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use alongside_protocol::{Encoded, ToController, Version};
-use alongside_transport::{ConnectionReader, Socket, decode_message};
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
+use alongside_protocol::{Encoded, Response, ToController, Version};
+use alongside_transport::{ConnectionReader, Socket, Unread, decode_message};
 use tokio::sync::oneshot;
 
 /// An answer that nobody is waiting for may lie unread for twice this.
@@ -107,7 +107,10 @@ impl Receiver {
 
     fn decode(&self, encoded: Encoded) -> io::Result<ToController> {
         // The host has held each device's result to its limits, and the reader their sum.
-        decode_message(encoded, self.version, u64::MAX)
+        decode_message(encoded, self.version, u64::MAX).or_else(|error| {
+            let unread = Unread::from_error(error)?;
+            Ok(ToController::Response(unread.number, Response::Failed(unread.fault().started())))
+        })
     }
 
     fn wake_background(&self) {

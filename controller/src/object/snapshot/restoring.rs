@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use alongside_arrays::DeviceList;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{Arguments, Signature, Value, printable};
 use bytes::Bytes;
-use parking_lot::Mutex;
 
 use super::{Snapshot, unsupported};
 use crate::cluster::Hosts;

@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use alongside_protocol::{
-    self as protocol, Arguments, Definition, Member, Operand, Signature, Type,
+    self as protocol, Arguments, Definition, Member, Operand, Signature, Type, allocation,
 };
 use serde::Serialize;
 use smallvec::SmallVec;
@@ -255,11 +255,15 @@ impl<'a> Checker<'a> {
                 return self.items(pairs.into_iter().map(pair).collect(), std::iter::repeat(item));
             }
             value => {
+                if matches!(value, Value::Bytes(_)) {
+                    allocation::check::<Value>(length)?;
+                }
                 let items = value.into_items().map_err(|other| mismatch(&other, ty))?;
                 let Some(width) = item.dtype().and_then(|dtype| dtype.size_bytes()) else {
+                    item.check_room::<Wire>(length)?;
                     return self.items(items, std::iter::repeat(item));
                 };
-                let mut packed = Vec::with_capacity(items.len() * width);
+                let mut packed = allocation::vec(items.len() * width)?;
                 for (nth, value) in items.iter().enumerate() {
                     let Some(number) = numbers::fit(value, item) else {
                         self.path.push(Step::Index(nth));

@@ -3,15 +3,17 @@
 //! An entry is a BLAKE3 checksum of its own name and its code, and then the code. The cache is only
 //! ever a shortcut: whatever goes wrong here, the component is compiled instead.
 
-use std::fs::{self, DirBuilder, File};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use alongside_protocol::Fault;
 use wasmtime::Engine;
-use wasmtime::component::Component;
+
+use super::Wanted;
+use super::compile::engine_hash;
 
 /// Beyond this, the entries that were used least recently are removed.
 const CAPACITY_BYTES: u64 = 4 << 30;
@@ -20,39 +22,40 @@ const EXTENSION: &str = "cwasm";
 
 pub(super) struct Cache {
     directory: PathBuf,
-    engine: Engine,
-    engine_hash: u64,
 }
 
 impl Cache {
-    pub(super) fn open(root: &Path, engine: &Engine) -> Option<Self> {
+    pub(super) fn open(root: &Path) -> Option<Self> {
         let directory = root.join("compiled");
         let made = DirBuilder::new().recursive(true).mode(0o700).create(&directory);
         if let Err(error) = made.and_then(|()| check_private(&fs::metadata(&directory)?)) {
             tracing::warn!(?directory, %error, "compiled components will not be cached");
             return None;
         }
-        let mut hasher = DefaultHasher::new();
-        engine.precompile_compatibility_hash().hash(&mut hasher);
-        Some(Self { directory, engine: engine.clone(), engine_hash: hasher.finish() })
+        Some(Self { directory })
     }
 
     /// Processes that want the same component at once take turns, so that only one compiles it.
-    pub(super) fn get_or_compile<E>(
+    pub(super) fn get_or_compile(
         &self,
+        engine: &Engine,
         source: blake3::Hash,
-        compile: impl FnOnce() -> Result<Component, E>,
-    ) -> Result<Component, E> {
-        if let Some(component) = self.get(source) {
-            return Ok(component);
+        wanted: Wanted<'_>,
+        compile: impl FnOnce() -> Result<Vec<u8>, Fault>,
+    ) -> Result<Vec<u8>, Fault> {
+        let name = format!("{source}-{:016x}.{EXTENSION}", engine_hash(engine));
+        if let Some(code) = self.get(&name) {
+            return Ok(code);
         }
-        let path = self.directory.join(self.name(source)).with_extension("lock");
+        let path = self.directory.join(&name).with_extension("lock");
         let lock = File::create(&path).ok();
-        let waited =
-            lock.as_ref().is_some_and(|lock| lock.try_lock().is_err() && lock.lock().is_ok());
-        let compiled = match waited.then(|| self.get(source)).flatten() {
-            Some(component) => Ok(component),
-            None => compile().inspect(|component| self.put(source, component)),
+        let is_taken =
+            || matches!(lock.as_ref().map(File::try_lock), Some(Err(TryLockError::WouldBlock)));
+        let waited = is_taken();
+        wanted.wait_for(|| (!is_taken()).then_some(()))?;
+        let compiled = match waited.then(|| self.get(&name)).flatten() {
+            Some(code) => Ok(code),
+            None => compile().inspect(|code| self.put(&name, code)),
         };
         _ = fs::remove_file(path);
         // Closing it is not enough, since a forked child may share the descriptor.
@@ -60,47 +63,39 @@ impl Cache {
         compiled
     }
 
-    fn get(&self, source: blake3::Hash) -> Option<Component> {
-        let name = self.name(source);
-        let mut file = File::open(self.directory.join(&name)).ok()?;
-        let component = self.read(&name, &mut file).inspect_err(|error| {
+    fn get(&self, name: &str) -> Option<Vec<u8>> {
+        let mut file = File::open(self.directory.join(name)).ok()?;
+        let code = read(name, &mut file).inspect_err(|error| {
             tracing::warn!(entry = name, %error, "a cached component is unusable; compiling it again");
         });
         _ = file.set_modified(SystemTime::now());
-        component.ok()
+        code.ok()
     }
 
-    fn put(&self, source: blake3::Hash, component: &Component) {
-        if let Err(error) = self.write(&self.name(source), component) {
+    fn put(&self, name: &str, code: &[u8]) {
+        if let Err(error) = self.write(name, code) {
             tracing::warn!(directory = ?self.directory, %error, "cannot cache a compiled component");
         }
     }
 
-    fn name(&self, source: blake3::Hash) -> String {
-        format!("{source}-{:016x}.{EXTENSION}", self.engine_hash)
-    }
-
-    fn read(&self, name: &str, file: &mut File) -> wasmtime::Result<Component> {
-        check_private(&file.metadata()?)?;
-        let mut entry = Vec::new();
-        file.read_to_end(&mut entry)?;
-        let code = match entry.split_first_chunk::<{ blake3::OUT_LEN }>() {
-            Some((stored, code)) if checksum(name, code) == *stored => code,
-            _ => wasmtime::bail!("its checksum does not match"),
-        };
-        // SAFETY: `deserialize` needs bytes that `serialize` made. Only this user can have written
-        // the file, the checksum shows that it is whole, and it has been copied out of the file, so
-        // it cannot change now. Wasmtime itself refuses code from an incompatible engine.
-        unsafe { Component::deserialize(&self.engine, code) }
-    }
-
-    fn write(&self, name: &str, component: &Component) -> wasmtime::Result<()> {
-        let code = component.serialize()?;
+    fn write(&self, name: &str, code: &[u8]) -> io::Result<()> {
         let mut file = tempfile::NamedTempFile::new_in(&self.directory)?;
-        file.write_all(checksum(name, &code).as_bytes())?;
-        file.write_all(&code)?;
+        file.write_all(checksum(name, code).as_bytes())?;
+        file.write_all(code)?;
         file.persist(self.directory.join(name))?;
-        Ok(evict(&self.directory, CAPACITY_BYTES)?)
+        evict(&self.directory, CAPACITY_BYTES)
+    }
+}
+
+/// The code is copied out of the file before it is checked, so it cannot change afterwards.
+fn read(name: &str, file: &mut File) -> io::Result<Vec<u8>> {
+    check_private(&file.metadata()?)?;
+    let (mut stored, mut code) = ([0; blake3::OUT_LEN], Vec::new());
+    file.read_exact(&mut stored)?;
+    file.read_to_end(&mut code)?;
+    match checksum(name, &code) == stored {
+        true => Ok(code),
+        false => Err(io::Error::other("its checksum does not match")),
     }
 }
 

@@ -26,6 +26,10 @@ pub(crate) struct Export {
     /// Whether its result is expanded item by item.
     pub(crate) expands_lists: bool,
     pub(crate) returns_string: bool,
+    /// Whether its result has a list or a string.
+    pub(crate) may_return_much: bool,
+    /// Whether it is the `run` of a WASI command.
+    pub(crate) is_command: bool,
     pub(crate) shared_arguments: SharedArguments,
 }
 
@@ -45,6 +49,13 @@ impl Export {
             bytes_only,
             expands_lists: !bytes_only && returns(|ty| matches!(ty, Type::List(_))),
             returns_string: returns(|ty| matches!(ty, Type::String)),
+            may_return_much: returns(|ty| matches!(ty, Type::List(_) | Type::String)),
+            is_command: signature.role == Role::Function
+                && signature.name == "run"
+                && signature
+                    .interface
+                    .as_deref()
+                    .is_some_and(|name| name.starts_with("wasi:cli/run@")),
             signature,
         }
     }

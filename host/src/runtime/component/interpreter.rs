@@ -32,6 +32,10 @@ pub(crate) struct Program {
 }
 
 impl Interpreter {
+    pub(super) fn is_in(bytes: &[u8]) -> bool {
+        own_section(bytes, SECTION).is_some()
+    }
+
     pub(super) fn find(component: &Component, bytes: &[u8]) -> Option<Self> {
         let interface = component.get_export_index(None, INTERFACE)?;
         let export = |name| component.get_export_index(Some(&interface), name);

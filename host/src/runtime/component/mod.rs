@@ -1,6 +1,7 @@
 //! From a component's bytes to something that can be instantiated.
 
 mod cache;
+mod compile;
 mod declared;
 mod docs;
 mod dtypes;
@@ -9,22 +10,26 @@ mod interpreter;
 mod snapshots;
 mod sniff;
 mod types;
+mod wanted;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, Weak};
 
+use alongside_protocol::allocation::OutOfMemory;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ErrorKind, Exports, Fault, Limits, printable};
-use bytesize::ByteSize;
-use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
+use wasmparser::{Parser, Payload};
 use wasmtime::component::{Component, InstancePre};
 
 use self::cache::Cache;
+pub use self::compile::{compile_for_parent, compile_in_children};
 pub(crate) use self::exports::Export;
 pub(crate) use self::interpreter::{Interpreter, Program};
+pub(crate) use self::wanted::Wanted;
 use super::capability::arrays;
-use super::engine::Engine;
+use super::engine::{Engine, Ticker};
 use super::sandbox::Guest;
 
 /// A compiled and linked component.
@@ -68,7 +73,12 @@ impl Compiler {
     }
 
     /// Compiles a component, unless that has been done. It may block for a long time.
-    pub(crate) fn load(&self, bytes: &[u8], limits: &Limits) -> Result<Arc<Compiled>, Fault> {
+    pub(crate) fn load(
+        &self,
+        bytes: &[u8],
+        limits: &Limits,
+        wanted: Wanted<'_>,
+    ) -> Result<Arc<Compiled>, Fault> {
         limits.check_component(bytes.len() as u64)?;
         sniff::check(bytes)?;
         let hash = blake3::hash(bytes);
@@ -78,25 +88,34 @@ impl Compiler {
                 .retain(|_, entry| Arc::strong_count(entry) > 1 || entry.lock().strong_count() > 0);
             known.entry(hash).or_default().clone()
         };
-        let mut entry = entry.lock();
+        let mut entry = wanted.wait_for(|| entry.try_lock())?;
         if let Some(compiled) = entry.upgrade() {
             return Ok(compiled);
         }
-        let compiled = catch_unwind(AssertUnwindSafe(|| self.prepare(hash, bytes)))
+        let compiled = catch_unwind(AssertUnwindSafe(|| self.prepare(hash, bytes, wanted)))
             .unwrap_or_else(|_| Err(invalid("the compiler failed on this component")))?;
         let compiled = Arc::new(compiled);
         *entry = Arc::downgrade(&compiled);
         Ok(compiled)
     }
 
-    fn prepare(&self, hash: blake3::Hash, bytes: &[u8]) -> Result<Compiled, Fault> {
-        let Engine { wasmtime, linker, .. } = &*self.engine;
-        let cache =
-            self.cache.get_or_init(|| Cache::open(self.cache_directory.as_ref()?, wasmtime));
-        let component = match cache {
-            Some(cache) => cache.get_or_compile(hash, || compile(wasmtime, bytes))?,
-            None => compile(wasmtime, bytes)?,
+    fn prepare(
+        &self,
+        hash: blake3::Hash,
+        bytes: &[u8],
+        wanted: Wanted<'_>,
+    ) -> Result<Compiled, Fault> {
+        let linker = self.engine.linker(Interpreter::is_in(bytes));
+        let engine = linker.engine();
+        let compile = || compile::compile(engine, self.engine.layout, bytes, wanted);
+        let code = match self.cache.get_or_init(|| Cache::open(self.cache_directory.as_ref()?)) {
+            Some(cache) => cache.get_or_compile(engine, hash, wanted, compile)?,
+            None => compile()?,
         };
+        // SAFETY: it is what this build's compiler made, just now or for the cache, which has
+        // checked that only this user can have written it and that it is whole.
+        let component = unsafe { load_code(engine, &code) }?;
+        drop(code);
         let unlinkable = |error: wasmtime::Error| {
             invalid(format!(
                 "the component imports something that this host lacks (it offers WASI 0.2 and \
@@ -108,8 +127,10 @@ impl Compiler {
         let (interpreter, docs) = (Interpreter::find(&component, bytes), docs::Docs::read(bytes));
         let (exports, table) = exports::read(&component, bytes, &ty, &docs, interpreter.is_some())?;
         let knows_narrow_dtypes =
-            !ty.imports(wasmtime).any(|(name, _)| arrays::lacks_narrow_dtypes(name));
+            !ty.imports(engine).any(|(name, _)| arrays::lacks_narrow_dtypes(name));
         let memories = component.resources_required().map_or(1, |needs| needs.num_memories);
+        // Thrown exceptions lie in a memory of their own.
+        let memories = memories + u32::from(has_exceptions(bytes));
         let exports = Arc::new(exports);
         Ok(Compiled {
             linked,
@@ -123,26 +144,27 @@ impl Compiler {
     }
 }
 
-fn compile(engine: &wasmtime::Engine, bytes: &[u8]) -> Result<Component, Fault> {
-    // Threads of its own, so that they can give way to calls and a forked child can have some too.
-    let threads = rayon::ThreadPoolBuilder::new()
-        .thread_name(|_| "alongside-compile".into())
-        .start_handler(|_| lower_priority())
-        .build()
-        .map_err(|error| {
-            Fault::new(ErrorKind::Limit, format!("cannot start the compiler: {error}"))
-        })?;
-    threads.install(|| Component::from_binary(engine, bytes)).map_err(|error| {
-        let size = ByteSize(bytes.len() as u64);
-        invalid(format!("the component ({size}) is truncated, corrupt or unsupported: {error:#}"))
+/// # Safety
+///
+/// `code` must be what Wasmtime's compiler made. Wasmtime itself refuses an incompatible engine's.
+unsafe fn load_code(engine: &wasmtime::Engine, code: &[u8]) -> Result<Component, Fault> {
+    // This takes a lock of Wasmtime's that a forked child needs, so a fork must wait as for a guest.
+    let _running = Ticker::of_process().enter();
+    // SAFETY: the caller has promised that.
+    unsafe { Component::deserialize(engine, code) }.map_err(|error| {
+        let is_memory = |cause: &(dyn std::error::Error + 'static)| {
+            cause.downcast_ref() == Some(&rustix::io::Errno::NOMEM)
+        };
+        if error.is::<wasmtime::OutOfMemory>() || error.chain().any(is_memory) {
+            return OutOfMemory(code.len()).into();
+        }
+        invalid(format!("the component is unsupported: {error:#}"))
     })
 }
 
-/// Lowers this thread's priority, where a thread has one of its own.
-fn lower_priority() {
-    if cfg!(target_os = "linux") {
-        _ = rustix::process::nice(5);
-    }
+fn has_exceptions(bytes: &[u8]) -> bool {
+    let mut payloads = Parser::new(0).parse_all(bytes).map_while(Result::ok);
+    payloads.any(|payload| matches!(payload, Payload::TagSection(_)))
 }
 
 fn invalid(why: impl AsRef<str>) -> Fault {

@@ -1,31 +1,31 @@
 //! Wasmtime, set up once for a process.
 
+mod forks;
+mod layout;
 mod mappings;
 mod ticker;
+mod traps;
 
-use std::num::NonZeroUsize;
-use std::process;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
+use alongside_protocol::sync::{Mutex, PerProcess};
 use alongside_protocol::{ErrorKind, Fault};
-use parking_lot::Mutex;
 use wasmtime::component::Linker;
-use wasmtime::{Config, Enabled, InstanceAllocationStrategy, PoolingAllocationConfig};
+use wasmtime::{Config, Enabled, PoolingAllocationConfig};
 
-use self::mappings::Mappings;
+pub(crate) use self::layout::Layout;
+use self::layout::SMALL_GUEST_STACK_BYTES;
+pub(crate) use self::mappings::reserve_devices;
+use self::mappings::{Mappings, WARM_SLOTS};
 pub(crate) use self::ticker::Ticker;
+pub use self::traps::behind_trap_handler;
 use super::capability::Capabilities;
 use super::sandbox::Guest;
-use crate::limits::Charge;
+use crate::limits::{Charge, addresses};
 
-/// How deep a guest may recurse. Python raises `RecursionError` before it has used this much.
-const GUEST_STACK_BYTES: usize = 63 << 20;
-
-/// The rest of a guest's stack, for the host's functions.
-const HOST_STACK_BYTES: usize = 1 << 20;
-
-/// A panic in Rust takes ten of them before the guest's own begin.
-const BACKTRACE_FRAMES: usize = 50;
+/// A pool of up to this size outlives its last host, since making one takes longer than all else
+/// that a new host does.
+const MOST_KEPT_SLOTS: u32 = 2048;
 
 /// Hosts share a pool, so a small host's must have room for others.
 const FEWEST_SLOTS: u32 = 256;
@@ -37,71 +37,97 @@ const BOOKKEEPING_BYTES: usize = 16 << 20;
 
 /// A compiler, a pool of sandboxes, and all that guests may import.
 pub(crate) struct Engine {
-    pub(crate) wasmtime: wasmtime::Engine,
-    pub(crate) linker: Linker<Guest>,
-    pub(crate) ticker: Ticker,
+    usual: Linker<Guest>,
+    /// Where addresses are short, guests other than Python's get a smaller stack.
+    with_small_stacks: Option<Linker<Guest>>,
+    pub(crate) layout: Layout,
+    pub(crate) ticker: &'static Ticker,
     slots: u32,
-    process: u32,
+    // Last, so that they are given back only when the pool has been.
     mappings: Mappings,
+}
+
+#[derive(Default)]
+struct Engines {
+    live: Vec<Weak<Engine>>,
+    kept: Option<Arc<Engine>>,
 }
 
 impl Engine {
     /// An engine with room for `slots` instances. Each slot reserves 4 GiB of addresses, so hosts in
     /// one process share an engine where it is large enough.
     pub(crate) fn shared(slots: u32) -> Result<Arc<Self>, Fault> {
-        static ENGINES: Mutex<Vec<Arc<Engine>>> = Mutex::new(Vec::new());
-        let mut engines = ENGINES.lock();
-        // A forked child inherits the list, but not the tickers' threads.
-        let usable = |engine: &&Arc<Self>| engine.slots >= slots && engine.process == process::id();
-        if let Some(engine) = engines.iter().find(usable) {
-            return Ok(engine.clone());
+        static ENGINES: PerProcess<Mutex<Engines>> = PerProcess::new();
+        let mut engines = ENGINES.get().lock();
+        forks::pause_guests_for_forks();
+        addresses::refresh();
+        engines.live.retain(|engine| engine.strong_count() > 0);
+        let mut live = engines.live.iter().filter_map(Weak::upgrade);
+        if let Some(engine) = live.find(|engine| engine.slots >= slots) {
+            return Ok(engine);
         }
+        engines.kept = None;
         let engine = Arc::new(Self::new(slots.max(FEWEST_SLOTS)).map_err(|error| {
             Fault::new(ErrorKind::Limit, format!("cannot start the WebAssembly engine: {error:#}"))
         })?);
-        engines.push(engine.clone());
+        engines.live.push(Arc::downgrade(&engine));
+        engines.kept = (slots <= MOST_KEPT_SLOTS).then(|| engine.clone());
         Ok(engine)
+    }
+
+    /// What a component is linked by, and through that the engine that it runs on.
+    pub(crate) fn linker(&self, is_python: bool) -> &Linker<Guest> {
+        self.with_small_stacks.as_ref().filter(|_| !is_python).unwrap_or(&self.usual)
     }
 
     /// Sets aside the mappings for an instance with this many memories.
     pub(crate) fn reserve(&self, memories: u32) -> Result<Charge, Fault> {
+        if !self.layout.has_room_for(0) {
+            let message = "the process has no addresses left for another instance; close some \
+                           objects, or raise `ulimit -v`";
+            return Err(Fault::new(ErrorKind::Limit, message));
+        }
         self.mappings.reserve(memories as usize)
     }
 
     fn new(slots: u32) -> wasmtime::Result<Self> {
+        Self::pooled(slots).or_else(|error| {
+            tracing::debug!(%error, "cannot reserve a pool of sandboxes; allocating each on demand");
+            Self::on_demand()
+        })
+    }
+
+    fn pooled(slots: u32) -> wasmtime::Result<Self> {
         let (mappings, pooled) = Mappings::pool(slots)?;
-        let mut config = Config::new();
-        config
-            .epoch_interruption(true)
-            .concurrency_support(false)
-            .max_wasm_stack(GUEST_STACK_BYTES)
-            .async_stack_size(GUEST_STACK_BYTES + HOST_STACK_BYTES)
-            // Gives the pages of a deep recursion back when its instance goes.
-            .async_stack_zeroing(true)
-            .coredump_on_trap(true)
-            .wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES))
-            .wasm_memory64(false)
-            // The collector is there for exceptions alone, and never frees.
-            .wasm_gc(false)
-            .allocation_strategy(pool(pooled));
-        let (wasmtime, slots, mappings) = match wasmtime::Engine::new(&config) {
-            // No later engine could be larger than one that took all the room there was.
-            Ok(engine) => (engine, if pooled < slots { u32::MAX } else { slots }, mappings),
-            Err(error) => {
-                tracing::debug!(%error, "cannot reserve a pool of sandboxes; allocating each on demand");
-                config.allocation_strategy(InstanceAllocationStrategy::OnDemand);
-                (wasmtime::Engine::new(&config)?, u32::MAX, Mappings::OnDemand)
-            }
-        };
         Ok(Self {
-            linker: Capabilities::linker(&wasmtime)?,
-            ticker: Ticker::start(wasmtime.clone())?,
-            wasmtime,
-            slots,
-            process: process::id(),
+            usual: link(Layout::Full.config().allocation_strategy(pool(pooled)))?,
+            with_small_stacks: None,
+            layout: Layout::Full,
+            ticker: Ticker::of_process(),
+            // No later engine could be larger than one that took all the room there was.
+            slots: if pooled < slots { u32::MAX } else { slots },
             mappings,
         })
     }
+
+    fn on_demand() -> wasmtime::Result<Self> {
+        let layout = if addresses::are_limited() { Layout::Compact } else { Layout::Full };
+        let small = || link(&layout.config_with_stack(SMALL_GUEST_STACK_BYTES));
+        Ok(Self {
+            usual: link(&layout.config())?,
+            with_small_stacks: (layout == Layout::Compact).then(small).transpose()?,
+            layout,
+            ticker: Ticker::of_process(),
+            slots: u32::MAX,
+            mappings: Mappings::on_demand(),
+        })
+    }
+}
+
+fn link(config: &Config) -> wasmtime::Result<Linker<Guest>> {
+    let engine = traps::while_creating_engine(|| wasmtime::Engine::new(config))?;
+    Ticker::of_process().add(&engine)?;
+    Capabilities::linker(&engine)
 }
 
 fn pool(slots: u32) -> PoolingAllocationConfig {
@@ -111,6 +137,7 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
         .total_memories(slots)
         .total_stacks(slots)
         .total_gc_heaps(slots)
+        .max_unused_warm_slots(WARM_SLOTS.into())
         .total_tables(slots.saturating_mul(4))
         .total_core_instances(slots.saturating_mul(32))
         .max_memories_per_module(16)

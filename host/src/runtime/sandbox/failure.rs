@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use alongside_protocol::allocation::OutOfMemory;
 use alongside_protocol::{ErrorKind, Fault, printable};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{Error, PoolConcurrencyLimitError, Trap, WasmBacktrace};
@@ -29,6 +30,12 @@ impl From<Fault> for Failure {
     }
 }
 
+impl From<OutOfMemory> for Failure {
+    fn from(error: OutOfMemory) -> Self {
+        Self::Known(error.into())
+    }
+}
+
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
         Self::Running(error)
@@ -48,6 +55,11 @@ impl Failure {
             // The guest had returned, so its state is sound, and Wasmtime lets it be entered again.
             Self::Known(too_large().started())
         }
+    }
+
+    /// Whether the guest exited with the status 0.
+    pub(super) fn is_clean_exit(&self) -> bool {
+        matches!(self, Self::Running(error) if matches!(error.downcast_ref(), Some(I32Exit(0))))
     }
 
     /// Names the cause, given any growth that was refused and what the guest last wrote to stderr.

@@ -37,11 +37,16 @@ impl Guest {
         let wakeup = NextWakeup::default();
         let guest = Self {
             capabilities: Capabilities::grant(runtime, settings)?,
-            limiter: Limiter::new(settings.memory, settings.removals, wakeup.clone()),
+            limiter: Limiter::new(
+                settings.memory,
+                settings.removals,
+                wakeup.clone(),
+                runtime.engine.layout,
+            ),
             wakeup,
             handles: ResourceTable::new(),
         };
-        let mut store = Store::new(&runtime.engine.wasmtime, guest);
+        let mut store = Store::new(settings.component.linked.engine(), guest);
         store.limiter_async(|guest| &mut guest.limiter);
         store.set_max_component_handles(MAX_HANDLES);
         store.epoch_deadline_async_yield_and_update(1);

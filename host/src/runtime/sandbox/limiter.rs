@@ -9,6 +9,7 @@ use wasmtime::ResourceLimiterAsync;
 
 use super::NextWakeup;
 use crate::limits::{Budget, Charge, PendingRemovals};
+use crate::runtime::engine::Layout;
 
 /// So that one component cannot take the pool's slots from all the others.
 pub(super) const MAX_MEMORIES: usize = 16;
@@ -23,6 +24,7 @@ pub(crate) struct Limiter {
     /// Whose memory the guest may wait for. A destructor has none, or two could wait for each other.
     pub(super) removals: Option<Arc<PendingRemovals>>,
     wakeup: NextWakeup,
+    layout: Layout,
     charge: Charge,
 }
 
@@ -31,9 +33,10 @@ impl Limiter {
         budget: &Arc<Budget>,
         removals: &Arc<PendingRemovals>,
         wakeup: NextWakeup,
+        layout: Layout,
     ) -> Self {
         let (removals, charge) = (Some(removals.clone()), Charge::empty(budget));
-        Self { budget: budget.clone(), refusal: None, removals, wakeup, charge }
+        Self { budget: budget.clone(), refusal: None, removals, wakeup, layout, charge }
     }
 
     /// If only other guests are in the way, this waits for dropped objects, off the guest's clock.
@@ -67,6 +70,10 @@ impl Limiter {
         let charged = match maximum.filter(|maximum| desired > *maximum) {
             Some(maximum) => {
                 Err(cannot_grow(what, format!("its maximum is {}", ByteSize(maximum as u64))))
+            }
+            // What an instance starts with has been checked, and a refusal then does not poison it.
+            None if current > 0 && !self.layout.has_room_for(desired) => {
+                Err(cannot_grow(what, "the process has no addresses left; raise `ulimit -v`"))
             }
             None => self.keep(desired.saturating_sub(current)).await,
         };

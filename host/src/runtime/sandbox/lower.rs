@@ -1,7 +1,7 @@
 //! From the protocol's values to Wasmtime's. Nothing in a message is trusted to fit its type.
 
 use alongside_arrays::{Mesh, Sharding};
-use alongside_protocol::{Fault, Limits, Type, Value};
+use alongside_protocol::{Fault, Limits, Type, Value, allocation};
 use wasmtime::Store;
 use wasmtime::component::{ResourceAny, Val};
 
@@ -82,15 +82,16 @@ impl<'a> Lowering<'a> {
             (Value::F32(number), Type::F32) => Val::Float32(*number),
             (Value::F64(number), Type::F64) => Val::Float64(*number),
             (Value::Char(character), Type::Char) => Val::Char(*character),
-            (Value::String(text), Type::String) => Val::String(text.clone()),
+            (Value::String(text), Type::String) => Val::String(allocation::string(text)?),
             (Value::Packed(bytes), Type::List(item)) => {
                 let width = item.dtype().and_then(|dtype| dtype.size_bytes());
                 let width = width.filter(|width| bytes.len() % width == 0).ok_or_else(mismatch)?;
                 self.count(bytes.len() / width)?;
-                Val::List(unpack(bytes, item))
+                Val::List(unpack(bytes, item, allocation::vec(bytes.len() / width)?))
             }
             (Value::Items(items), Type::List(item)) => {
                 self.count(items.len())?;
+                item.check_room::<Val>(items.len())?;
                 Val::List(self.each(items, std::iter::repeat(&**item))?)
             }
             (Value::Items(items), Type::Tuple(types)) if items.len() == types.len() => {
@@ -136,7 +137,11 @@ impl<'a> Lowering<'a> {
         values: &[Value],
         types: impl Iterator<Item = &'t Type>,
     ) -> Result<Vec<Val>, Failure> {
-        values.iter().zip(types).map(|(value, ty)| self.lower(value, ty)).collect()
+        let mut vals = allocation::vec(values.len())?;
+        for (value, ty) in values.iter().zip(types) {
+            vals.push(self.lower(value, ty)?);
+        }
+        Ok(vals)
     }
 
     fn count(&mut self, items: usize) -> Result<(), Fault> {
@@ -170,15 +175,16 @@ pub(super) fn own(value: &Value, index: usize) -> Result<&Value, Fault> {
     }
 }
 
-fn unpack(bytes: &[u8], item: &Type) -> Vec<Val> {
+fn unpack(bytes: &[u8], item: &Type, mut vals: Vec<Val>) -> Vec<Val> {
     macro_rules! unpack {
         ($case:ident, $number:ty) => {
-            bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|chunk| Val::$case(<$number>::from_le_bytes(*chunk)))
-                .collect()
+            vals.extend(
+                bytes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|chunk| Val::$case(<$number>::from_le_bytes(*chunk))),
+            )
         };
     }
     match item {
@@ -193,4 +199,5 @@ fn unpack(bytes: &[u8], item: &Type) -> Vec<Val> {
         Type::F64 => unpack!(Float64, f64),
         _ => unpack!(U8, u8),
     }
+    vals
 }

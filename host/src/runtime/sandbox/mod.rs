@@ -65,6 +65,7 @@ pub(crate) struct Sandbox {
     /// A Python guest's interpreter, which holds its object itself.
     python: Option<Box<Python>>,
     timeout: Option<Duration>,
+    spent: bool,
     // After the store, so that they are given back only when its memories have been.
     _mappings: Charge,
     _instance_count: Charge,
@@ -120,11 +121,23 @@ impl Sandbox {
         cancel: &CancelToken,
     ) -> Result<CallOutput, Fault> {
         let rank = invocation.rank;
-        let work = async |this: &mut Self| this.invoke(&runtime.limits, invocation).await;
+        let is_command = invocation.export.is_command && self.receiver.is_none();
+        self.spent |= is_command;
+        let work = async |this: &mut Self| match this.invoke(&runtime.limits, invocation).await {
+            Err(failure) if is_command && failure.is_clean_exit() => {
+                Ok(Answer::Value(Value::Unit, Vec::new()))
+            }
+            answer => answer,
+        };
         match self.enter(runtime, rank, cancel, work).await? {
             Answer::Value(value, tensors) => Ok((value, tensors)),
             Answer::Constructed(_) => Err(malformed("a constructor was called as a method")),
         }
+    }
+
+    /// Whether it has run a command, which can be done only once in an instance.
+    pub(crate) fn is_spent(&self) -> bool {
+        self.spent
     }
 
     pub(crate) async fn destruct(&mut self, runtime: &Runtime, rank: Rank) -> Result<(), Fault> {
@@ -157,6 +170,7 @@ impl Sandbox {
             instance: None,
             receiver: None,
             python: None,
+            spent: false,
             timeout: settings.options.timeout,
         })
     }
@@ -257,8 +271,9 @@ impl Sandbox {
             return Box::pin(snapshots::restore(store, func, arguments, rank.index, limits)).await;
         }
 
-        store.set_hostcall_fuel(fuel::allowance(export, limits));
-        let blame = |error| Failure::calling(error, || fuel::exhausted(export, limits));
+        let shortage = fuel::set(store, fuel::allowance(export, limits), export.may_return_much);
+        let blame =
+            |error| Failure::calling(error, || shortage.or(fuel::exhausted(export, limits)));
 
         if export.bytes_only {
             let called = bytes_only::call(store, func, signature, receiver, arguments, rank.index)?;

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::{ptr, slice};
 
 use alongside_protocol::Value;
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 use smallvec::SmallVec;
 use wasmtime::component::Val;
 

@@ -58,8 +58,9 @@ where
     P: ComponentNamedList + Lower + 'static,
     T: Lift + 'static,
 {
-    store.set_hostcall_fuel(fuel::covering(limits.state_bytes()));
+    let shortage = fuel::set(store, fuel::covering(limits.state_bytes()), true);
     let called = func.typed::<P, (Result<T, String>,)>(&*store)?.call_async(store, params).await;
-    let (result,) = called.map_err(|error| Failure::calling(error, || limits.state_too_large()))?;
+    let (result,) = called
+        .map_err(|error| Failure::calling(error, || shortage.or(limits.state_too_large())))?;
     result.map_err(|why| lift::guest_error(why, limits).into())
 }

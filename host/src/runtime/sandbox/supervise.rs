@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ErrorKind, Fault};
-use parking_lot::Mutex;
 use rustix::time::{ClockId, clock_gettime};
 use tokio::time::{Sleep, sleep};
 

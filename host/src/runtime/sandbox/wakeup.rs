@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 
 /// When the first of the timers that a guest is waiting for is due, if it is waiting for any.
 #[derive(Clone, Default)]

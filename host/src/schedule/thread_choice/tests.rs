@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use alongside_protocol::sync::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use self::Thread::{Here, Worker};

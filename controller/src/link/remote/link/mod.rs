@@ -15,12 +15,12 @@ use std::time::Duration;
 use std::{io, mem};
 
 use alongside_arrays::Device;
+use alongside_protocol::sync::Mutex;
 use alongside_protocol::{
     ErrorKind, Fault, Gpu, Notice, OutputSink, Reply, Request, ToController, ToHost, Version,
     printable,
 };
 use alongside_transport::{MessageEncoder, SendError};
-use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use alongside_protocol::sync::MutexGuard;
 use alongside_protocol::{Binding, Reply, ToHost, Unsupported, Version};
 use alongside_transport::{ConnectionWriter, MessageEncoder, Outgoing, SendError, Side};
-use parking_lot::MutexGuard;
 use rustc_hash::FxHashMap;
 
 use crate::link::remote::components::Components;

@@ -6,13 +6,13 @@
 use std::fs::File;
 use std::sync::{Arc, Weak};
 
+use alongside_protocol::sync::{Mutex, PerProcess};
 use alongside_protocol::{ErrorKind, Fault};
-use parking_lot::Mutex;
 use rustix::process::{Resource, getrlimit};
 
 /// Something for each descriptor, which lives as long as that is open. A stream or an operation
 /// under way can keep a file open after its handle is dropped, so only the file itself can tell.
-static HOLDERS: Mutex<Vec<Weak<dyn Send + Sync>>> = Mutex::new(Vec::new());
+static HOLDERS: PerProcess<Mutex<Vec<Weak<dyn Send + Sync>>>> = PerProcess::new();
 
 /// Room for one descriptor, given back when dropped.
 pub(super) struct Reservation {
@@ -24,7 +24,7 @@ impl Reservation {
     pub(super) fn new(kind: ErrorKind) -> Result<Self, Fault> {
         // Read each time, as programs raise it while they run.
         let share = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 2);
-        let mut holders = HOLDERS.lock();
+        let mut holders = HOLDERS.get().lock();
         let full = |holders: &[_]| holders.len() as u64 >= share;
         if full(&holders) {
             forget_closed(&mut holders);
@@ -43,7 +43,7 @@ impl Reservation {
 
     /// Keeps the room until `file` is closed.
     pub(super) fn keep_for(self, file: &Arc<File>) {
-        let mut holders = HOLDERS.lock();
+        let mut holders = HOLDERS.get().lock();
         drop(self);
         record(&mut holders, file);
     }
