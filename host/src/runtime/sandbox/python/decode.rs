@@ -2,7 +2,7 @@
 //! nothing in the bytes is trusted.
 
 use alongside_arrays::DType;
-use alongside_protocol::{ErrorKind, Fault, Limits, Type, Value};
+use alongside_protocol::{ErrorKind, Fault, Limits, Type, Value, allocation};
 use bytes::{Buf, Bytes};
 use wasmtime::component::Val;
 
@@ -71,7 +71,7 @@ impl<'a> Decoder<'a> {
             (code::TEXT, Type::String) => {
                 let text = self.sized()?;
                 self.size_bytes += text.len() as u64;
-                Value::String(str::from_utf8(&text).map_err(|_| broken())?.to_owned())
+                Value::String(allocation::string(str::from_utf8(&text).map_err(|_| broken())?)?)
             }
             (code::BYTES, Type::List(item)) => {
                 let bytes = self.sized()?;
@@ -87,6 +87,8 @@ impl<'a> Decoder<'a> {
             (code::LIST, Type::List(item)) if item.dtype().is_none() => {
                 let length = self.number()?;
                 self.count(length)?;
+                // They are collected by doubling.
+                item.check_room::<[Value; 2]>(length)?;
                 self.each(std::iter::repeat_n(&**item, length))?
             }
             (code::TUPLE, Type::Tuple(_) | Type::Record(_))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use alongside_protocol::{Fault, Limits, Type, Value};
+use alongside_protocol::{Fault, Limits, Type, Value, allocation};
 use bytes::{BufMut, Bytes};
 
 use super::{code, counts_items};
@@ -51,6 +51,7 @@ impl<'a> Encoder<'a> {
 
     fn value(&mut self, value: &Value, ty: &Type) -> Result<(), Fault> {
         let mismatch = || malformed(&format!("a value is not a `{ty}`"));
+        allocation::reserve(&mut self.request, 1 + size_of::<i64>())?;
         match (own(value, self.index)?, ty) {
             (Value::Bool(false), Type::Bool) => self.request.put_u8(code::FALSE),
             (Value::Bool(true), Type::Bool) => self.request.put_u8(code::TRUE),
@@ -124,6 +125,7 @@ impl<'a> Encoder<'a> {
 
     fn sized(&mut self, code: u8, bytes: &[u8]) -> Result<(), Fault> {
         self.header(code, bytes.len())?;
+        allocation::reserve(&mut self.request, bytes.len())?;
         self.request.put_slice(bytes);
         Ok(())
     }

@@ -106,10 +106,11 @@ impl Python {
         // Encoded, no item is as large as one of Wasmtime's values. Bytes come on top of those.
         let fuel =
             fuel::allowance(export, limits).saturating_add(fuel::covering(limits.message_bytes));
-        store.set_hostcall_fuel(fuel);
+        let shortage = fuel::set(store, fuel, export.may_return_much);
         let called = self.call.call_async(&mut *store, (request, handles)).await;
-        let (reply,) =
-            called.map_err(|error| Failure::calling(error, || fuel::exhausted(export, limits)))?;
+        let (reply,) = called.map_err(|error| {
+            Failure::calling(error, || shortage.or(fuel::exhausted(export, limits)))
+        })?;
         let (value, handles) = reply.map_err(|report| raised(report, limits))?;
         let tensors = handles.into_iter().map(|handle| store.data_mut().take(handle).map(Some));
         Ok(Decoder::result(export, limits, value, tensors.collect::<Result<_, _>>()?)?)
