@@ -2,6 +2,8 @@
 
 #![no_main]
 
+mod ring;
+
 use alongside_protocol::{
     Admission, Encoded, Hello, ToController, ToHost, Version, Wire, decode, encode,
 };
@@ -13,8 +15,12 @@ libfuzzer_sys::fuzz_target!(|stream: &[u8]| {
     let whole = assemble(stream, usize::MAX);
     assert_eq!(whole, assemble(stream, stream.len() % 7 + 1), "the cuts made a difference");
     // As a bare body too, since most mutations of a frame's payload also break its length.
-    let bare = stream.get(5..).map(|body| Encoded { body: body.to_vec().into(), bulk: Vec::new() });
-    for encoded in whole.0.iter().chain(&bare) {
+    let bare = stream.get(5..).map(|body| Encoded::new(body.to_vec(), Vec::new()));
+    let shared = ring::receive(stream, BOUNDS);
+    if whole.1 != Some(FrameError::NoSharedMemory) {
+        assert_eq!(shared, whole.0, "a ring that no frame uses made a difference");
+    }
+    for encoded in shared.iter().chain(&bare) {
         check_stable::<ToHost>(encoded);
         check_stable::<ToController>(encoded);
         check_stable::<Hello>(encoded);
