@@ -200,7 +200,7 @@ def test_functions_go_in_with_what_they_use_as_it_is_now(actor, monkeypatch):
     def factorial(n):
         return n * factorial(n - 1) if n else SCALE
 
-    adders = list(map(lambda k: lambda x: x + k, (1, 2)))  # noqa: C417
+    adders = list(map(lambda k: lambda x: x + k, (1, 2)))
     assert actor.apply(lambda fs: [f(0) for f in fs], adders) == [1, 2]
     assert actor.apply(factorial, 4) == 48
     monkeypatch.setitem(globals(), "SCALE", 1)
