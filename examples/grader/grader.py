@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import sandbox
 from judge import Grade, judge, zero
 from solutions import InputError, Solution
 
 import alongside
+import sandbox
 
 _TRIPWIRE = re.compile(r"tripwire (files|memory): ?(.*)")
 

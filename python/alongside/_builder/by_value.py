@@ -18,7 +18,6 @@ from typing import Any
 from alongside import _guest_api
 from alongside._builder import source
 from alongside._inside import arguments, functions
-from alongside._jax.detect import is_jax
 
 _CACHED = type(functools.cache(len))
 
@@ -77,7 +76,7 @@ def other(value: Any) -> Any:
         return functions.new_lock, (cls is not type(threading.Lock()),)
     if cls is logging.Logger:
         return functions.logger, (value.name, value.level)
-    if is_jax(value, "Array"):
+    if isinstance(value, getattr(sys.modules.get("jax"), "Array", ())):
         return arguments.same, (sys.modules["numpy"].asarray(value),)
     return NotImplemented
 
