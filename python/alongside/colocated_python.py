@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import inspect
 import threading
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -49,12 +50,12 @@ def colocated_python_class(cls: type) -> Any:
     def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:
         self._object = _once(lambda: loaded()(*args, **kwargs))
 
-    def method(name: str) -> property:
+    def method(name: str) -> Any:
         def bind(self: Any) -> _Function:
             made = self._object
             return _Function(lambda: made()._method(name))
 
-        return property(bind, doc=getattr(cls, name).__doc__)
+        return functools.cached_property(bind)
 
     members = inspect.getmembers(cls, inspect.isroutine)
     names = [name for name, _ in members if not name.startswith("_") or name == "__call__"]
@@ -108,8 +109,9 @@ class _Function:
             method = method.specialize(out_specs_fn=lambda *_: jax.tree.leaves(promised))
         # Where all devices got the same, they must all give the same, whatever its shape.
         is_replicated = all(array.sharding.is_fully_replicated for array in arrays)
-        model = arrays[0] if arrays and self.out_specs_fn is None else None
-        method._conventions = model, is_replicated, not jax.config.read("jax_enable_x64")
+        models = arrays if self.out_specs_fn is None else []
+        _warn_if_split_differently(arrays)
+        method._conventions = models, is_replicated, not jax.config.read("jax_enable_x64")
         result = method(*args, **kwargs)
         if self.out_specs_fn and not _are_alike(result, promised):
             raise InvalidResultError(
@@ -135,6 +137,18 @@ class _Function:
         if devices is None:
             devices = list(first.mesh.devices.flat if hasattr(first, "mesh") else first.device_set)
         return method.on(devices[0] if len(devices) == 1 else devices)
+
+
+def _warn_if_split_differently(arrays: list[jax.Array]) -> None:
+    first: dict[tuple[int, ...], jax.Array] = {}
+    for array in (array for array in arrays if not array.sharding.is_fully_replicated):
+        other = first.setdefault(array.shape, array).sharding
+        if not array.sharding.is_equivalent_to(other, array.ndim):
+            warnings.warn(
+                f"two arrays of the shape {array.shape} are split in different ways, so a device "
+                "gets different parts of them; to work on matching parts, give both one sharding",
+                stacklevel=3,
+            )
 
 
 def _to_jax(given_keys: list[jax.Array], leaf: Any) -> Any:

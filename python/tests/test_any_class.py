@@ -2,12 +2,16 @@
 
 import asyncio
 import collections
+import contextlib
 import dataclasses
+import errno
 import functools
+import gc
 import json
 import pickle
 import subprocess
 import sys
+import weakref
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -255,7 +259,7 @@ def test_an_exception_is_of_its_own_class_with_its_fields_and_still_a_guest_erro
     ("error", "fields"),
     [
         (KeyError("k"), ["args"]),
-        (FileNotFoundError(2, "missing", "a.txt"), ["errno", "strerror", "filename"]),
+        (FileNotFoundError(2, "missing", "a.txt"), ["strerror", "filename"]),
         (json.JSONDecodeError("bad", "[", 1), ["msg", "pos"]),
         (UnicodeDecodeError("utf-8", b"\xff", 0, 1, "bad"), ["object", "reason"]),
         (np.linalg.LinAlgError("singular"), ["args"]),
@@ -355,6 +359,61 @@ def test_functions_of_one_script_share_the_globals_that_they_both_use(cluster):
     placed(set_mode)("fast")
     assert (placed(recall)(), placed(get_mode)()) == ([[1], [2]], ["fast"] * 2)
     assert SEEN == []
+
+
+TABLE, RATE = {"k": 10}, 1
+
+
+def first():
+    return TABLE["k"]
+
+
+def second():
+    return TABLE["k"] * RATE
+
+
+def third():
+    return -TABLE["k"]
+
+
+def test_each_load_runs_its_own_function_with_the_globals_of_that_time(cluster, monkeypatch):
+    def run(function):
+        return cluster.load(function).on(cluster.devices[0])()
+
+    assert list(map(run, (first, second, first, third))) == [10, 10, 10, -10]
+    monkeypatch.setitem(globals(), "RATE", 2)
+    with pytest.warns(UserWarning, match="`RATE` has changed since"):
+        assert run(second) == 20
+
+
+def test_a_returned_array_computes_as_numpys_does(actor):
+    x, expected = actor.apply(np.arange, 4), np.arange(4)
+    for use in ("x * 2 + x", "1 - x", "x == 1", "x[1:]", "x.mean()", "list(x)", "x @ x", "x.T"):
+        assert np.array_equal(eval(use, {"x": x}), eval(use, {"x": expected}))
+
+
+def test_an_attribute_that_the_guest_would_not_get_is_refused(actor):
+    with pytest.raises(AttributeError, match="cannot be set from here"):
+        actor.rate = 2
+
+
+def test_an_errors_number_is_this_machines(actor):
+    with pytest.raises(FileNotFoundError) as caught:
+        actor.apply(lambda: open("missing").read())  # noqa: SIM115
+    assert caught.value.errno == caught.value.args[0] == errno.ENOENT
+
+
+def test_a_caught_error_keeps_no_object_alive(cluster, Loaded):
+    actor = Loaded().on(cluster.devices[0])
+    alive = weakref.ref(actor.reject)
+    gc.disable()
+    try:
+        with contextlib.suppress(RejectedError):
+            actor.reject.submit().result()
+        del actor
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize(

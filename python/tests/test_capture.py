@@ -77,6 +77,27 @@ def test_a_class_whose_statement_is_in_doubt_is_refused(answer):
         answer("if True:\n    class Kind: ...\nelse:\n    class Kind: ...", "Kind")
 
 
+def test_a_variable_that_is_gone_is_not_taken_from_the_globals(answer):
+    source = (
+        "k = 100\ndef make(k):\n    class S:\n        def get(self, m=k): return m\n    return S"
+    )
+    with pytest.raises(BuildError, match="`S` was made with `k`"):
+        answer(f"{source}\nMADE = make(3)", "MADE().get()")
+
+
+def test_what_the_script_assigns_to_its_own_module_is_kept(answer, tmp_path, monkeypatch):
+    (tmp_path / "own_settings.py").write_text("RATE = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    follow = program.follow
+
+    def follow_anew(*arguments):
+        del sys.modules["own_settings"]
+        follow(*arguments)
+
+    monkeypatch.setattr(program, "follow", follow_anew)
+    assert answer("import own_settings\nown_settings.RATE = 5", "own_settings.RATE") == 5
+
+
 SCRIPTS = {
     "lambdas on one line": ("F, G = lambda x: x + 1, lambda x: lambda: x * 2", "F(1), G(4)()"),
     "closures": (
@@ -142,6 +163,19 @@ SCRIPTS = {
         class Box(typing.Generic[T]): size = 3
         """,
         "tuple(P(1)), P._fields, Color(2).name, Box.size, LOCK.locked()",
+    ),
+    "a class's data": (
+        """
+        import dataclasses, fractions
+        @dataclasses.dataclass
+        class Norm:
+            rate: int = 1
+            mean = fractions.Fraction(0)
+            @classmethod
+            def fit(cls): cls.mean = fractions.Fraction(1, 3)
+        Norm.fit()
+        """,
+        "Norm.mean, dataclasses.fields(Norm)[0].type",
     ),
     "a function's attribute": ("def f(): return f.calls\nf.calls = 4", "f()"),
 }

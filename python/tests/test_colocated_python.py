@@ -1,5 +1,6 @@
 """`alongside.colocated_python`, beside JAX's own."""
 
+import dataclasses
 import gc
 
 import jax
@@ -81,7 +82,22 @@ def test_a_reduction_sees_one_shard():
 
 def test_arrays_in_other_device_orders_meet_on_each_device():
     a, b = put(np.int32([0, 2]), 2, "x"), put(np.int32([4, 8]), 2, "x", order=-1)
-    assert_same(ours.colocated_python(lambda a, b: a + b)(a, b), put(np.int32([8, 6]), 2, "x"))
+    with pytest.warns(UserWarning, match="split in different ways"):
+        total = ours.colocated_python(lambda a, b: a + b)(a, b)
+    assert_same(total, put(np.int32([8, 6]), 2, "x"))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass
+class State:
+    step: jax.Array
+    weights: jax.Array
+
+
+def test_state_that_is_returned_beside_a_batch_keeps_its_sharding():
+    state = State(put(np.int32(7), 4), put(np.ones(3, "f4"), 4))
+    x = put(np.arange(8, dtype="f4"), 4, "x")
+    compare(lambda x, state: (x + 1, State(state.step, state.weights * 2)), x, state)
 
 
 def test_a_function_with_no_arguments_needs_its_devices_named():
@@ -164,7 +180,9 @@ def test_an_object_keeps_its_state_and_its_methods_can_be_specialized():
     x, made = put(np.arange(4, dtype="i4"), 2, "x"), []
     for module in (ours, theirs):
         total = module.colocated_python_class(Total)(5, step=2)
-        made.append([total.add(x), total.add.specialize(out_specs_fn=lambda x: x)(x)])
+        made.append([total.add(x)])
+        total.add = total.add.specialize(out_specs_fn=lambda x: x)
+        made[-1].append(total.add(x))
         jax.block_until_ready(made)
     assert_same(*made)
 

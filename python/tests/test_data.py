@@ -184,12 +184,14 @@ FORGED = [
     ("value", ("os.system", "true"), []),
     ("value", ("builtins.bytearray", 1 << 40), []),
     ("scalar", ("|O8", bytes(8)), []),
+    ("scalar", ("<M8[0s]", bytes(8)), []),
+    ("set", None, [nth * (2**61 - 1) for nth in range(300)]),
     ("tensor", -1, []),
     ("stream", (7, "id"), []),
 ]
 
 
-@pytest.mark.parametrize("node", FORGED, ids=str)
+@pytest.mark.parametrize("node", FORGED, ids=lambda node: str(node)[:50])
 def test_a_forged_result_makes_and_imports_nothing(cluster, node):
     def forge(data):
         import sys

@@ -136,6 +136,24 @@ def test_a_stream_never_goes_on_in_another_instance(cluster, Loaded):
     assert next(other) == 0
 
 
+def test_an_iterator_that_the_object_keeps_loses_no_item(cluster):
+    class Numbers:
+        n = 0
+
+        def __iter__(self):
+            return self
+
+        def __next__(self):
+            self.n += 1
+            if self.n > 5:
+                raise StopIteration
+            return self.n
+
+    numbers = cluster.load(Numbers)().on(cluster.devices[0])
+    assert [list(itertools.islice(numbers, 2)) for _ in range(2)] == [[1, 2], [3, 4]]
+    assert (next(numbers), next(numbers, None)) == (5, None)
+
+
 def test_a_marked_generator_that_is_annotated_as_a_collection_gives_a_list(cluster):
     assert cluster.load(marked).on(cluster.devices[0])(2) == [0, 1]
 

@@ -6,6 +6,7 @@ travels by pickle, so as its present value, or as a reference into another modul
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import enum
 import inspect
@@ -14,6 +15,7 @@ import linecache
 import pickle
 import re
 import typing
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -25,6 +27,8 @@ from alongside._inside.functions import Deferred
 
 # Annotations are not evaluated in the sandbox, but `dataclass` looks these up by their text.
 _MARKERS = [typing, dataclasses, typing.ClassVar, dataclasses.InitVar, dataclasses.KW_ONLY]
+
+_ASSIGNS = r"\s*(?::[^=\n]+)?[-+*/]?=(?!=)"
 
 _GLOBALS = object()
 """Stands in a pickle for the namespace that the steps fill."""
@@ -59,6 +63,7 @@ class Capture:
         self.texts: list[str] = []
         self._is_script, self._present = is_script, present or {}
         self._origins: dict[str, origins.Origin] = {}
+        self._last: list[tuple[Any, ...]] = []
         self._later: list[tuple[str, Any, str]] = []
         # By `id`, so that what two globals share is one object there too. Each entry holds its
         # object, or another could take its `id`.
@@ -67,8 +72,10 @@ class Capture:
     def add(self, name: str, value: Any, user: str) -> None:
         """Makes `value` the global `name`, with all that it uses. Errors blame `user`."""
         self._bind(name, value, user)
-        while self._later:
-            self._bind(*self._later.pop(0))
+        self._bind_the_rest()
+        self._add_module_changes(user)
+        self._bind_the_rest()
+        self.steps += self._last
         self.steps += [("import", module) for module in dict.fromkeys(self.modules.required)]
         self._origins.clear()  # They hold variables that the guest does not use.
 
@@ -80,6 +87,10 @@ class Capture:
         if not is_code or inspect.ismethod(value) or not hasattr(value, "__qualname__"):
             return False
         return "<" in value.__qualname__ or self._is_script(value.__module__ or "__main__")
+
+    def _bind_the_rest(self) -> None:
+        while self._later:
+            self._bind(*self._later.pop(0))
 
     def _origin(self, definition: Any) -> origins.Origin:
         found = origins.origin(definition, self._origins.get(definition.__module__))
@@ -117,7 +128,7 @@ class Capture:
             is_local = "<locals>" in definition.__qualname__
             if not is_local and origins.original(namespace.get(name)) is not definition:
                 return False
-        text, *place = source.find(definition, filename, namespace)
+        text, filename, line = source.find(definition, filename, namespace)
         text = origins.without_placing(text, scope)
         if not inspect.isclass(definition) and not source.makes_again(text, definition):
             return False
@@ -125,7 +136,18 @@ class Capture:
             return True
 
         code = source.compiled(text)
-        uses = [use for use in self._note(code, text, scope, name) if use[0] in scope]
+        uses = self._note(code, text, scope, name)
+        if "<locals>" in definition.__qualname__:
+            gone = source.enclosing_names(filename, line + 1, name) - {
+                *enclosing,
+                *_enclosed(definition),
+            }
+            if lost := next((used for used, at_once in uses if at_once and used in gone), None):
+                raise BuildError(
+                    f"`{name}` was made with `{lost}`, a variable of a function that has returned",
+                    f"use `{lost}` inside one of its methods too, or pass it to the constructor",
+                )
+        uses = [use for use in uses if use[0] in scope]
         for word in re.findall(r"\w+", text):
             if word in scope and any(scope[word] is marker for marker in _MARKERS):
                 self._bind(word, scope[word], name)
@@ -139,8 +161,8 @@ class Capture:
             for each in ready:
                 self._bind(*each)
         self._later += [(used, scope[used], name) for used, at_once in uses if not at_once]
-        self.steps += [("at", *place), ("define", name, text)]
-        self._add_changes(definition, str(place[0]))
+        self.steps += [("at", filename, line), ("define", name, text)]
+        self._add_changes(definition, filename)
         return True
 
     def _note(
@@ -168,11 +190,37 @@ class Capture:
         elif issubclass(definition, enum.Enum):
             return
         script = "".join(linecache.getlines(filename))
-        changed = re.findall(rf"\b{name}\.(\w+)\s*(?::[^=\n]+)?=(?!=)", script)
+        changed = re.findall(rf"\b{name}\.(\w+){_ASSIGNS}", script)
         for key, value in list(vars(definition).items()):
             is_plain = not key.startswith("__") and _is_plain(value, set())
             if is_plain or key in changed or _is_patched_in(value, definition):
                 self._bind(f"{name}.{key}", value, name)
+            elif _is_data(key, value):
+                with contextlib.suppress(BuildError):  # Then it is what its statement makes.
+                    self._bind(f"{name}.{key}", value, name)
+        if inspect.isclass(definition):
+            written = inspect.get_annotations(definition).items()
+            if keys := [key for key, value in written if not isinstance(value, str)]:
+                self._last.append(("evaluate", name, keys))
+
+    def _add_module_changes(self, user: str) -> None:
+        """What the script has assigned to its own modules' attributes."""
+        for filename, namespace, _ in list(self._origins.values()):
+            script = "".join(linecache.getlines(filename))
+            for alias, key in dict.fromkeys(re.findall(rf"\b(\w+)\.(\w+){_ASSIGNS}", script)):
+                module = namespace.get(alias)
+                is_own = (
+                    inspect.ismodule(module)
+                    and module.__name__.partition(".")[0] in self.modules.own
+                )
+                if is_own and hasattr(module, key):
+                    change = Deferred(setattr, module, key, getattr(module, key))
+                    try:
+                        self._bind(f"<{alias} {key}>", change, user)
+                    except BuildError as error:
+                        warnings.warn(
+                            f"the guest has its own `{alias}.{key}`: {error}", stacklevel=1
+                        )
 
     def _pickle(self, name: str, value: Any, user: str) -> bytes:
         capture = self
@@ -257,6 +305,12 @@ def _member(owner: Any, path: str) -> Any:
     for name in path.split("."):
         owner = getattr(owner, name, None)
     return owner
+
+
+def _is_data(key: str, value: Any) -> bool:
+    """Whether a class attribute is copied. A random generator is not, so instances differ."""
+    is_random = "random" in type(value).__module__.split(".")
+    return not (key.startswith("_") or callable(value) or hasattr(value, "__get__") or is_random)
 
 
 def _is_patched_in(value: Any, cls: Any) -> bool:

@@ -17,7 +17,7 @@ from alongside._inside import interface
 from alongside._inside.interface import DATA, PACKED, Export, Function, Parameter, Type
 
 SPECIAL = (
-    *("__call__", "__iter__", "__next__", "__len__", "__contains__"),
+    *("__call__", "__iter__", "__next__", "__len__", "__contains__", "__bool__"),
     *("__getitem__", "__setitem__", "__delitem__"),
 )
 """The special methods that are exported."""

@@ -14,8 +14,8 @@ from alongside._builder import source
 ORIGINAL = "__colocated_original__"
 """The attribute in which a wrapper of `alongside.colocated_python` has what it wraps."""
 
-# Their decorators say where code runs, so in a sandbox they have nothing left to do.
-_PLACING = ("ray", "alongside", "jax.experimental.colocated_python")
+# Their decorators say where code runs, or how JAX sees it. A sandbox has no use for them.
+_PLACING = ("ray", "alongside", "jax.experimental.colocated_python", "jax._src.tree_util")
 
 
 class Origin(NamedTuple):
@@ -63,6 +63,8 @@ def without_placing(text: str, scope: dict[str, Any]) -> str:
     for node in ast.walk(ast.parse(text)):
         for decorator in getattr(node, "decorator_list", ()):
             called = decorator.func if isinstance(decorator, ast.Call) else decorator
+            if ast.unparse(called).endswith("partial") and getattr(decorator, "args", None):
+                called = decorator.args[0]
             first, *rest = ast.unparse(called).split(".")
             found = scope.get(first)
             for name in rest:

@@ -132,6 +132,18 @@ def _functions_in(text: str) -> list[ast.AST]:
         return []
 
 
+def enclosing_names(filename: str, line: int, own: str) -> set[str]:
+    """The parameters and variables of the functions around the definition `own` at this line."""
+    names: set[str] = set()
+    for node in _functions_in("".join(linecache.getlines(filename))):
+        is_around = isinstance(node, ast.FunctionDef) and node.name != own
+        if is_around and node.lineno < line <= node.end_lineno:  # type: ignore[attr-defined]
+            outer = compiled(ast.unparse(node).replace("nonlocal ", "del ")).co_consts
+            code = next(each for each in reversed(outer) if isinstance(each, CodeType))
+            names |= {*code.co_varnames, *code.co_cellvars}
+    return names
+
+
 def _fit(code: Any, node: Any) -> tuple[int, tuple[int, int]]:
     """Is greatest for the innermost lambda whose body holds the code's instructions."""
     body = node.body

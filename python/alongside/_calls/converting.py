@@ -13,6 +13,18 @@ from alongside._errors import Error
 _Self = TypeVar("_Self", bound="ConvertingMethod")
 
 
+def explaining(work: Callable[[], Any], explain: Callable[[Error], Error]) -> Any:
+    """Does `work`, and raises what `explain` gives in place of its error."""
+    try:
+        return work()
+    except Error as error:
+        explained = explain(error)
+    try:
+        raise explained
+    finally:
+        del explained  # Its traceback holds this frame, so the object would outlive its last use.
+
+
 class ConvertingMethod(Method):
     """A subclass overrides `_to_wit`, `_from_wit` and `_explain`."""
 
@@ -33,16 +45,8 @@ class ConvertingMethod(Method):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = self._to_wit(args, kwargs)
-        try:
-            result = super().__call__(*args, **kwargs)
-        except Error as error:
-            explained = self._explain(error)
-        else:
-            return self._from_wit(result, self._single)
-        try:
-            raise explained
-        finally:
-            del explained  # Its traceback holds this frame, and so the object.
+        result = explaining(lambda: Method.__call__(self, *args, **kwargs), self._explain)
+        return self._from_wit(result, self._single)
 
     def submit(self, /, *args: Any, **kwargs: Any) -> Future:
         future = _ConvertingFuture(self._submit(*self._to_wit(args, kwargs)), self._origin.context)
@@ -94,11 +98,7 @@ class _ConvertingFuture(Future):
     def result(self, timeout: float | None = None) -> Any:
         # A stream must be made only once, as dropping it closes its generator.
         if not self._results:
-            try:
-                result = super().result(timeout)
-            except Error as error:
-                explained = self._method._explain(error)
-                raise explained from explained.__cause__
+            result = explaining(lambda: Future.result(self, timeout), self._method._explain)
             self._results = (self._method._from_wit(result, self._method._single),)
         return self._results[0]
 

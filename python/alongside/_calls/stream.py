@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from alongside import _native
-from alongside._calls.converting import ConvertingMethod
+from alongside._calls.converting import ConvertingMethod, explaining
 from alongside._calls.future import Future
 from alongside._calls.method import Method
 from alongside._calls.values import Variant
@@ -43,6 +43,7 @@ class Stream:
         ids: dict[int, int],
         single: bool,
         read: Read,
+        ahead: int = AHEAD,
     ) -> None:
         """`advance` names the export that makes an item, and `ids` has the stream's by device."""
         named = method._origin.devices or ()
@@ -57,8 +58,8 @@ class Stream:
 
         self._advance, self._close = placed(advance), placed("alongside-stream-close")
         self._name, self._explain = method.__name__, method._explain
-        self._count = 0
-        self._pending = collections.deque(self._advance.submit(self._id) for _ in range(AHEAD))
+        self._count, self._ahead, self._is_open = 0, ahead, True
+        self._pending = collections.deque(self._advance.submit(self._id) for _ in range(ahead))
         if torch := sys.modules.get("torch.utils.data"):
             _introduce(torch)
 
@@ -74,9 +75,9 @@ class Stream:
         return self
 
     async def __anext__(self) -> Any:
-        if self._pending:
+        if self._is_open:
             with contextlib.suppress(Error):  # `_take` reports it.
-                await self._pending[0]
+                await self._next_step()
         if (item := self._take()) is END:
             raise StopAsyncIteration
         return item
@@ -108,21 +109,26 @@ class Stream:
         return f"<alongside.Stream of {self._name}, after {self._count} items>"
 
     def _take(self) -> Any:
-        if not self._pending:
+        if not self._is_open:
             return END
         try:
-            item = self._item(self._pending[0])
-        except Error as error:
+            item = explaining(lambda: self._item(self._next_step()), self._explain)
+        except Error:
             self._stop()
-            explained = self._explain(error)
-            raise explained from explained.__cause__
+            raise
         if item is END:
             self._stop()
         else:
             self._count += 1
-            self._pending.append(self._advance.submit(self._id))
             self._pending.popleft()
+            if self._ahead:
+                self._pending.append(self._advance.submit(self._id))
         return item
+
+    def _next_step(self) -> Future:
+        if not self._pending:
+            self._pending.append(self._advance.submit(self._id))
+        return self._pending[0]
 
     def _item(self, step: Future) -> Any:
         try:
@@ -145,7 +151,8 @@ class Stream:
         return False
 
     def _stop(self) -> Future | None:
-        if self._pending:
+        if self._is_open:
+            self._is_open = False
             self._pending.clear()
             with contextlib.suppress(Error):  # Its object, or its cluster, has gone first.
                 return self._close.submit(self._id)

@@ -133,6 +133,8 @@ def _typed_dict(cls: Any, value: Any) -> Mismatch | None:
 
 
 def _wrong(annotation: Any, value: Any) -> Mismatch:
-    is_short = type(value) in (type(None), bool, int, float, str)
+    is_short = type(value) in (type(None), bool, float, str) or (
+        type(value) is int and value.bit_length() < 999
+    )
     found = reprlib.repr(value) if is_short else describe(value)
     return Mismatch("", f"`{inspect.formatannotation(annotation)}`", found)

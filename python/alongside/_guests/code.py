@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import os
 import pickle
 import sys
 import threading
@@ -47,11 +48,19 @@ class Code:
         """Whether its classes and functions must be sent as source."""
         return not self.has(module) and is_users(module, self._locator)
 
-    def send(self, definition: Any, *, shares_globals: bool = False) -> Any:
+    def join(self, function: Any) -> Any:
+        """The `__reduce__` value that makes a function among the guest's own globals."""
+        with self._lock:
+            return self._steps(function, shares_globals=True)
+
+    def send(self, definition: Any) -> Any:
         """The `__reduce__` value that makes one of the script's classes or functions, once."""
         with self._lock:
             if id(definition) not in self._sent:
-                self._sent[id(definition)] = definition, self._steps(definition, shares_globals)
+                self._sent[id(definition)] = (
+                    definition,
+                    self._steps(definition, shares_globals=False),
+                )
             return self._sent[id(definition)][1]
 
     def known_class(self, module: Any, qualname: Any) -> Any:
@@ -73,7 +82,7 @@ class Code:
         name = getattr(definition, "__name__", "")
         is_named = name.isidentifier() and inspect.isclass(definition)
         if not is_named or "." in definition.__qualname__.rpartition("<locals>.")[2]:
-            name = f"<sent {len(self._sent)}>"
+            name = f"<sent {os.urandom(8).hex()}>"
         made = Capture(self.is_script, self.capture.taken)
         made.add(name, definition, getattr(definition, "__name__", name))
         third_party = (module for module, user in made.modules.third_party.items() if user)

@@ -11,6 +11,7 @@ from typing import Any
 from alongside._builder.derive import Reader
 from alongside._builder.errors import BuildError
 from alongside._cluster.context import Context
+from alongside._colocated import is_colocated
 from alongside._errors import Error, InvalidArgumentError
 from alongside._guests import arguments, checking
 from alongside._guests.code import Code
@@ -28,6 +29,8 @@ class Declared:
         self.name = getattr(owner, "__name__", function.name)
         if inspect.isclass(owner):
             self.name += f".{function.name}"
+        self.computes = function.result.holds("ndarray") and not is_colocated(owner)
+        """Whether the arrays in a typed result get NumPy's operators."""
         self._written, self._reader = written, Reader(owner, converts=False)
 
     @functools.cached_property

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import errno
 import functools
 import sys
 import types
@@ -13,6 +14,7 @@ from alongside import _native
 from alongside._errors import Error, GuestError
 from alongside._guests.code import Code
 from alongside._guests.results import Reader
+from alongside._inside.interface import ERRNO_NAME
 
 # Raised by a call, the first two would end the caller's own loop in silence.
 _NEVER = (StopIteration, StopAsyncIteration, Error)
@@ -39,6 +41,9 @@ def as_raised(error: GuestError, code: Code) -> GuestError:
         given = tuple(reader.value(args, 0))
     except Exception:
         given = ()
+    if isinstance(number := vars(errno).get(str(plain.pop(ERRNO_NAME, ""))), int):
+        given = (number, *given[1:]) if len(given) > 1 else given
+        plain["errno"] = number
     for cls in known:
         with contextlib.suppress(Exception):  # Not every class can be combined with another.
             made = _combined(cls, str(error), given, plain)

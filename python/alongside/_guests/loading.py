@@ -64,8 +64,12 @@ def _function(export: Export, guest: Guest, context: Context, always_shares: boo
             return method
 
     native, code = _component(export, guest, context.native), Code(guest)
-    if may_share and ((group := Group(definition, guest, native, code)).has_state or always_shares):
-        groups[:] = [*reversed(others), group]
+    same = [group for group in groups if group not in others and group.program == guest.program]
+    if same:  # It gets the instances that it had, with all that has joined them.
+        code = same[0].code
+    elif may_share:
+        group = Group(definition, guest, native, code)
+        groups[:] = [*reversed(others), *([group] if group.has_state or always_shares else [])]
     plain = Component(native, context)[export.wit_name]
     declared = Declared(function, definition, definition, code)
     return PythonMethod.wrapping(plain, declared, None, single=False)

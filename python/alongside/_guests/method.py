@@ -10,9 +10,10 @@ from typing import Any
 
 from alongside._calls.converting import ConvertingMethod
 from alongside._calls.method import Method
-from alongside._calls.stream import END, Stream, UnevenError
+from alongside._calls.stream import AHEAD, END, Stream, UnevenError
 from alongside._errors import Error, GuestError, InvalidResultError
 from alongside._guests import arguments, checking, exceptions, results, typed
+from alongside._guests.arrays import make_computing
 from alongside._guests.declared import Declared
 from alongside._inside import interface
 from alongside._inside.interface import DATA, PACKED
@@ -77,11 +78,15 @@ class PythonMethod(ConvertingMethod):
     def _from_wit(self, result: Any, single: bool) -> Any:
         ty = self._declared.function.result
         if ty != DATA:
+            if self._declared.computes:
+                make_computing(result)
             return typed.convert(ty, result, single)
         nodes = self._nodes(result, single)
         signals = set(map(results.signal, nodes))
         if signals == {"stream"}:
             return self._stream(nodes, single)
+        if signals == {"end"} and self._declared.function.name == "__next__":
+            return END
         if signals == {"self"} and self._view is not None:
             return self._view()
         if signals != {None}:
@@ -102,9 +107,14 @@ class PythonMethod(ConvertingMethod):
 
     def _value(self, nodes: list[Any], arrays: list[Any], single: bool, annotation: Any) -> Any:
         declared = self._declared
+        make_computing(arrays)
         reader = results.Reader(declared.code, arrays, collapses=self._conventions is not None)
         value = reader.read(nodes, single, declared.name)
-        if annotation is not Any and None not in arrays and self._conventions is None:
+        if (
+            annotation is not Any
+            and all(array is not None for array in arrays)
+            and self._conventions is None
+        ):
             each = [value] if single else [reader.read([n], True, declared.name) for n in nodes]
             for own in each:
                 if found := checking.mismatch(annotation, own):
@@ -121,14 +131,16 @@ class PythonMethod(ConvertingMethod):
                 raise UnevenError
             return END if all(ended) else self._value(made, step[1], is_single, annotation)
 
-        ids = {}
+        ids, ahead = {}, AHEAD
         with contextlib.suppress(TypeError, ValueError):
-            ids = {device: number for _, (device, number), _ in nodes}
+            ids = {device: number for _, (device, number, _), _ in nodes}
+            # An iterator that the guest keeps would lose what was made ahead and never read.
+            ahead *= not any(is_kept for _, (_, _, is_kept), _ in nodes)
         named = self._origin.devices
         is_sound = all(type(n) is int and 0 <= n < 1 << 63 for pair in ids.items() for n in pair)
         if not is_sound or len(ids) != len(nodes) or (named and not ids.keys() <= set(named)):
             raise results.malformed(self._declared.name, ValueError("its stream has no id"))
-        return Stream(self, interface.NEXT, ids, single, read)
+        return Stream(self, interface.NEXT, ids, single, read, ahead)
 
 
 def _apart(args: tuple[Any, ...]) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ from typing import Any
 from alongside import _native
 from alongside._builder import exports
 from alongside._calls.object import Object
+from alongside._calls.stream import END
 from alongside._cluster.device import Device
 from alongside._colocated import is_colocated
 from alongside._errors import InvalidArgumentError
@@ -79,6 +80,11 @@ def define(base: Any, export: Export, code: Code) -> type[Object]:
         namespace[_reached_as(cls, name)] = _Attribute(cls, name)
     if is_colocated(cls):
         namespace["__bool__"] = lambda _: True
+    else:
+        namespace["__setattr__"] = _set_known_attribute
+        if hasattr(cls, "__enter__"):
+            message = f"`with` closes the object, and does not call `{cls.__name__}.__enter__`"
+            warnings.warn(message, stacklevel=4)
 
     def __init__(self: PythonObject, /, *args: Any, **kwargs: Any) -> None:
         PythonObject.__init__(self, *args, **kwargs)
@@ -101,14 +107,27 @@ def _reached_as(cls: type, name: str) -> str:
     return f"{name}_"
 
 
+def _set_known_attribute(self: PythonObject, name: str, value: Any) -> None:
+    if not name.startswith("_") and not any(name in vars(cls) for cls in type(self).__mro__):
+        raise AttributeError(
+            f"no method of `{type(self).__name__}` assigns to `self.{name}`, so it cannot be set "
+            "from here\n  help: set it in a method"
+        )
+    object.__setattr__(self, name, value)
+
+
 def _special(name: str) -> Any:
     def call(self: PythonObject, /, *args: Any, **kwargs: Any) -> Any:
-        if name in ("__len__", "__contains__") and not isinstance(self._devices, Device):
+        if name in ("__len__", "__contains__", "__bool__") and not isinstance(
+            self._devices, Device
+        ):
             raise InvalidArgumentError(
                 f"{type(self).__name__}: `{name}` has one answer, so it needs one device\n"
                 f'  help: name it with `on(device)`, or ask all with `obj["{name}"](...)`'
             )
-        return self._method(name)(*args, **kwargs)
+        if (result := self._method(name)(*args, **kwargs)) is END:
+            raise StopIteration
+        return result
 
     return call
 

@@ -47,10 +47,13 @@ _VALUES: dict[str, tuple[str, tuple[type, ...]]] = {
     "uuid.UUID": ("UUID", (str,)),
 }
 
-# Reducing a fraction takes time that grows with the square of its length.
-_MAX_FRACTION_BITS = 1 << 16
+# Reducing a fraction, or comparing an integer with a decimal, takes quadratic time too.
+_MAX_BITS = 1 << 16
 
-_SCALAR_DTYPE = re.compile(r"[<|][biufcMmUS]\d{1,9}(\[\w{1,16}\])?")
+_SCALAR_DTYPE = re.compile(r"[<|][biufcMmUS]\d{1,9}(\[([1-9]\d{0,5})?([YMWDhms]|[munpfa]s)\])?")
+
+# Building a set takes time that grows with the square of how many of its keys have one hash.
+_MAX_EQUAL_HASHES = 256
 
 
 class _RefusedError(Exception):
@@ -120,12 +123,12 @@ class Reader:
             return items
         match node[:2]:
             case tag, None if tag in _SEQUENCES:
-                return _SEQUENCES[tag](items)
+                return _SEQUENCES[tag](items if tag == "tuple" else _keys(items))
             case "defaultdict", (list(keys), factory):
-                pairs = zip(self.value(keys, depth), items, strict=True)
+                pairs = zip(_keys(self.value(keys, depth)), items, strict=True)
                 return collections.defaultdict(factory and _FACTORIES[factory], pairs)
             case tag, (list(keys), None) if tag in _MAPPINGS:
-                return _MAPPINGS[tag](zip(self.value(keys, depth), items, strict=True))
+                return _MAPPINGS[tag](zip(_keys(self.value(keys, depth)), items, strict=True))
             case "deque", length:
                 return collections.deque(items, length)
             case "tensor", int(position) if position >= 0:
@@ -205,6 +208,22 @@ def _step(node: Any, nth: int) -> str:
     return f"[{nth}]"
 
 
+def _keys(keys: list[Any]) -> list[Any]:
+    if set(map(type, keys)) <= {str}:
+        return keys
+    counts = collections.Counter(map(hash, keys))
+    colliding = [key for key in keys if counts[hash(key)] > 1] if len(counts) < len(keys) else []
+    if max(counts.values()) > _MAX_EQUAL_HASHES or any(map(_is_huge, colliding)):
+        raise _RefusedError("has too many keys with one hash, or too large ones; return a list")
+    return keys
+
+
+def _is_huge(key: Any) -> bool:
+    if isinstance(key, tuple | frozenset):
+        return any(map(_is_huge, key))
+    return isinstance(key, int) and key.bit_length() > _MAX_BITS
+
+
 def _scalar(dtype: str, data: bytes) -> Any:
     import numpy as np
 
@@ -220,7 +239,7 @@ def _standard_value(name: str, atoms: list[Any]) -> Any:
     maker, kinds = _VALUES[name]
     if tuple(map(type, atoms)) != kinds:
         raise ValueError(f"a {name} is malformed")
-    if maker == "Fraction" and max(atom.bit_length() for atom in atoms) > _MAX_FRACTION_BITS:
+    if maker == "Fraction" and max(atom.bit_length() for atom in atoms) > _MAX_BITS:
         raise _RefusedError("is too long a fraction; return its numerator and denominator")
     return operator.attrgetter(maker)(importlib.import_module(name.partition(".")[0]))(*atoms)
 

@@ -16,6 +16,9 @@ ATTRIBUTE, RUN = "alongside-attribute", "alongside-run"
 EXCEPTION_MARK = "\0alongside-exception:"
 """In an `err`, this parts the traceback from the exception as data."""
 
+ERRNO_NAME = "__errno__"
+"""Among an exception's fields: the name of its `errno`."""
+
 MARSHAL_VERSION = 2
 
 MAX_DEPTH = 100

@@ -40,8 +40,12 @@ def _handle(value: Any, path: Path, dtype: str) -> Any:
     is_whole = array.dtype.kind in "iu" and np.dtype(dtype).kind in "iu"
     if not is_whole and not np.can_cast(array.dtype, dtype, "same_kind"):
         raise TypeError(f"`{place}` is of {array.dtype}, but its spec says {dtype}")
-    converted = array.astype(dtype, copy=False)
-    if is_whole and converted is not array and (converted != array).any():
+    with np.errstate(over="ignore"):
+        converted = array.astype(dtype, copy=False)
+    if (
+        converted is not array
+        and (converted != array if is_whole else np.isinf(converted) != np.isinf(array)).any()
+    ):
         raise OverflowError(f"`{place}` does not fit {dtype}")
     return ndarrays.to_host(converted)
 

@@ -114,12 +114,22 @@ def follow(
                     namespace[name] = value
             case "take", name if name in vars(sys.modules[MODULE]):
                 namespace[name] = getattr(sys.modules[MODULE], name)
+            case "evaluate", name, keys if name not in present:
+                _evaluate_annotations(namespace[name], keys, namespace)
             case "at", filename, line:
                 place = filename, line
             case "define", name, source if name not in present:
                 remember_lines(source, *place)
                 flags = __future__.annotations.compiler_flag
                 exec(importer.compile_once(source, *place, flags), namespace)
+
+
+def _evaluate_annotations(cls: Any, keys: list[str], namespace: dict[str, Any]) -> None:
+    """They were compiled as text, since they may name what a sandbox lacks. Such ones stay text."""
+    for key in keys:
+        with contextlib.suppress(Exception):
+            cls.__annotations__[key] = value = eval(cls.__annotations__[key], namespace)
+            cls.__dataclass_fields__[key].type = value
 
 
 class _Unpickler(pickle.Unpickler):

@@ -12,6 +12,7 @@ import collections
 import contextlib
 import dataclasses
 import enum
+import errno
 import marshal
 import operator
 import sys
@@ -20,7 +21,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from alongside._inside import bindings, ndarrays, tensor
-from alongside._inside.interface import EXCEPTION_MARK, MARSHAL_VERSION, MAX_DEPTH
+from alongside._inside.interface import ERRNO_NAME, EXCEPTION_MARK, MARSHAL_VERSION, MAX_DEPTH
 from alongside._inside.placement import Mesh, Sharding
 
 ATOMS = frozenset([type(None), bool, int, float, str, bytes])
@@ -56,10 +57,10 @@ _VALUES: dict[str, Callable[[Any], tuple[Any, ...]]] = {
 class Conventions(NamedTuple):
     """JAX's rules for a result: NumPy's scalars are arrays, and so is each of these."""
 
-    model: Any
-    """An argument. Results that have its shape are made like it."""
+    models: list[Any]
+    """The arrays among the arguments, which results are made like."""
     any_shape: bool
-    """Whether those of any other shape are too."""
+    """Whether a result of any shape is made like the first."""
     narrow: bool
     """Whether 64-bit types become 32-bit ones."""
 
@@ -98,6 +99,8 @@ def exception(error: BaseException) -> str:
         with contextlib.suppress(Exception):
             if not name.startswith("__") or name == "__notes__":
                 fields[name] = encoder.node(getattr(error, name), 0)
+    if isinstance(error, OSError) and error.errno in errno.errorcode:  # WASI has other numbers.
+        fields[ERRNO_NAME] = errno.errorcode[error.errno]
     args = []
     for argument in error.args:
         try:
@@ -187,10 +190,13 @@ class _Encoder:
             return tensor.to_host(value)
         if self._conventions is None:
             return ndarrays.to_host(value)
-        model, any_shape, narrow = self._conventions
-        dtype, like = ndarrays.dtype_of(value), ndarrays.source_of(model)
-        if like is not None and not any_shape and value.shape != tuple(like.shape()):
-            like = None
+        models, any_shape, narrow = self._conventions
+        fitting = [
+            *(model for model in models if model is value),
+            *(model for model in models[:1] if any_shape or model.shape == value.shape),
+            *(model for model in models if model.shape == value.shape != ()),
+        ]
+        dtype, like = ndarrays.dtype_of(value), ndarrays.source_of(fitting[0]) if fitting else None
         if narrow and dtype in _NARROWER:
             dtype, wide = _NARROWER[dtype], value
             value = wide.astype(dtype)

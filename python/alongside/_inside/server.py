@@ -158,12 +158,12 @@ def _apply(
     elif function.role in ("method", "static"):
         definition = getattr(receiver if function.role == "method" else definition, function.name)
     args, kwargs, conventions = _arguments(function, given, tensors)
-    value = definition(*args, **kwargs)
-    if type(value) is types.CoroutineType:
-        value = untyped.finish(value)
+    returned = [definition(*args, **kwargs)]
+    if type(returned[0]) is types.CoroutineType:
+        returned[0] = untyped.finish(returned[0])
     if function.result == DATA and function.name != NEXT:
-        return untyped.result(value, receiver, conventions)
-    return value
+        return untyped.result(returned, receiver, conventions)
+    return returned[0]
 
 
 def _arguments(function: Function, given: list[Any], tensors: list[Any]) -> tuple[Any, Any, Any]:

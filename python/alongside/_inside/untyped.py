@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
@@ -16,8 +17,13 @@ _streams: dict[int, Iterator[Any] | AsyncIterator[Any] | None] = {}
 """By their ids. One that has ended stays as None until it is closed."""
 
 
-def result(value: Any, receiver: Any, conventions: Any) -> tuple[bytes, list[Any]]:
-    """What the controller is sent for a value that a method returned."""
+def result(returned: list[Any], receiver: Any, conventions: Any) -> tuple[bytes, list[Any]]:
+    """What the controller is sent for the one value in `returned`, which no caller may hold."""
+    unkept = [object()]
+    is_kept = sys.getrefcount(returned[0]) > sys.getrefcount(unkept[0])
+    (value,) = returned
+    if value is _END:
+        return results.signal("end")
     if type(conventions) is Leaves:
         return conventions.pick(value)
     if type(value) not in results.ATOMS:
@@ -25,7 +31,7 @@ def result(value: Any, receiver: Any, conventions: Any) -> tuple[bytes, list[Any
             # Not a count, or the id of a lost instance's stream could name one of its successor's.
             number = int.from_bytes(os.urandom(7), "big")
             _streams[number] = value
-            return results.signal("stream", (device.id(), number))
+            return results.signal("stream", (device.id(), number, is_kept))
         if value is receiver:
             return results.signal("self")
     return results.encode(value, conventions and results.Conventions(*conventions))
@@ -98,5 +104,6 @@ BUILT_IN: dict[str, Callable[..., Any]] = {
     interface.ATTRIBUTE: _attribute,
     interface.RUN: _run,
     "__iter__": iter,
+    "__next__": lambda receiver: next(receiver, _END),
 }
 """Exports that are not looked up on the object. Each takes that first."""

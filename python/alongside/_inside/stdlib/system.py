@@ -33,6 +33,10 @@ def patch_os(module: Any) -> None:
         old, mask = mask, new & 0o777
         return old
 
+    def chown(path: Any, uid: int, gid: int, **options: Any) -> None:
+        if not {uid, gid} <= {-1, 0}:
+            raise PermissionError(errno.EPERM, "a sandbox has one user", path)
+
     def get_terminal_size(descriptor: int = 1, /) -> NoReturn:
         raise OSError(errno.ENOTTY, "a sandbox has no terminal")
 
@@ -42,7 +46,7 @@ def patch_os(module: Any) -> None:
     module.__getattr__ = missing
     # WASI says that every file belongs to user 0.
     builtins_of(module, **dict.fromkeys(("getuid", "geteuid", "getgid", "getegid"), lambda: 0))
-    builtins_of(module, umask=umask, get_terminal_size=get_terminal_size, times=times)
+    builtins_of(module, chown=chown, umask=umask, get_terminal_size=get_terminal_size, times=times)
     builtins_of(module, getppid=lambda: 1, getlogin=lambda: "guest", getgroups=lambda: [0])
     builtins_of(module, sched_getaffinity=lambda pid, /: {0}, register_at_fork=lambda **hooks: None)
     refuse(module, "kill", _NO_SIGNALS)

@@ -35,11 +35,14 @@ class Function:
     def __call__(self, handle: Any, /, *args: Any, **kwargs: Any) -> tuple[jax.Array, Any]:
         key, declared, specs = self._key, self._method._declared, self._specs
         if callable(specs):
-            given = map(_specs_in, (*args, *kwargs.values()))
+            order = [*getattr(declared.signature, "parameters", ()), *sorted(kwargs)]
+            given = map(_specs_in, (*args, *map(kwargs.get, sorted(kwargs, key=order.index))))
             specs = specs(*(tree for tree in given if any(map(is_spec, jax.tree.leaves(tree)))))
         is_data, expected = declared.function.result == DATA, None
         if is_data:
-            placed, tree = jax.tree.flatten_with_path(trees.as_pytree(specs))
+            placed, tree = jax.tree.flatten_with_path(
+                jax.tree.map(_as_spec, trees.as_pytree(specs))
+            )
             leaves = [spec for _, spec in placed]
             expected = Leaves([(tuple(map(_step, path)), _dtype(spec)) for path, spec in placed])
             lead = () if key.placement.count is None else (key.placement.count,)
@@ -55,6 +58,13 @@ class Function:
         arrays = map(keys.restore, result[1], map(keys.label, leaves))
         return handle, jax.tree.unflatten(tree, list(arrays))
 
+    def specialize(self, *, in_specs: Any) -> Function:
+        """The same function, for arrays with these specs, in the order of the arguments' leaves."""
+        placement = self._key.placement
+        buffers = (results.tensor_buffer(spec, placement) for spec in jax.tree.leaves(in_specs))
+        key = dataclasses.replace(self._key, in_specs=tuple(buffers))
+        return Function(key, self._method, self._specs)
+
     def __repr__(self) -> str:
         return f"<jittable {self._method._declared.name}>"
 
@@ -66,6 +76,11 @@ def _specs_in(value: Any) -> Any:
         return jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) if is_spec(leaf) else leaf
 
     return jax.tree.map(spec, value)
+
+
+def _as_spec(leaf: Any) -> Any:
+    """A number that was fixed in an argument stands for its own spec."""
+    return leaf if is_spec(leaf) else jax.eval_shape(lambda: leaf)
 
 
 def _step(entry: Any) -> tuple[bool, Any]:

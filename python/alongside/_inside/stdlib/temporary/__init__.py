@@ -7,6 +7,7 @@ that nobody takes it for the host's.
 from __future__ import annotations
 
 import builtins
+import contextlib
 import functools
 import io
 import os
@@ -66,7 +67,10 @@ def _call(name: str, real: Any, /, *arguments: Any, **keywords: Any) -> Any:
         if not is_relative_to_a_descriptor and _load().holds(subject):
             return getattr(_disk, name)(*arguments, **keywords)
         if name == "chdir":
-            real(subject if isinstance(subject, int) else os.path.abspath(subject))
+            target = subject if isinstance(subject, int) else os.path.abspath(subject)
+            # A guest starts in `/`, although it may not have that directory.
+            with contextlib.suppress(*[FileNotFoundError] * (target == "/")):
+                real(target)
             return _disk.leave()
         if name in ("rename", "replace") and arguments[1:] and _disk.holds(arguments[1]):
             return _disk.rename(*arguments)
