@@ -99,8 +99,8 @@ def exception(error: BaseException) -> str:
         with contextlib.suppress(Exception):
             if not name.startswith("__") or name == "__notes__":
                 fields[name] = encoder.node(getattr(error, name), 0)
-    if isinstance(error, OSError) and error.errno in errno.errorcode:  # WASI has other numbers.
-        fields[ERRNO_NAME] = errno.errorcode[error.errno]
+    if isinstance(error, OSError) and error.errno and error.errno in errno.errorcode:
+        fields[ERRNO_NAME] = errno.errorcode[error.errno]  # WASI has other numbers.
     args = []
     for argument in error.args:
         try:

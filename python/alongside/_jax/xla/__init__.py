@@ -77,7 +77,7 @@ def build(obj: Object, specs: Mapping[str, Any]) -> Any:
 
     words, fingerprint = _native.xla_pin(obj._native, ids, placement.count is None)
     obj._context.keep_hosts()
-    functions = []
+    functions: list[Any] = []
     for nth, (name, signature) in enumerate(methods.items()):
         if name not in names:
             continue
