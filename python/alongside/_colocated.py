@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import inspect
 import sys
+import time
 from collections.abc import Callable, Iterable
 from types import FrameType
 from typing import Any, TypeVar, overload
 
 _Definition = TypeVar("_Definition", bound=Callable[..., Any])
+
+IMPORTED_AT = time.time()
+"""A file that is older has not been edited while the program ran."""
 
 _MARK = "__colocated__"
 

@@ -4,6 +4,7 @@ import asyncio
 import collections
 import contextlib
 import dataclasses
+import decimal
 import errno
 import functools
 import gc
@@ -384,6 +385,19 @@ def test_each_load_runs_its_own_function_with_the_globals_of_that_time(cluster, 
     monkeypatch.setitem(globals(), "RATE", 2)
     with pytest.warns(UserWarning, match="`RATE` has changed since"):
         assert run(second) == 20
+
+
+def test_the_scripts_settings_hold_in_a_guest(cluster):
+    def look():
+        return sys.getrecursionlimit(), np.geterr()["divide"], decimal.getcontext().prec
+
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(5000)
+    try:
+        with np.errstate(divide="raise"), decimal.localcontext(decimal.Context(prec=5)):
+            assert cluster.load(look).on(cluster.devices[0])() == look()
+    finally:
+        sys.setrecursionlimit(limit)
 
 
 def test_a_returned_array_computes_as_numpys_does(actor):

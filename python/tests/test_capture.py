@@ -86,7 +86,9 @@ def test_a_variable_that_is_gone_is_not_taken_from_the_globals(answer):
 
 
 def test_what_the_script_assigns_to_its_own_module_is_kept(answer, tmp_path, monkeypatch):
-    (tmp_path / "own_settings.py").write_text("RATE = 1")
+    (tmp_path / "own_settings.py").write_text(
+        "RATE, WORDS, MISSING = 1, {}, object()\ndef is_missing(x=MISSING): return x is MISSING"
+    )
     monkeypatch.syspath_prepend(tmp_path)
     follow = program.follow
 
@@ -95,7 +97,19 @@ def test_what_the_script_assigns_to_its_own_module_is_kept(answer, tmp_path, mon
         follow(*arguments)
 
     monkeypatch.setattr(program, "follow", follow_anew)
-    assert answer("import own_settings\nown_settings.RATE = 5", "own_settings.RATE") == 5
+    source = "import own_settings as s\ns.RATE = 5\ns.WORDS.update(f=lambda: 2)"
+    assert answer(source, "s.RATE, s.WORDS['f'](), s.is_missing()") == (5, 2, True)
+
+
+def test_a_file_that_was_edited_while_the_program_ran_is_pointed_out(answer):
+    source = """
+        def helper(): return 1
+        import pathlib
+        path = pathlib.Path(__file__)
+        path.write_text(path.read_text().replace("return " + "1", "return 2"))
+    """
+    with pytest.warns(UserWarning, match="`helper` has been edited"):
+        answer(source, "helper()")
 
 
 SCRIPTS = {
@@ -177,6 +191,35 @@ SCRIPTS = {
         """,
         "Norm.mean, dataclasses.fields(Norm)[0].type",
     ),
+    "a method that was wrapped later": (
+        """
+        import functools
+        class G:
+            def run(self): return 1
+        def plus(f): return functools.wraps(f)(lambda self: f(self) + 1)
+        G.run = plus(G.run)
+        """,
+        "G().run()",
+    ),
+    **{
+        f"a registry, reached by {name}": (
+            """
+            REGISTRY, KINDS = {}, []
+            def register(f):
+                REGISTRY[f.__name__] = f
+                return f
+            @register
+            def one(): return 1
+            @register
+            def two(): return 2
+            class Base:
+                def __init_subclass__(cls): KINDS.append(cls)
+            class Kind(Base): pass
+            """,
+            f"{first}, [f() for f in REGISTRY.values()], [kind.__name__ for kind in KINDS]",
+        )
+        for name, first in {"itself": "0", "a member": "two(), Kind.__name__"}.items()
+    },
     "a function's attribute": ("def f(): return f.calls\nf.calls = 4", "f()"),
 }
 

@@ -8,10 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import enum
 import inspect
 import io
-import linecache
 import pickle
 import re
 import typing
@@ -19,7 +17,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from alongside._builder import by_value, origins, source
+from alongside._builder import by_value, changes, origins, source
 from alongside._builder.errors import BuildError
 from alongside._builder.modules import Modules
 from alongside._inside import arguments, functions
@@ -28,7 +26,7 @@ from alongside._inside.functions import Deferred
 # Annotations are not evaluated in the sandbox, but `dataclass` looks these up by their text.
 _MARKERS = [typing, dataclasses, typing.ClassVar, dataclasses.InitVar, dataclasses.KW_ONLY]
 
-_ASSIGNS = r"\s*(?::[^=\n]+)?[-+*/]?=(?!=)"
+_MAX_MODULE_VALUE_BYTES = 64 << 20
 
 _GLOBALS = object()
 """Stands in a pickle for the namespace that the steps fill."""
@@ -63,6 +61,9 @@ class Capture:
         self.texts: list[str] = []
         self._is_script, self._present = is_script, present or {}
         self._origins: dict[str, origins.Origin] = {}
+        self._defining: set[int] = set()
+        self._patched: set[int] = set()
+        self._fillings: list[tuple[str, Any, str]] = []
         self._last: list[tuple[Any, ...]] = []
         self._later: list[tuple[str, Any, str]] = []
         # By `id`, so that what two globals share is one object there too. Each entry holds its
@@ -89,8 +90,8 @@ class Capture:
         return "<" in value.__qualname__ or self._is_script(value.__module__ or "__main__")
 
     def _bind_the_rest(self) -> None:
-        while self._later:
-            self._bind(*self._later.pop(0))
+        while pending := self._later or self._fillings:
+            self._bind(*pending.pop(0))
 
     def _origin(self, definition: Any) -> origins.Origin:
         found = origins.origin(definition, self._origins.get(definition.__module__))
@@ -112,8 +113,21 @@ class Capture:
     def _bind(self, name: str, value: Any, user: str) -> None:
         value = origins.original(value)
         is_named = self.is_own(value) and value.__name__ == name
-        if not (is_named and self._define(value)) and self._claim(name, value):
+        if (is_named and self._define(value)) or not self._claim(name, value):
+            return
+        is_collection = type(value) in (dict, list) and id(value) not in self._copied
+        members = () if not is_collection else value.values() if type(value) is dict else value
+        if "." in name or not any(map(self.is_own, filter(callable, members))):
             self.steps.append(("bind", name, self._pickle(name, value, user)))
+            return
+        # A registry must be there before its members are, whose decorators add them to it.
+        self.steps.append(("bind", name, pickle.dumps(type(value)())))
+        self._copied[id(value)] = ("own", name), value
+        filling = f"<{name}>", Deferred(functions.refill, value, value.copy()), user
+        if self._defining.isdisjoint(map(id, members)):
+            self._bind(*filling)
+        else:
+            self._fillings.append(filling)
 
     def _define(self, definition: Any) -> bool:
         """Has the sandbox run the statement that made it, if that is known to make it again."""
@@ -135,6 +149,8 @@ class Capture:
         if not self._claim(name, definition):
             return True
 
+        source.warn_if_edited(definition)
+        self._defining.add(id(definition))
         code = source.compiled(text)
         uses = self._note(code, text, scope, name)
         if "<locals>" in definition.__qualname__:
@@ -149,7 +165,7 @@ class Capture:
                 )
         uses = [use for use in uses if use[0] in scope]
         for word in re.findall(r"\w+", text):
-            if word in scope and any(scope[word] is marker for marker in _MARKERS):
+            if word in scope and _is_for_annotations(word, scope[word]):
                 self._bind(word, scope[word], name)
         mark = len(self._later)
         for used, at_once in uses:
@@ -162,6 +178,7 @@ class Capture:
                 self._bind(*each)
         self._later += [(used, scope[used], name) for used, at_once in uses if not at_once]
         self.steps += [("at", filename, line), ("define", name, text)]
+        self._defining.remove(id(definition))
         self._add_changes(definition, filename)
         return True
 
@@ -179,48 +196,31 @@ class Capture:
         return uses
 
     def _add_changes(self, definition: Any, filename: str) -> None:
-        """What the script has done to a class or a function since its statement."""
         name = definition.__name__
-        if not inspect.isclass(definition):
-            if hasattr(definition, "registry") and hasattr(definition, "dispatch"):
-                added = [pair for pair in definition.registry.items() if pair[0] is not object]
-                self._later.append(
-                    (f"<{name}>", Deferred(functions.register, definition, added), name)
-                )
-        elif issubclass(definition, enum.Enum):
-            return
-        script = "".join(linecache.getlines(filename))
-        changed = re.findall(rf"\b{name}\.(\w+){_ASSIGNS}", script)
-        for key, value in list(vars(definition).items()):
-            is_plain = not key.startswith("__") and _is_plain(value, set())
-            if is_plain or key in changed or _is_patched_in(value, definition):
+        for key, value, is_certain in changes.of_definition(definition, filename):
+            self._patched.add(id(value))
+            with contextlib.suppress(*[BuildError] * (not is_certain)):
                 self._bind(f"{name}.{key}", value, name)
-            elif _is_data(key, value):
-                with contextlib.suppress(BuildError):  # Then it is what its statement makes.
-                    self._bind(f"{name}.{key}", value, name)
         if inspect.isclass(definition):
             written = inspect.get_annotations(definition).items()
             if keys := [key for key, value in written if not isinstance(value, str)]:
                 self._last.append(("evaluate", name, keys))
+        elif hasattr(definition, "registry") and hasattr(definition, "dispatch"):
+            added = [pair for pair in definition.registry.items() if pair[0] is not object]
+            self._later.append((f"<{name}>", Deferred(functions.register, definition, added), name))
 
     def _add_module_changes(self, user: str) -> None:
-        """What the script has assigned to its own modules' attributes."""
-        for filename, namespace, _ in list(self._origins.values()):
-            script = "".join(linecache.getlines(filename))
-            for alias, key in dict.fromkeys(re.findall(rf"\b(\w+)\.(\w+){_ASSIGNS}", script)):
-                module = namespace.get(alias)
-                is_own = (
-                    inspect.ismodule(module)
-                    and module.__name__.partition(".")[0] in self.modules.own
-                )
-                if is_own and hasattr(module, key):
-                    change = Deferred(setattr, module, key, getattr(module, key))
-                    try:
-                        self._bind(f"<{alias} {key}>", change, user)
-                    except BuildError as error:
-                        warnings.warn(
-                            f"the guest has its own `{alias}.{key}`: {error}", stacklevel=1
-                        )
+        for module in list(self.modules.followed):
+            for key, value, _ in changes.of_module(module, self._is_script):
+                name, before = f"{module}.{key}", dict(self._copied)
+                with contextlib.suppress(BuildError):  # Then it is what the module makes.
+                    pickled = self._pickle(name, value, user)
+                    if len(pickled) <= _MAX_MODULE_VALUE_BYTES:
+                        self.steps.append(("update", name, pickled))
+                        continue
+                    message = f"`{name}` is too large to copy, so guests have what its module makes"
+                    warnings.warn(message, stacklevel=1)
+                self._copied = before
 
     def _pickle(self, name: str, value: Any, user: str) -> bytes:
         capture = self
@@ -260,8 +260,11 @@ class Capture:
             return "import", *found
         if id(value) in self._copied:
             return self._copied[id(value)][0]
-        if type(value) in (set, frozenset):  # Their order differs from one run to the next.
-            reference = "set", len(self._copied), type(value), sorted(value, key=repr)
+        if type(value) in (set, frozenset):
+            # The order of other things than numbers differs from one run to the next.
+            is_numbers = set(map(type, value)) <= {int, float}
+            items = list(value) if is_numbers else sorted(value, key=repr)
+            reference = "set", len(self._copied), type(value), items
             self._copied[id(value)] = reference, value
             return reference
         if inspect.ismodule(value):
@@ -274,7 +277,8 @@ class Capture:
             outer, _, inner = value.__qualname__.rpartition("<locals>.")[2].partition(".")
             _, namespace, enclosing = self._origin(value)
             owner = origins.original((namespace | enclosing).get(outer))
-            if inner and _member(owner, inner) is value and inspect.isclass(owner):
+            is_written = id(value) not in self._patched or inspect.isclass(value)
+            if inner and is_written and _member(owner, inner) is value and inspect.isclass(owner):
                 return "member", owner, inner
         elif inspect.isclass(value) or inspect.isroutine(value):
             module = getattr(value, "__module__", None)
@@ -301,33 +305,14 @@ class Capture:
         return by_value.function(value, _GLOBALS, {}, [])
 
 
+def _is_for_annotations(name: str, value: Any) -> bool:
+    return vars(typing).get(name, _GLOBALS) is value or any(value is each for each in _MARKERS)
+
+
 def _member(owner: Any, path: str) -> Any:
     for name in path.split("."):
         owner = getattr(owner, name, None)
     return owner
-
-
-def _is_data(key: str, value: Any) -> bool:
-    """Whether a class attribute is copied. A random generator is not, so instances differ."""
-    is_random = "random" in type(value).__module__.split(".")
-    return not (key.startswith("_") or callable(value) or hasattr(value, "__get__") or is_random)
-
-
-def _is_patched_in(value: Any, cls: Any) -> bool:
-    """Whether it is a function of the script that was written outside any class or function."""
-    is_function = inspect.isfunction(value) and not hasattr(value, "__wrapped__")
-    return is_function and value.__module__ == cls.__module__ and "." not in value.__qualname__
-
-
-def _is_plain(value: Any, seen: set[int]) -> bool:
-    """Whether it is only numbers and text, in built-in collections."""
-    if type(value) not in (list, tuple, set, frozenset, dict):
-        return type(value) in (type(None), bool, int, float, complex, str, bytes)
-    if id(value) in seen:
-        return True
-    seen.add(id(value))
-    parts = [*value, *value.values()] if isinstance(value, dict) else value
-    return all(_is_plain(part, seen) for part in parts)
 
 
 def _enclosed(definition: Any) -> dict[str, Any]:

@@ -79,7 +79,8 @@ def _add_packages(made: Capture, export: Export) -> None:
         modules.require("numpy", user)
     for package in named_packages(export.definition):
         for module in selection.modules_of(package, modules.locator):
-            modules.add(module, f"`{user}`", needed=True)
+            # A distribution's private modules, as PyYAML's `_yaml`, may need its native part.
+            modules.add(module, f"`{user}`", needed=module == package or module[0] != "_")
 
 
 def _may_take_arrays(export: Export) -> bool:

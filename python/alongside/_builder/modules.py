@@ -31,6 +31,8 @@ class Modules:
         """Modules of packages. One that the guest cannot do without has who needs it."""
         self.required: list[str] = []
         """What the guest's own code imports, which is loaded first, outside any timeout."""
+        self.followed: dict[str, None] = {}
+        """The user's modules that the guest may import."""
         self._read: set[tuple[Path, bool]] = set()
 
     def require(self, name: str, user: str) -> None:
@@ -69,6 +71,7 @@ class Modules:
             path = location.module(module)
             if path and (path, needed) not in self._read:
                 self._read.add((path, needed))
+                self.followed[module] = None
                 self._follow(module, path, chain, needed)
 
     def _follow(self, module: str, path: Path, chain: str, needed: bool) -> None:

@@ -8,6 +8,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 
+from alongside._builder import changes
 from alongside._builder.capture import Capture
 from alongside._builder.locations import Location, is_native
 from alongside._inside import archive, files
@@ -26,6 +27,7 @@ def pack(capture: Capture) -> bytes:
         ("script", os.path.basename(sys.argv[0]) if sys.argv else ""),
         ("log level", _log_level()),
         *capture.steps,
+        ("settings", changes.settings()),
     ]
     members = [(STEPS, pickle.dumps(steps, protocol=5)), *_contents(own)]
     return archive.write(members, compress=False)

@@ -4,20 +4,24 @@ from __future__ import annotations
 import __future__
 
 import ast
+import contextlib
 import dis
 import enum
 import functools
 import inspect
 import linecache
+import os
 import re
 import sys
 import tokenize
+import warnings
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
 from alongside._builder import imports
 from alongside._builder.errors import BuildError
+from alongside._colocated import IMPORTED_AT
 from alongside._inside.functions import Code
 
 _LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
@@ -82,6 +86,32 @@ def _not_found(name: str) -> BuildError:
     return BuildError(
         f"the source of `{name}` cannot be found", "write it in a file or a notebook's cell"
     )
+
+
+def warn_if_edited(definition: Any) -> None:
+    """A file's present text is all that there is to send, but the program may run an older one."""
+    for function in functions_of(definition):
+        code = function.__code__
+        with contextlib.suppress(OSError, SyntaxError):
+            if os.path.getmtime(code.co_filename) < IMPORTED_AT:
+                continue
+            if _outline(code) not in _outlines("".join(linecache.getlines(code.co_filename))):
+                message = f"`{function.__qualname__}` has been edited, and guests get the new text"
+                warnings.warn(f"{message}; run the program again to use it here too", stacklevel=1)
+
+
+@functools.lru_cache(maxsize=16)
+def _outlines(text: str) -> set[Any]:
+    pending, found = [compile(text, "", "exec", dont_inherit=True)], set()
+    while pending:
+        found.add(_outline(code := pending.pop()))
+        pending += [each for each in code.co_consts if isinstance(each, CodeType)]
+    return found
+
+
+def _outline(code: CodeType) -> Any:
+    constants = [repr(each) for each in code.co_consts if not isinstance(each, CodeType)]
+    return code.co_name, code.co_code, code.co_names, *constants
 
 
 def makes_again(text: str, function: Any) -> bool:

@@ -88,6 +88,11 @@ def member(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
+def refill(collection: Any, contents: Any) -> None:
+    collection.clear()
+    (collection.update if type(collection) is dict else collection.extend)(contents)
+
+
 def register(function: Any, implementations: list[tuple[type, Any]]) -> None:
     for cls, implementation in implementations:
         function.register(cls, implementation)

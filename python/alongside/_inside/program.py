@@ -116,12 +116,46 @@ def follow(
                 namespace[name] = getattr(sys.modules[MODULE], name)
             case "evaluate", name, keys if name not in present:
                 _evaluate_annotations(namespace[name], keys, namespace)
+            case "update", name, pickled:
+                unpickler = _Unpickler(pickled, namespace, copied)
+                _update(name, unpickler)
+                copied[name] = unpickler.memo.copy()
+            case "settings", settings:
+                _apply(settings)
             case "at", filename, line:
                 place = filename, line
             case "define", name, source if name not in present:
                 remember_lines(source, *place)
                 flags = __future__.annotations.compiler_flag
                 exec(importer.compile_once(source, *place, flags), namespace)
+
+
+def _update(name: str, unpickler: Any) -> None:
+    """Gives a module's global the controller's value. An equal one stays: it may be a sentinel."""
+    module, _, key = name.rpartition(".")
+    try:
+        namespace = vars(importlib.import_module(module))
+    except Exception:  # It is optional, or else this shows where the guest imports it.
+        return
+    try:
+        value = unpickler.load()
+    except Exception as error:
+        print(f"`{name}` is what its module makes, as copying failed: {error!r}", file=sys.stderr)
+        return
+    with contextlib.suppress(Exception):
+        if pickle.dumps(namespace[key]) == pickle.dumps(value):
+            return
+    namespace[key] = value
+
+
+def _apply(settings: dict[str, Any]) -> None:
+    if "recursion limit" in settings:
+        sys.setrecursionlimit(settings["recursion limit"])
+    if "decimal" in settings:
+        context = importlib.import_module("decimal").getcontext()
+        context.prec, context.rounding = settings["decimal"]
+    if "numpy" in settings and "numpy" in sys.modules:
+        sys.modules["numpy"].seterr(**settings["numpy"])
 
 
 def _evaluate_annotations(cls: Any, keys: list[str], namespace: dict[str, Any]) -> None:

@@ -43,7 +43,9 @@ def remember_lines(source: str, filename: str, line: int) -> None:
 
 
 def _advice(error: BaseException | None) -> str:
-    """What to do about a module that the sandbox lacks, if that is the first cause."""
+    """What to do about a file or a module that the sandbox lacks, if that is the cause."""
+    if isinstance(error, FileNotFoundError):
+        return "\n  help: a sandbox has only the directories in its `read_dirs` and `write_dirs`"
     missing, seen = None, set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))

@@ -96,7 +96,7 @@ def encode(ty: Type, value: Any, handles: list[Any]) -> Any:
         case "dict", Mapping():
             keys, items = ty.parts
             return [(encode(keys, k, handles), encode(items, v, handles)) for k, v in value.items()]
-        case "record", _ if isinstance(value, ty.cls):
+        case "record", _ if isinstance(value, ty.cls) and _has_no_more_fields(value, ty):
             fields = [getattr(value, name) for name in ty.members]
             return tuple(map(encode, ty.parts, fields, [handles] * len(fields)))
         case "enum", _ if isinstance(value, ty.cls):
@@ -107,6 +107,14 @@ def encode(ty: Type, value: Any, handles: list[Any]) -> Any:
     raise TypeError(
         f"the result holds {reprlib.repr(value)} where its annotation says "
         f"{ty.cls.__name__ if ty.cls else expected.get(kind, kind)}"
+    )
+
+
+def _has_no_more_fields(value: Any, ty: Type) -> bool:
+    """Whether it is not of a subclass that would be cut down to its base."""
+    return type(value) is ty.cls or all(
+        hasattr(ty.cls, "__dataclass_fields__") and name in ty.cls.__dataclass_fields__
+        for name in getattr(value, "__dataclass_fields__", ())
     )
 
 
