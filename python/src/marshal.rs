@@ -3,15 +3,21 @@
 //! Python's own reader trusts its input, and can make code. This one makes only `None`, bools,
 //! numbers, text, bytes, lists and tuples, and bounds their depth and their count.
 
+use alongside_protocol::allocation;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyInt, PyList, PyString, PyTuple};
 
+use crate::error::OrRaise;
+
 /// A value may be 100 deep, and each of its levels takes at most three here.
 const MAX_DEPTH: usize = 310;
 
 const MAX_VALUES: usize = 1 << 24;
+
+/// What Python spends on a small value, and on its place in a list.
+const VALUE_BYTES: usize = 64;
 
 /// A large integer has digits of this many bits, the lowest first.
 const DIGIT_BITS: u32 = 15;
@@ -63,6 +69,7 @@ impl<'a, 'py> Reader<'a, 'py> {
         self.values_left = self.values_left.checked_sub(length).ok_or_else(|| {
             PyValueError::new_err(format!("it has over {MAX_VALUES} values; return an array"))
         })?;
+        allocation::check::<[u8; VALUE_BYTES]>(length).or_raise(self.py)?;
         (0..length).map(|_| self.value(depth + 1)).collect()
     }
 
@@ -95,7 +102,9 @@ impl<'a, 'py> Reader<'a, 'py> {
     }
 
     fn take(&mut self, length: usize) -> PyResult<&'a [u8]> {
-        self.rest.split_off(..length).ok_or_else(malformed)
+        let bytes = self.rest.split_off(..length).ok_or_else(malformed)?;
+        allocation::check::<u8>(length).or_raise(self.py)?;
+        Ok(bytes)
     }
 
     fn array<const N: usize>(&mut self) -> PyResult<[u8; N]> {

@@ -15,7 +15,7 @@ ORIGINAL = "__colocated_original__"
 """The attribute in which a wrapper of `alongside.colocated_python` has what it wraps."""
 
 # Their decorators say where code runs, or how JAX sees it. A sandbox has no use for them.
-_PLACING = ("ray", "alongside", "jax.experimental.colocated_python", "jax._src.tree_util")
+_PLACING = ("ray", "alongside", "jax.experimental.colocated_python", "jax.tree_util")
 
 
 class Origin(NamedTuple):
