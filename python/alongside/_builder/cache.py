@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from alongside._builder import wasm
+from alongside._packages import wasm
 from alongside._packages.cache import locked, make_private
 
 _KEPT = {".wasm": 32, ".files": 256, ".json": 1024}

@@ -8,12 +8,13 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from alongside._builder import cache, componentize, packing, patches, wasm, world
+from alongside._builder import cache, componentize, packing, patches, world
 from alongside._builder.errors import BuildError
 from alongside._builder.locations import is_native, walk
 from alongside._builder.progress import Progress
 from alongside._builder.selection import TIME_ZONES, Package
 from alongside._inside import files
+from alongside._packages import wasm
 
 _PACKAGE = Path(__file__).parent.parent
 _APP = b"from alongside._inside.start import start\n\nstart(globals())\n"

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from alongside._builder import wasm
-from alongside._builder.wasm import signed, unsigned
+from alongside._packages import wasm
+from alongside._packages.wasm import signed, unsigned
 
 INTERPRETER_SECTION = "alongside:cpython-3.14"
 """Tells a host that this is an interpreter, and holds the address of its thread's state."""

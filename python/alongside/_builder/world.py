@@ -5,10 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 
-from alongside._builder import wasm
 from alongside._builder.derive import docs, wit_name
 from alongside._builder.errors import BuildError
 from alongside._inside.interface import RESHARD, RESTORE, SAVE, Export, Function, Parameter, Type
+from alongside._packages import wasm
 
 _PLAIN = {
     **{"none": "_", "bool": "bool", "int": "s64", "float": "f64"},

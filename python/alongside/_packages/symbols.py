@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from alongside._packages import wasm
+from alongside._packages import libraries
 from alongside._packages.errors import RefusedError
 
 _SUFFIXES = (".cpython-314-wasm32-wasi.so", ".abi3.so")
@@ -23,7 +23,7 @@ def native_modules(folder: Path) -> list[Path]:
 
 def check(name: str, folder: Path, guest_libraries: Path) -> None:
     """Refuses the package in `folder` unless a guest has all that its modules need."""
-    guest = {path.name: wasm.read(path.read_bytes()) for path in guest_libraries.glob("*.so")}
+    guest = {path.name: libraries.read(path.read_bytes()) for path in guest_libraries.glob("*.so")}
     own = {path: _read(name, path, folder) for path in native_modules(folder)}
     offered: dict[str, str | None] = {}
     for library in [*own.values(), *guest.values()]:
@@ -41,10 +41,10 @@ def check(name: str, folder: Path, guest_libraries: Path) -> None:
             )
 
 
-def _read(name: str, path: Path, folder: Path) -> wasm.Library:
+def _read(name: str, path: Path, folder: Path) -> libraries.Library:
     content, shown = path.read_bytes(), path.relative_to(folder)
     try:
-        library = wasm.read(content)
+        library = libraries.read(content)
         if not library.is_shared:
             raise ValueError("it was not linked as a shared library")
         if not path.name.endswith(_SUFFIXES):
@@ -63,7 +63,7 @@ def _read(name: str, path: Path, folder: Path) -> wasm.Library:
     return library
 
 
-def _missing(library: wasm.Library, offered: dict[str, str | None]) -> Iterator[str]:
+def _missing(library: libraries.Library, offered: dict[str, str | None]) -> Iterator[str]:
     for (module, symbol), signature in sorted(library.imports.items()):
         if module not in ("env", "GOT.mem", "GOT.func"):
             if not module.startswith(("wasi:", "wasi_snapshot_preview1")):

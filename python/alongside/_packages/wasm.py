@@ -1,130 +1,198 @@
-"""What a WebAssembly shared library needs and offers, read from its sections."""
+"""As much of WebAssembly's binary format as it takes to check libraries and finish an image."""
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
-MAGIC = b"\0asm\1\0\0\0"
+CUSTOM, CORE_MODULE = 0, 1
+"""Ids of a component's sections."""
 
-_CUSTOM, _TYPES, _IMPORTS, _FUNCTIONS, _EXPORTS = 0, 1, 2, 3, 7
-_FUNCTION, _TABLE, _MEMORY, _GLOBAL, _TAG = range(5)
-_NEEDED, _IMPORT_INFO, _WEAK = 2, 4, 1
-_VALUES = {0x7F: "i32", 0x7E: "i64", 0x7D: "f32", 0x7C: "f64", 0x7B: "v128"}
+TYPE, IMPORT, FUNCTION, EXPORT = 1, 2, 3, 7
+"""Ids of a core module's sections."""
+
+_CODE, _DATA, _DATA_COUNT = 10, 11, 12
+_HEADER_BYTES = 8
+_FUNCTION_NAMES = 1
 
 _Item = TypeVar("_Item")
 
 
-@dataclass
-class Library:
-    """A symbol's signature is None if it is data, or if only its address is taken."""
+class Sort(enum.IntEnum):
+    """What is imported or exported."""
 
-    name: str = ""
-    is_shared: bool = False
-    needed: list[str] = field(default_factory=list)
-    imports: dict[tuple[str, str], str | None] = field(default_factory=dict)
-    """By module and name."""
-    weak: set[str] = field(default_factory=set)
-    exports: dict[str, str | None] = field(default_factory=dict)
+    FUNCTION = 0
+    TABLE = 1
+    MEMORY = 2
+    GLOBAL = 3
 
 
-def read(content: bytes) -> Library:
-    """Raises ValueError for what is not a whole core module."""
-    if not content.startswith(MAGIC):
-        raise ValueError("it is not a WebAssembly module")
-    library = Library()
-    types: list[str] = []
-    functions: list[str] = []
-    try:
-        for kind, section in _Reader(content[len(MAGIC) :]).sections():
-            if kind == _CUSTOM:
-                _read_custom(section, library)
-            elif kind == _TYPES:
-                types = section.vector(_Reader.signature)
-            elif kind == _IMPORTS:
-                for _ in range(section.number()):
-                    symbol = section.text(), section.text()
-                    index = section.imported_function()
-                    library.imports[symbol] = None if index is None else types[index]
-                    functions += [] if index is None else [types[index]]
-            elif kind == _FUNCTIONS:
-                functions += [types[index] for index in section.vector(_Reader.number)]
-            elif kind == _EXPORTS:
-                for _ in range(section.number()):
-                    name, sort, index = section.text(), section.number(), section.number()
-                    library.exports[name] = functions[index] if sort == _FUNCTION else None
-    except (IndexError, UnicodeDecodeError):
-        raise ValueError("it is a damaged WebAssembly module") from None
-    return library
+class Import(NamedTuple):
+    module: str
+    name: str
+    sort: int
+    type: int | None
+    """The index of a function's type."""
 
 
-def _read_custom(section: _Reader, library: Library) -> None:
-    name = section.text()
-    if name == "name":
-        library.name = next((part.text() for kind, part in section.sections() if kind == 0), "")
-    elif name == "dylink.0":
-        library.is_shared = True
-        for kind, part in section.sections():
-            if kind == _NEEDED:
-                library.needed = part.vector(_Reader.text)
-            elif kind == _IMPORT_INFO:
-                for _ in range(part.number()):
-                    _module, symbol, flags = part.text(), part.text(), part.number()
-                    if flags & _WEAK:
-                        library.weak.add(symbol)
+def unsigned(number: int) -> bytes:
+    """A number in LEB128."""
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
 
 
-class _Reader:
+def signed(number: int) -> bytes:
+    """A number that is not negative in signed LEB128, where the highest bit is a sign."""
+    encoded = unsigned(number)
+    return encoded if encoded[-1] < 0x40 else encoded[:-1] + bytes([encoded[-1] | 0x80, 0])
+
+
+def sized(content: bytes | memoryview) -> bytes:
+    return unsigned(len(content)) + content
+
+
+def custom_section(name: str, content: bytes) -> bytes:
+    return bytes([CUSTOM]) + sized(sized(name.encode()) + content)
+
+
+def sections(binary: bytes | memoryview) -> Iterator[tuple[int, memoryview]]:
+    """The id and the contents of each section of a module or a component."""
+    return Reader(memoryview(binary)[_HEADER_BYTES:]).sections()
+
+
+def assemble(like: bytes | memoryview, parts: list[tuple[int, bytes | memoryview]]) -> bytes:
+    """These sections, after the header of `like`."""
+    encoded = (piece for kind, part in parts for piece in (bytes([kind]), sized(part)))
+    return b"".join([like[:_HEADER_BYTES], *encoded])
+
+
+def find_custom(binary: bytes | memoryview, name: str) -> memoryview | None:
+    for kind, content in sections(binary):
+        if kind == CUSTOM and (reader := Reader(content)).sized() == name.encode():
+            return reader.rest
+    return None
+
+
+def module_name(module: memoryview) -> str | None:
+    names = Reader(find_custom(module, "name") or memoryview(b""))
+    return Reader(names.sized()).text() if names.rest and not names.byte() else None
+
+
+class Module:
+    """A core module whose functions can be replaced and added to."""
+
+    def __init__(self, binary: memoryview) -> None:
+        self._binary, self._sections = binary, dict(sections(binary))
+        imports = Reader(self._sections[IMPORT]).vector(Reader.imported)
+        self._functions_imported = sum(each.sort == Sort.FUNCTION for each in imports)
+        self._globals = [each.name for each in imports if each.sort == Sort.GLOBAL]
+        self._types = Reader(self._sections[FUNCTION]).vector(Reader.number)
+        self._bodies: list[bytes | memoryview] = Reader(self._sections[_CODE]).vector(Reader.sized)
+        self._indices = self._read_names()
+        self._passive: bytes | None = None
+
+    def imported_global(self, name: str) -> int:
+        return self._globals.index(name)
+
+    def type_of(self, function: str) -> int:
+        return self._types[self._indices[function] - self._functions_imported]
+
+    def parameter_count(self, function: str) -> int:
+        types = Reader(self._sections[TYPE]).vector(Reader.function_type)
+        parameters, _ = types[self.type_of(function)]
+        return len(parameters)
+
+    def copy(self, function: str) -> int:
+        """Adds a copy of a function, and gives its index."""
+        self._types.append(self.type_of(function))
+        self._bodies.append(self._bodies[self._indices[function] - self._functions_imported])
+        return self._functions_imported + len(self._bodies) - 1
+
+    def replace(self, function: str, body: bytes) -> None:
+        self._bodies[self._indices[function] - self._functions_imported] = body
+
+    def add_passive_data(self, content: bytes) -> None:
+        """Adds segment 0, to a module that has none."""
+        assert _DATA not in self._sections
+        self._passive = content
+
+    def encode(self) -> bytes:
+        count = unsigned(len(self._types))
+        parts: list[tuple[int, bytes | memoryview]] = []
+        for kind, content in sections(self._binary):
+            if kind == FUNCTION:
+                parts.append((kind, count + b"".join(map(unsigned, self._types))))
+            elif kind == _CODE:
+                code = (kind, count + b"".join(map(sized, self._bodies)))
+                if self._passive is None:
+                    parts.append(code)
+                else:
+                    parts += [(_DATA_COUNT, b"\1"), code, (_DATA, b"\1\1" + sized(self._passive))]
+            else:
+                parts.append((kind, content))
+        return assemble(self._binary, parts)
+
+    def _read_names(self) -> dict[str, int]:
+        for kind, names in Reader(find_custom(self._binary, "name") or memoryview(b"")).sections():
+            if kind == _FUNCTION_NAMES:
+                pairs = Reader(names).vector(lambda pair: (pair.number(), pair.text()))
+                return {name: index for index, name in pairs}
+        return {}
+
+
+class Reader:
     """Raises IndexError at the end of its bytes."""
 
-    def __init__(self, content: bytes) -> None:
-        self.content, self.position = content, 0
+    def __init__(self, data: memoryview) -> None:
+        self.rest = data
 
-    def take(self, count: int) -> bytes:
-        start, self.position = self.position, self.position + count
-        if self.position > len(self.content):
+    def take(self, length: int) -> memoryview:
+        if length > len(self.rest):
             raise IndexError
-        return self.content[start : self.position]
+        taken, self.rest = self.rest[:length], self.rest[length:]
+        return taken
+
+    def byte(self) -> int:
+        return self.take(1)[0]
 
     def number(self) -> int:
-        value = 0
+        number = 0
         for shift in range(0, 70, 7):
-            [byte] = self.take(1)
-            value |= (byte & 0x7F) << shift
+            number |= ((byte := self.byte()) & 0x7F) << shift
             if byte < 0x80:
-                return value
+                return number
         raise IndexError
 
-    def text(self) -> str:
-        return self.take(self.number()).decode()
+    def sized(self) -> memoryview:
+        return self.take(self.number())
 
-    def vector(self, item: Callable[[_Reader], _Item]) -> list[_Item]:
+    def text(self) -> str:
+        return str(self.sized(), "utf-8")
+
+    def vector(self, item: Callable[[Reader], _Item]) -> list[_Item]:
         return [item(self) for _ in range(self.number())]
 
-    def sections(self) -> Iterator[tuple[int, _Reader]]:
-        while self.position < len(self.content):
-            yield self.number(), _Reader(self.take(self.number()))
+    def sections(self) -> Iterator[tuple[int, memoryview]]:
+        while self.rest:
+            yield self.byte(), self.sized()
 
-    def signature(self) -> str:
-        self.take(1)
-        parameters, results = (
-            ", ".join(_VALUES.get(value, "ref") for value in self.take(self.number()))
-            for _ in range(2)
-        )
-        return f"({parameters}) -> ({results})"
+    def function_type(self) -> tuple[memoryview, memoryview]:
+        """Its parameters and its results. Each of the types that clang uses is one byte."""
+        self.byte()
+        return self.sized(), self.sized()
 
-    def imported_function(self) -> int | None:
-        """Reads the description of an import, and gives its type's index if it is a function."""
-        sort = self.number()
-        if sort == _FUNCTION:
-            return self.number()
-        if sort == _TABLE:
-            self.take(1)
-        if sort in (_TABLE, _MEMORY):
-            has_maximum = self.number() & 1
-            for _ in range(1 + has_maximum):
+    def imported(self) -> Import:
+        module, name, sort = self.text(), self.text(), self.byte()
+        if sort == Sort.FUNCTION:
+            return Import(module, name, sort, self.number())
+        if sort in (Sort.TABLE, Sort.MEMORY):  # A table has its type before its limits.
+            self.take(int(sort == Sort.TABLE))
+            for _ in range(1 + self.byte() % 2):
                 self.number()
-        elif sort in (_GLOBAL, _TAG):
-            self.number(), self.number()
-        return None
+        else:
+            self.byte(), self.number()
+        return Import(module, name, sort, None)
