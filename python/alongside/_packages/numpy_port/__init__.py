@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 from alongside._packages.errors import PackageError, RefusedError
-from alongside._packages.numpy_port import floats, integers, traps
+from alongside._packages.numpy_port import floats, integers, streams, traps
 from alongside._packages.numpy_port.edits import MismatchError, Sources
 
 BUILD_TOOLS = ["cython==3.3.2", "meson-python==0.22.1"]
@@ -51,6 +51,7 @@ def apply(sdist: Path) -> None:
         )
         integers.widen(numpy)
         floats.mend(numpy)
+        streams.connect(numpy)
         traps.avoid(numpy)
     except MismatchError as error:
         raise PackageError(f"cannot patch NumPy's sources: {error}", _USE_LATEST) from None

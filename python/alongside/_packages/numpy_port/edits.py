@@ -35,6 +35,11 @@ class Sources:
             if not matches:
                 raise MismatchError(f"nothing in {self.folder.name}/{glob} matches `{pattern}`")
 
+    def include(self, file: str, header: str) -> None:
+        """Includes `header` after the last of NumPy's public headers that `file` includes."""
+        last = r'^#include ["<]numpy/.*\n(?![\s\S]*^#include ["<]numpy/)'
+        self.rewrite(file, last, rf'\g<0>#include "{header}"\n')
+
     def add(self, name: str, folder: str) -> None:
         """Copies a file from beside this module."""
         (self.folder / folder / name).write_bytes(Path(__file__).with_name(name).read_bytes())

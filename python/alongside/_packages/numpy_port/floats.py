@@ -14,12 +14,6 @@ def mend(numpy: Sources) -> None:
     _products(src)
 
 
-def _include(sources: Sources, file: str, header: str) -> None:
-    """Includes `header` after the last of NumPy's public headers that `file` includes."""
-    last = r'^#include ["<]numpy/.*\n(?![\s\S]*^#include ["<]numpy/)'
-    sources.rewrite(file, last, rf'\g<0>#include "{header}"\n')
-
-
 def _flags(umath: Sources) -> None:
     loops = "legacy_array_method.c"
     umath.replace(loops, "typedef struct {\n", '#include "npy_guest_loops.h"\n\ntypedef struct {\n')
@@ -57,7 +51,7 @@ def _flags(umath: Sources) -> None:
     )
 
     scalars = "scalarmath.c.src"
-    _include(umath, scalars, "npy_guest_flags.h")
+    umath.include(scalars, "npy_guest_flags.h")
     check = "    npy_guest_check_scalars({}, &arg1, &arg2, &{});\n"
     umath.rewrite(
         scalars,
@@ -79,7 +73,7 @@ def _flags(umath: Sources) -> None:
 
 def _casts(multiarray: Sources) -> None:
     casts = "lowlevel_strided_loops.c.src"
-    _include(multiarray, casts, "npy_guest_casts.h")
+    multiarray.include(casts, "npy_guest_casts.h")
     multiarray.rewrite(
         casts, r"(define _CONVERT_FN\(x\)) \(\(_TYPE2\)(.*)\)$", r"\1 NPY_GUEST_CAST(_TYPE2, \2)"
     )
@@ -87,8 +81,8 @@ def _casts(multiarray: Sources) -> None:
 
 def _products(src: Sources) -> None:
     dots, matmul = "multiarray/arraytypes.c.src", "umath/matmul.c.src"
-    _include(src, dots, "npy_guest_products.h")
-    _include(src, matmul, "npy_guest_products.h")
+    src.include(dots, "npy_guest_products.h")
+    src.include(matmul, "npy_guest_products.h")
     src.rewrite(
         dots,
         r"@type@ sum = \(@type@\)0;[\s\S]*?= sum;",

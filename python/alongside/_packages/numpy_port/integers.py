@@ -76,6 +76,21 @@ def _uses_of_long(src: Sources) -> None:
     src.replace("common/templ_common.h.src", " labs*2", " llabs*2")
     src.rewrite("multiarray/descriptor.c", r"\bstrtol\(", "strtoll(")
     src.replace("multiarray/arraytypes.c.src", "#type1 = long*7", "#type1 = npy_long*7")
+    src.replace(
+        "multiarray/arraytypes.c.src", "(PyOS_strtol, PyOS_strtoul)", "(strtoll, GUEST_STRTOULL)"
+    )
+    src.replace(
+        "multiarray/arraytypes.c.src",
+        '#include "numpyos.h"\n',
+        '#include "numpyos.h"\n'
+        "/* Python's function takes no sign. */\n#define GUEST_STRTOULL(text, end, base) \\\n"
+        "    (PyOS_strtoul(text, end, base) ? strtoull(text, end, base) : 0)\n",
+    )
+    src.replace(
+        "multiarray/multiarraymodule.c",
+        "PyLong_AsSsize_t(max_work_obj)",
+        "npy_guest_clamp(PyLong_AsLongLong(max_work_obj))",
+    )
     src.replace("multiarray/arraytypes.c.src", '"ld", "lu"', '"lld", "llu"')
     src.replace("umath/scalarmath.c.src", "#ctype = long*8", "#ctype = PY_LONG_LONG*8")
     src.rewrite("multiarray/lowlevel_strided_loops.c.src", r"\b(U?)LONG_(MAX|MIN)", r"\1LLONG_\2")
@@ -120,7 +135,11 @@ def _formats(numpy: Sources) -> None:
     multiarray.replace("hashdescr.c", '"(ccKnn)"', '"(ccKLL)"')
     multiarray.replace("descriptor.c", '"(iOOOOnnk', '"(iOOOOnnK')
     multiarray.replace("nditer_pywrap.c", '(value, "nn",', '(value, "LL",')
-    multiarray.replace("_multiarray_tests.c.src", '"O!l|ll"', '"O!L|LL"')
+    helpers = "_multiarray_tests.c.src"
+    multiarray.replace(helpers, '"O!l|ll"', '"O!L|LL"')
+    multiarray.replace(helpers, '"O!O!n|nii"', '"O!O!L|nii"')
+    multiarray.replace(helpers, "Py_ssize_t b_input", "npy_int64 b_input")
+    multiarray.replace(helpers, "(npy_int64)PyLong_AsSsize_t", "PyLong_AsLongLong")
     umath.replace("ufunc_type_resolution.c", '"ONOOi"', '"ONOOL"')
 
 
@@ -142,6 +161,8 @@ def _buffers(core: Sources) -> None:
     buffer = "src/multiarray/buffer.c"
     core.replace(buffer, "is_standard_size && (NPY_SIZEOF_LONG == 8)", "1")
     core.rewrite(buffer, r"native \? NPY_(U?)(LONG|INTP) :", r"native ? NPY_\1INT :")
+    # An array of default integers is `q` in a buffer, and must come back as it was.
+    core.rewrite(buffer, r"native \? NPY_(U?)LONGLONG :", r"native ? NPY_\1LONG :")
     core.replace(buffer, "info->shape = (npy_intp *)", "info->shape = (Py_ssize_t *)")
     core.replace(
         "src/multiarray/scalartypes.c.src", "i, l, q, B, H, I, L, Q,", "i, q, q, B, H, I, Q, Q,"

@@ -97,6 +97,8 @@ npy_guest_infer(npy_guest_rule rule, npy_guest_number a, npy_guest_number b, npy
         int is_pole = rule == GUEST_LOGARITHM || (rule == GUEST_POWER && a.is_zero) ||
                       ((rule == GUEST_DIVIDES || rule == GUEST_FLOOR_DIVIDES) && b.is_zero);
         feraiseexcept(is_pole ? FE_DIVBYZERO : FE_OVERFLOW);
+        /* To round such a quotient, NumPy subtracts it from itself. */
+        feraiseexcept(rule == GUEST_FLOOR_DIVIDES && !is_pole ? FE_INVALID : 0);
     }
     else if (out.is_tiny && !a.is_zero && !b.is_zero) {
         /* A tiny result that is exact has not underflowed. */

@@ -9,6 +9,7 @@ def avoid(numpy: Sources) -> None:
     src = numpy.under("_core/src")
     _sizes(src)
     _signatures(src)
+    _recursion(src)
     _exceptions(numpy)
 
 
@@ -29,6 +30,7 @@ def _sizes(src: Sources) -> None:
         "return npy_guest_length(PyArray_DIM(self, 0));",
     )
     multiarray.replace("iterators.c", "return self->size;", "return npy_guest_length(self->size);")
+    multiarray.replace("convert.c", "(Py_ssize_t) numbytes", "numbytes")
     check = "    if ((flags & PyBUF_ANY_CONTIGUOUS) == PyBUF_ANY_CONTIGUOUS\n"
     multiarray.replace(
         "buffer.c",
@@ -47,13 +49,28 @@ def _sizes(src: Sources) -> None:
 
 
 def _signatures(src: Sources) -> None:
-    """WebAssembly traps when a function is called with more arguments than it declares."""
+    """WebAssembly traps when a function is called with other arguments than it declares."""
+    src.replace(
+        "multiarray/multiarraymodule.c",
+        "_get_castingimpl,\n        METH_VARARGS | METH_KEYWORDS",
+        "_get_castingimpl,\n        METH_VARARGS",
+    )
+    src.rewrite("multiarray/_multiarray_tests.c.src", r"^(printf_float_g\(.*\*args), .*\)", r"\1)")
     src.rewrite(
         "multiarray/scalartypes.c.src multiarray/array_converter.c multiarray/array_method.c"
         " umath/_scaled_float_dtype.c",
         r"^((?:gentype___copy__|array_converter_get_scalar_input|sfloat___reduce__"
         r"|boundarraymethod__supports_unaligned)\(\w+ \*self)\)",
         r"\1, void *NPY_UNUSED(unused))",
+    )
+
+
+def _recursion(src: Sources) -> None:
+    """CPython's guard watches the stack in linear memory, so what recurses must use some of it."""
+    src.rewrite(
+        "multiarray/descriptor.c multiarray/number.c umath/dispatching.cpp",
+        r"^( +)if \(Py_EnterRecursiveCall\(",
+        r'\1char frame[256];\n\1__asm__ volatile("" :: "r"(frame));\n\g<0>',
     )
 
 
