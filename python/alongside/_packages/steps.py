@@ -17,7 +17,7 @@ from alongside._packages.errors import PackageError
 
 _SECONDS_BETWEEN_LINES = 10
 _COUNT = re.compile(r"(?m)^\[(\d+)/(\d+)\]")
-_CAUSE = re.compile(r"(?i)\berror(\[\w+\])?:|^\w[\w.]*(Error|Exception):|^ERROR ")
+_CAUSE = re.compile(r"(?i)\berror(\[\w+\])?:|^\w[\w.]*(Error|Exception):|^ERROR |^Caused by:")
 _SHOWN_LINES = 6
 
 
@@ -91,7 +91,7 @@ def _clean_environment() -> dict[str, str]:
     native = re.compile(
         r"_?PYTHON\w*|PYO3_\w+|VIRTUAL_ENV|CONDA_PREFIX|PIP_(USER|TARGET|PREFIX|REQUIRE_VIRTUALENV)"
         r"|CC|CXX|AR|LD|LDSHARED|(C|CXX|CPP|LD|ARCH|RUST)FLAGS|CPATH|C(PLUS)?_INCLUDE_PATH"
-        r"|LIBRARY_PATH|CARGO_(TARGET_DIR|BUILD_TARGET|ENCODED_RUSTFLAGS)"
+        r"|LIBRARY_PATH|CARGO_(TARGET_DIR|BUILD_(TARGET|\w+_DIR)|ENCODED_RUSTFLAGS)"
     )
     kept = {name: value for name, value in os.environ.items() if not native.fullmatch(name)}
     return {**kept, "PIP_ROOT_USER_ACTION": "ignore", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}

@@ -63,7 +63,10 @@ def _settings(sysroot: Path, folder: Path, python: str) -> dict[str, str | list[
         cross = folder / "python.cross"
         cross.write_text(f"[binaries]\npython = {python!r}\n")
         files = [sysroot / "meson.cross", cross]
-        return {"setup-args": [f"--cross-file={file}" for file in files]}
+        return {
+            "setup-args": [f"--cross-file={file}" for file in files],
+            "build-dir": str(folder / "meson"),  # Meson's own log is there after a failure.
+        }
     if backend == "maturin":
         return {"build-args": f"--target {_RUST_TARGET} --interpreter python3.14"}
     return {}

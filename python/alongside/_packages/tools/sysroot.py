@@ -127,6 +127,8 @@ def _write_programs(sysroot: Path) -> None:
     scripts = dict.fromkeys(("cc", "c++"), (_HERE / "cc.sh").read_text())
     for name in ("wasm-ld", "ar", "ranlib"):
         scripts[name] = f'#!/bin/sh\nexec "${{0%/bin/*}}/zig/zig" {name} "$@"\n'
+    # rustc starts with `-flavor wasm`, which the program's name has said already.
+    scripts["wasm-ld"] = scripts["wasm-ld"].replace("exec", '[ "$1" != -flavor ] || shift 2\nexec')
     for name, text in scripts.items():
         (sysroot / "bin" / name).write_text(text)
         (sysroot / "bin" / name).chmod(0o755)
@@ -156,7 +158,7 @@ def _write_settings(sysroot: Path, guest: dict[str, Any]) -> None:
     )
     (sysroot / "pyo3.txt").write_text(
         "implementation=CPython\nversion=3.14\nshared=true\nabi3=false\npointer_width=32\n"
-        "suppress_build_script_link_lines=true\n"
+        f"suppress_build_script_link_lines=true\next_suffix={guest['EXT_SUFFIX']}\n"
     )
 
 
