@@ -28,7 +28,7 @@ OUTCOMES = ["passed", "skipped", "xfailed", "failed", "ended"]
 Runner = Callable[[str, str, list[str]], object]
 
 
-@alongside.colocated(packages=["numpy"])
+@alongside.colocated(packages=["numpy", "pytest", "hypothesis"])
 def run_file(file: str, journal: str, done: list[str]) -> None:
     """Runs the tests of `file` that are not `done`, as `numpy.test()` would."""
     import importlib
@@ -36,11 +36,12 @@ def run_file(file: str, journal: str, done: list[str]) -> None:
     import os
     import sys
 
-    sys.path.append("/tools")
     os.chdir("/tmp")
     sys.argv = ["pytest"]
     pytest = importlib.import_module("pytest")
-    root, skipped = os.path.dirname(importlib.import_module("numpy").__path__[0] + "/"), set(done)
+    root, skipped = importlib.import_module("numpy").__path__[0], set(done)
+    # On WebAssembly NumPy skips its tests of floating-point flags and of files, which should pass.
+    vars(importlib.import_module("numpy.testing"))["IS_WASM"] = "multithreading" in file
 
     def note(test: str, outcome: str, detail: str = "") -> None:
         with open(journal, "a") as lines:
@@ -63,8 +64,10 @@ def run_file(file: str, journal: str, done: list[str]) -> None:
                 note(report.nodeid, outcome, report.longreprtext if report.failed else "")
 
     options = ["-m", "not slow", "--assert=plain", "--capture=sys", "--tb=short", "--no-summary"]
-    options += ["-W", "error", "-W", "ignore::PendingDeprecationWarning", "-qq", "--rootdir", root]
-    for plugin in ("cacheprovider", "faulthandler", "logging", "debugging"):
+    options += ["-qq", "--rootdir", root, "-W", "error", "-W", "ignore::PendingDeprecationWarning"]
+    # Python 3.14 brings these, from Hypothesis and from `ctypes`.
+    options += ["-W", "ignore:It looks like `register_random`", "-W", "ignore:Due to '_pack_'"]
+    for plugin in ("cacheprovider", "faulthandler", "logging", "debugging", "hypothesispytest"):
         options += ["-p", f"no:{plugin}"]
     with open("/tmp/output", "w") as sys.stdout:
         status = pytest.main([*options, "--basetemp=/tmp/tests", f"{root}/{file}"], [Notes()])
@@ -132,13 +135,13 @@ def main(folder: Path, wanted: list[str]) -> None:
     tools, scratch = folder / "tools", folder / "tmp"
     if not tools.exists():
         subprocess.run([sys.executable, "-m", "pip", "install", "-qt", tools, *TOOLS], check=True)
+    sys.path.insert(0, str(tools))
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     with alongside.Cluster.local(devices=1) as cluster:
         guest = cluster.load(run_file).options(
             timeout=CALL_SECONDS,
             memory_limit=3 << 30,
-            read_dirs={"/tools": tools},
             write_dirs={"/tmp": scratch},
             fresh=True,
         )
