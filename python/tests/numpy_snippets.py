@@ -1,10 +1,12 @@
-"""Snippets whose answers must be the same in a guest as on the host. The last line is the answer."""
+"""Snippets whose answers must be the same in a guest as on the host. Each line is one."""
+
+# ruff: noqa: E501
 
 import ast
 import warnings
 
 PRELUDE = """
-import array, copy, io, pickle, sys
+import array, copy, io, pathlib, pickle, sys
 import numpy as np
 counts, big, inf, nan = np.array([2, 0, 1]), 3_000_000_000, np.inf, np.nan
 def near(values): return np.round(values, 9) + 0
@@ -60,6 +62,8 @@ np.array([1.5], np.float32) + big, np.float64(1) + 2**40, np.array([2.0]) ** (2*
 np.gcd(6 * big, 4 * big), np.lcm(big, 7), np.bitwise_count(np.array([2**40 + 1, -(2**50)]))
 np.array([big, 1e18]).astype(int), np.array(['3000000000']).astype(int), np.array([big]).astype(str)
 np.array([big]).astype('T').astype(int), np.array([big], object).astype(int), np.array([big]).astype(np.int32)
+np.fromstring('18446744073709551615 0 7', np.uint64, sep=' '), np.fromstring('3000000000', np.uint32, sep=' ')
+np.shares_memory(counts, counts, max_work=sys.maxsize), np.printoptions(legacy=False)(lambda: str(np.float64(0.1)))()
 np.fromstring('3000000000 -5', int, sep=' '), np.loadtxt(io.StringIO('3000000000 1'), int)
 repr(np.array([big])), repr(np.array([1], np.int32)), repr(np.int_(1)), str(np.zeros(1, [('a', int)]).dtype)
 [{v: 'found'}.get(t(v)) for t, v in [(np.int64, 2**40), (np.uint32, big), (np.int32, 2**31 - 1), (np.int32, -2**31), (np.int64, -1)]]
@@ -170,8 +174,37 @@ copy.copy(np.float64(1)), copy.deepcopy(np.int64(big)), copy.deepcopy(np.array([
 
 BUFFERS = _lines("""
 memoryview(np.array([big, -1])).tolist(), memoryview(np.int64(big)).tolist(), memoryview(np.array([big], np.uint64)).tolist()
-np.asarray(array.array('l', [1, -2])).tolist(), np.asarray(memoryview(bytes(16)).cast('n')).sum(), np.asarray(array.array('q', [big]))
+np.asarray(array.array('l', [1, -2])).tolist(), np.asarray(memoryview(bytes(16)).cast('n')).sum(), np.asarray(memoryview(np.array([big])))
 np.asarray(memoryview(np.ones(1, [('a', int), ('b', 'u8')]))).tolist(), np.array([big]).tobytes(), np.frombuffer(bytes(16), int)
 f = io.BytesIO(); np.save(f, np.array([big])); f.getvalue(), np.load(io.BytesIO(f.getvalue()))
 pickle.dumps(np.array([big]), 4), pickle.dumps(np.int_(1), 4), pickle.dumps(np.dtype([('a', int)], align=True), 4)
 """)
+
+# Each runs in an empty folder.
+FILES = _lines("""
+a = np.arange(50_000) * big; np.save('a', a); np.load('a.npy').sum(), np.load('a.npy', 'r')[-1], pathlib.Path('a.npy').read_bytes()[:140]
+np.savez_compressed('b', x=counts); np.savetxt('c', np.eye(2)); np.load('b.npz')['x'], np.loadtxt('c')
+f = open('d', 'w+b'); f.write(b'ab'); counts.tofile(f); f.write(b'c'); f.seek(0); r = f.read(2), np.fromfile(f, int, 3), f.read(); f.close(); r
+np.array([big, -1]).tofile('e', sep=','); np.fromfile('e', int, sep=','), np.fromfile('e', np.uint8, offset=11)
+f = open('f', 'w+b'); np.save(f, counts); np.save(f, np.eye(2)); f.seek(0); r = np.load(f), np.load(f), f.tell(); f.close(); r
+""")
+
+RECURSION = _lines("""
+a = np.array(0, object); a[()] = a; [int(a)]
+a = np.array([0], object); a[0] = a; bool(a)
+fields = []; fields.append(('f', fields)); np.dtype(fields)
+""")
+
+# The host may well have room for these, so each has the start of the guest's answer.
+TOO_LARGE = {
+    "np.zeros(2**32 + 8, np.uint8)": "MemoryError",
+    "np.empty((2**16, 2**16 + 1), bool)": "MemoryError",
+    "np.arange(2**29 + 1)": "MemoryError",
+    "np.repeat(np.uint8(1), 2**32 + 8)": "MemoryError",
+    "np.bincount([2**32 + 1])": "MemoryError",
+    "np.broadcast_to(1, 2**32 + 1).tolist()": "MemoryError",
+    "np.broadcast_to(np.uint8(1), 2**32 + 1).tobytes()": ("MemoryError", "OverflowError"),
+    "np.fft.fft([1], 2**32 + 2)": "MemoryError",
+    "np.random.default_rng(0).permutation(2**32 + 2)": "MemoryError",
+    "len(np.broadcast_to(1, 2**32 + 1))": "OverflowError",
+}
