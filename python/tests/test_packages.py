@@ -59,11 +59,14 @@ def tools():
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch, tools):
-    """An empty cache, but for the toolchain."""
+    """An empty cache, but for the toolchain and the standard library's bytecode."""
     home = tmp_path / "cache/packages"
     home.mkdir(parents=True)
     home.parent.chmod(0o700)
     (home / "toolchains").symlink_to(tools.folder.parent)
+    built = changes.home().parent / "python"
+    built.mkdir(mode=0o700, exist_ok=True)
+    (home.parent / "python").symlink_to(built)
     monkeypatch.setenv("ALONGSIDE_CACHE_DIR", str(home.parent))
     return home.parent
 

@@ -64,7 +64,7 @@ def main(sysroot: Path) -> None:
     _write_headers(sysroot, guest)
     _write_programs(sysroot)
     _write_settings(sysroot, guest)
-    runtime = [_HERE / "runtime.c", "-o", sysroot / "lib/runtime.o"]
+    runtime: list[str | Path] = [_HERE / "runtime.c", "-o", sysroot / "lib/runtime.o"]
     subprocess.run([sysroot / "bin/cc", "-O2", "-c", *runtime], check=True)
     _build_builtins(sysroot)
 
