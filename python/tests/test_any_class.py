@@ -252,7 +252,7 @@ def test_an_exception_is_of_its_own_class_with_its_fields_and_still_a_guest_erro
             assert (error.code, error.args, error.kind) == (404, ("code 404",), "guest-error")
             assert (error.device, error.method) == (cluster.devices[0], "reject")
             assert error.value.endswith("RejectedError: code 404")
-        assert caught.value.__cause__.value == "mine"
+        assert caught.value.original.value == "mine"
     assert isinstance(actor.reject.submit().per_device()[0], RejectedError)
 
 

@@ -49,7 +49,7 @@ def as_raised(error: GuestError, code: Code) -> GuestError:
             made = _combined(cls, str(error), given, plain)
             vars(made).update({name: getattr(error, name) for name in _OF_EVERY_ERROR})
             # Where one of its fields has the name of an attribute of every error, it is found here.
-            made.__cause__ = _new(cls, given, plain)
+            vars(made).setdefault("original", _new(cls, given, plain))
             return made
     return error
 
