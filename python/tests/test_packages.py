@@ -94,6 +94,8 @@ def wheel(folder, files, name="sample", version="1.0", tags="cp314-cp314-wasi_0_
     path = folder / f"{name}-{version}-{tags}.whl"
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(f"{name}-{version}.dist-info/METADATA", metadata(name, version))
+        record = "".join(f"{inside},,\n" for inside in files)
+        archive.writestr(f"{name}-{version}.dist-info/RECORD", record)
         for inside, content in files.items():
             archive.writestr(inside, content)
     return path
