@@ -12,13 +12,19 @@ use alongside_protocol::{Limits, Signature, allocation};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PySequence, PyString, PyTuple};
+use pyo3::types::{
+    PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PySequence, PySlice, PyString, PyTuple,
+};
 
 use crate::array::Array;
 use crate::error::{OrRaise, as_limit};
 use crate::sharding::{Mesh, Sharding};
 use crate::tensor::Tensor;
 use crate::wit;
+
+/// Wasmtime accepts no record with more fields, and no longer name.
+const MAX_NAMES: usize = 10_000;
+const MAX_NAME_CHARS: usize = 100_000;
 
 /// A value for each of a call's devices.
 #[pyclass(frozen, module = "alongside._native")]
@@ -205,10 +211,11 @@ impl<'a, 'py> Converter<'a, 'py> {
             Value::Case(tag, payload.into())
         } else if let Ok(it) = object.cast_exact::<PyDict>() {
             match ty {
+                Type::Record(_) | Type::Flags(_) if it.len() > MAX_NAMES => return Ok(None),
                 Type::Record(it_is) => Value::Record(self.fields(it, &it_is.members)?),
                 Type::Flags(_) => Value::Record(
                     it.iter()
-                        .map(|(name, set)| Ok((name.to_string(), self.value(&set, &Type::Bool)?)))
+                        .map(|(name, set)| Ok((short_name(&name)?, self.value(&set, &Type::Bool)?)))
                         .collect::<PyResult<_>>()?,
                 ),
                 Type::List(_) => self.value(it.items().as_any(), ty)?,
@@ -263,11 +270,12 @@ impl<'a, 'py> Converter<'a, 'py> {
 
     /// A `Variant`, any other pair that starts with a string, or a dict with one string key.
     fn case_of(&self, object: &Bound<'py, PyAny>) -> PyResult<Option<(String, Bound<'py, PyAny>)>> {
-        Ok(match object.cast::<PyDict>() {
+        let pair: Option<(Bound<'py, PyString>, _)> = match object.cast::<PyDict>() {
             Ok(single) if single.len() == 1 => single.items().get_item(0)?.extract().ok(),
             _ if object.is_instance_of::<PyTuple>() => object.extract().ok(),
             _ => None,
-        })
+        };
+        pair.map(|(tag, payload)| Ok((short_name(&tag)?, payload))).transpose()
     }
 
     /// A value whose type is not known if there is no place for it, which the controller will say.
@@ -295,12 +303,21 @@ impl<'a, 'py> Converter<'a, 'py> {
         // A copy of the items, since converting one runs Python code, which could change the dict.
         let fields = dict.items().into_iter().map(|item| {
             let (name, value): (Bound<'py, PyAny>, Bound<'py, PyAny>) = item.extract()?;
-            let name = name.to_string();
+            let name = short_name(&name)?;
             let member = find_name(members.iter(), |member| &member.name, &name);
             Ok((name, self.maybe(&value, member.map(|member| &member.ty))?))
         });
         fields.collect()
     }
+}
+
+/// A name as text. One that is cut short is still no name that WIT has.
+fn short_name(name: &Bound<'_, PyAny>) -> PyResult<String> {
+    let text = name.str()?;
+    if text.len()? <= MAX_NAME_CHARS {
+        return Ok(text.to_string());
+    }
+    Ok(text.get_item(PySlice::new(name.py(), 0, MAX_NAME_CHARS.cast_signed() + 1, 1))?.to_string())
 }
 
 /// What one of the package's hooks gave: a native value, or a description of what it was given.

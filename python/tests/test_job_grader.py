@@ -131,8 +131,8 @@ MISCHIEF = {
     "recurses through C": (
         "import functools, sys\nsys.setrecursionlimit(10**8)\n"
         "@functools.cache\ndef f(n): return f(n + 1)",
-        "crash",
-        "stack",
+        "error",
+        "RecursionError",
     ),
     "interrupts": ("def f(n): raise KeyboardInterrupt", "error", "KeyboardInterrupt"),
     "cannot be described": (

@@ -55,6 +55,7 @@ def held(folder):
         "write('/a/f', 3 * MIB); write('/b/f', 3 * MIB); os.rename('/b/f', '/a/g')",
         "f = open('/a/f', 'wb'); f.write(b'x' * 3 * MIB); os.remove('/a/f')\n"
         "write('/a/g', 3 * MIB)",
+        "write('/a/f', 3 * MIB); f = open('/a/f'); os.remove('/a/f'); write('/a/g', 3 * MIB)",
     ],
 )
 def test_no_way_of_writing_passes_the_quota(writer, tmp_path, code):
@@ -75,6 +76,11 @@ write('/a/f', 3); write('/a/f', 2, 'ab')
 """
     assert writer().succeeds(code)
     assert (tmp_path / "a/f").read_bytes() == b"xxxxx"
+
+
+def test_a_file_with_two_names_counts_once(writer):
+    code = "write('/a/f', 3 * MIB); os.link('/a/f', '/a/g')\nfor _ in range(9): write('/a/h', MIB // 2)"
+    assert writer().succeeds(code)
 
 
 def test_the_quota_counts_what_was_there_and_what_other_instances_wrote(writer, tmp_path):

@@ -139,6 +139,23 @@ def test_a_value_that_cannot_be_allocated_fails_its_own_call(python, start_host,
     assert lines == ["[]", "2 200 [1.5]"]
 
 
+def test_a_wrong_argument_is_refused_without_being_copied(python):
+    script = """
+    cluster = alongside.Cluster.local(1)
+    device = cluster.devices[0]
+    unruly = cluster.load(FIXTURES + "/unruly.wasm").Unruly("nothing", "nothing").on(device)
+    echo = cluster.load(FIXTURES + "/probe.wasm").echo.on(device)
+    text, fields = "x" * (200 << 20), dict.fromkeys(map(str, range(2_000_000)))
+    cap(100 << 20)
+    for call, value in [(echo, fields), (echo, {text: 1}), (unruly.attempt, (text, 1))]:
+        try:
+            call(value)
+        except alongside.InvalidArgumentError:
+            print("refused")
+    """
+    assert finish(python(CAP + script))[0] == ["refused"] * 3
+
+
 def test_a_request_that_a_host_has_no_memory_for_fails_alone(start_host, guest):
     host = start_host()
     with alongside.Cluster.connect(host.address) as cluster:

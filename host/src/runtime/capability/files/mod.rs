@@ -101,10 +101,14 @@ async fn open(
         Ok(opened) => opened,
         Err(error) => return error.downcast().map(Err),
     };
-    reservation.keep_for(match filesystem.table.get(&opened)? {
-        Descriptor::File(file) => &file.file,
-        Descriptor::Dir(directory) => &directory.dir,
-    });
+    let file = match filesystem.table.get(&opened)? {
+        Descriptor::File(file) => file.file.clone(),
+        Descriptor::Dir(directory) => directory.dir.clone(),
+    };
+    reservation.keep_for(&file);
+    if let Some(quota) = &quota {
+        quota.hold().await.add_open(&file);
+    }
     guest.capabilities.files.set_quota(&opened, quota);
     Ok(Ok(opened))
 }

@@ -11,7 +11,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use alongside_protocol::sync::{Mutex, PerProcess};
-use rustc_hash::FxHashMap;
+use cap_primitives::fs::MetadataExt as _;
+use rustc_hash::{FxHashMap, FxHashSet};
 use rustix::io::{Errno, ReadWriteFlags, pwritev2};
 
 /// What a file, directory or link costs beside its contents, so that empty ones are not free.
@@ -36,8 +37,8 @@ pub(super) struct Quota {
 pub(super) struct Usage {
     /// At least what the directory holds, once it has been measured.
     bytes: Option<u64>,
-    /// The open files that were made larger. One that is deleted keeps its room until it is closed.
-    grown: Vec<Weak<File>>,
+    /// The files that guests have open. One that is deleted keeps its room until it is closed.
+    open: Vec<Weak<File>>,
 }
 
 impl Quota {
@@ -95,10 +96,6 @@ impl Quota {
         let mut usage = self.usage.blocking_lock();
         let length = file.metadata()?.len();
         if let growth @ 1.. = end(length).saturating_sub(length) {
-            if !usage.grown.iter().any(|known| known.as_ptr() == Arc::as_ptr(file)) {
-                usage.grown.retain(|known| known.strong_count() > 0);
-                usage.grown.push(Arc::downgrade(file));
-            }
             self.take(&mut usage, growth)?;
         }
         change()
@@ -117,8 +114,13 @@ impl Quota {
 }
 
 impl Usage {
+    pub(super) fn add_open(&mut self, file: &Arc<File>) {
+        self.open.retain(|known| known.strong_count() > 0);
+        self.open.push(Arc::downgrade(file));
+    }
+
     fn deleted_bytes(&self) -> u64 {
-        let open = self.grown.iter().filter_map(|file| file.upgrade()?.metadata().ok());
+        let open = self.open.iter().filter_map(|file| file.upgrade()?.metadata().ok());
         let deleted = open.filter(|metadata| metadata.nlink() == 0);
         let lengths: FxHashMap<_, _> = deleted.map(|file| (file.ino(), file.len())).collect();
         lengths.into_values().fold(0, u64::saturating_add)
@@ -128,6 +130,7 @@ impl Usage {
 /// All that lies beneath `root`. Links are not followed, and what goes meanwhile is left out.
 fn measure(root: &File) -> io::Result<u64> {
     let (mut bytes, mut unread) = (0_u64, vec![PathBuf::from(".")]);
+    let mut linked = FxHashSet::default();
     while let Some(path) = unread.pop() {
         for entry in unless_gone(cap_primitives::fs::read_dir(root, &path))?.into_iter().flatten() {
             let Some(entry) = unless_gone(entry)? else { break };
@@ -135,7 +138,8 @@ fn measure(root: &File) -> io::Result<u64> {
             if metadata.is_dir() {
                 unread.push(path.join(entry.file_name()));
             }
-            let contents = if metadata.is_file() { metadata.len() } else { 0 };
+            let is_first_name = metadata.nlink() < 2 || linked.insert(metadata.ino());
+            let contents = if metadata.is_file() && is_first_name { metadata.len() } else { 0 };
             bytes = bytes.saturating_add(contents).saturating_add(ENTRY_BYTES);
         }
     }

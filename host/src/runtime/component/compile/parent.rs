@@ -104,6 +104,10 @@ impl<'a> Child<'a> {
             Err(_) => match self.end() {
                 Some(libc::SIGXCPU) => format!("its {} s of a core's time", self.seconds),
                 Some(libc::SIGKILL) => "the system would give it, and was killed".into(),
+                Some(signal @ (libc::SIGTERM | libc::SIGINT | libc::SIGHUP)) => {
+                    let message = format!("the compiler was stopped by signal {signal}");
+                    return Err(Fault::new(ErrorKind::Cancelled, message));
+                }
                 _ => memory,
             },
         };
