@@ -79,7 +79,8 @@ write('/a/f', 3); write('/a/f', 2, 'ab')
 
 
 def test_a_file_with_two_names_counts_once(writer):
-    code = "write('/a/f', 3 * MIB); os.link('/a/f', '/a/g')\nfor _ in range(9): write('/a/h', MIB // 2)"
+    code = "write('/a/f', 3 * MIB); os.link('/a/f', '/a/g')\n"
+    code += "for _ in range(9): write('/a/h', MIB // 2)"
     assert writer().succeeds(code)
 
 

@@ -186,7 +186,8 @@ impl ObjectState {
         });
         match work {
             Some(work) if blocking => work.run_here(),
-            for_the_workers => drop(for_the_workers),
+            // Dropping the work hands it to the workers.
+            _for_the_workers => {}
         }
         let home = self.home.get().map_or(&[][..], |devices| devices);
         hosts.wait_for(home, removed.wait()).await;
