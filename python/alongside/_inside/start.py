@@ -111,28 +111,29 @@ def _rehearse() -> None:
     """Runs what every instance will, so that Python's caches are filled in the shared memory."""
     traceback.format_exception(ValueError())
     compile("class A:\n def f(self, x): return [x + 1.0, 'y']", "<rehearsal>", "exec")
+    # Python also rewrites a function's instructions in its first few runs.
+    for _ in range(4):
+        logging.root.setLevel(logging.root.level)
+        server.flush()
+        stdlib.begin_call()
+        stdlib.end_call()
 
 
 def _freeze() -> None:
     """Counting references and collecting both write to objects, which would copy shared pages."""
     gc.collect()
-    level = gc.get_objects()
-    # What is changed in an instance may be all that holds an object with a finalizer.
-    lasting = (type, types.FunctionType, types.BuiltinFunctionType, types.ModuleType)
-    for found in level:
-        if issubclass(type(found), lasting):
-            runtime.make_immortal(found)
-        if type(found) is types.FunctionType:
-            _make_code_immortal(found.__code__)
-    del level
+    _make_immortal(gc.get_objects())
     gc.freeze()
     runtime.tidy_heap()
 
 
-def _make_code_immortal(constant: Any) -> None:
-    runtime.make_immortal(constant)
-    if type(constant) is types.CodeType:
-        _make_code_immortal(constant.co_consts)
-    elif type(constant) is tuple:
-        for item in constant:
-            _make_code_immortal(item)
+def _make_immortal(pending: list[Any]) -> None:
+    while pending:
+        found = pending.pop()
+        if found is not pending and not vars(sys)["_is_immortal"](found):
+            pending += gc.get_referents(found)
+            if type(found) is types.CodeType:
+                pending += [found.co_consts, found.co_names, found.co_filename, found.co_qualname]
+            elif type(found) is dict:
+                pending += found  # A dict does not show the collector keys that are all text.
+            runtime.make_immortal(found)
