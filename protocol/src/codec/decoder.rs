@@ -50,6 +50,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Reads a number, a string or another of the standard library's types, as postcard does.
+    #[inline]
     pub(super) fn primitive<T: Deserialize<'a>>(&mut self) -> Result<T, DecodeError> {
         let (value, rest) = postcard::take_from_bytes(self.rest)?;
         self.rest = rest;
@@ -57,6 +58,7 @@ impl<'a> Decoder<'a> {
     }
 
     /// Reads the number of an enum's case.
+    #[inline]
     pub(super) fn tag(&mut self) -> Result<u32, DecodeError> {
         self.primitive()
     }

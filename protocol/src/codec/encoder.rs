@@ -1,10 +1,10 @@
 //! The state of one message while it is written.
 
 use std::collections::HashMap;
-use std::mem;
 
 use alongside_arrays::{DeviceList, Mesh, Sharding};
 use bytes::Bytes;
+use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 
 use super::{EncodeError, Encoded, Unsupported, Wire};
@@ -54,21 +54,23 @@ impl Encoder {
     }
 
     /// Writes a number, a string or another of the standard library's types, as postcard does.
+    #[inline]
     pub(super) fn primitive<T: Serialize + ?Sized>(
         &mut self,
         value: &T,
     ) -> Result<(), EncodeError> {
         self.reserve(0)?;
-        self.body = postcard::to_extend(value, mem::take(&mut self.body))?;
-        Ok(())
+        Ok(postcard::serialize_with_flavor(value, Append(&mut self.body))?)
     }
 
     /// Makes room for a primitive that holds this many bytes beside its length.
+    #[inline]
     pub(super) fn reserve(&mut self, bytes: usize) -> Result<(), EncodeError> {
         Ok(allocation::reserve(&mut self.body, bytes + PRIMITIVE_BYTES)?)
     }
 
     /// Writes the number of an enum's case.
+    #[inline]
     pub(super) fn tag(&mut self, tag: u32) -> Result<(), EncodeError> {
         self.primitive(&tag)
     }
@@ -83,5 +85,32 @@ impl Encoder {
     pub(super) fn add_buffer(&mut self, buffer: Bytes) -> usize {
         self.bulk.push(buffer);
         self.bulk.len() - 1
+    }
+}
+
+/// Has postcard write to the end of a borrowed vector. Its own flavors move the vector each time.
+struct Append<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Append<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match bytes {
+            [byte] => self.0.push(*byte), // Most numbers take one, and a copy would be a call.
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
     }
 }
