@@ -28,7 +28,7 @@ use self::capability::files::Directories;
 use self::component::Compiler;
 pub(crate) use self::component::{Compiled, Export, Wanted};
 pub use self::component::{compile_for_parent, compile_in_children};
-use self::engine::Engine;
+use self::engine::Engines;
 pub(crate) use self::engine::Ticker;
 pub use self::engine::behind_trap_handler;
 pub(crate) use self::sandbox::{CallOutput, Invocation, Sandbox, Settings};
@@ -37,7 +37,7 @@ use crate::limits::{Budget, Charge, Scope};
 /// What all of one host's sandboxes share.
 pub(crate) struct Runtime {
     pub(crate) limits: Limits,
-    engine: Arc<Engine>,
+    ticker: &'static Ticker,
     compiler: Compiler,
     directories: Directories,
     instances: Arc<Budget>,
@@ -54,12 +54,11 @@ impl Runtime {
     ) -> Result<Self, Fault> {
         // First, so that a new pool is made only as large as what they leave can fill.
         let _device_mappings = engine::reserve_devices(devices)?;
-        let engine = Engine::shared(limits.instances)?;
         Ok(Self {
             limits,
             _device_mappings,
-            compiler: Compiler::new(engine.clone(), cache_directory),
-            engine,
+            compiler: Compiler::new(Engines::new(limits.instances), cache_directory),
+            ticker: Ticker::of_process(),
             directories: Directories::new(allowed)?,
             instances: Budget::new(Scope::Instances, limits.instances.into()),
             guest_memory: Budget::new(Scope::AllGuests, limits.guest_memory_bytes),
@@ -81,6 +80,6 @@ impl Runtime {
     }
 
     pub(crate) fn ticker(&self) -> &Ticker {
-        self.engine.ticker
+        self.ticker
     }
 }

@@ -71,6 +71,7 @@ impl Compiled {
             interpreter: Some(interpreter),
             program: Some(Program { archive: binding.program, bytecode: OnceLock::new() }),
             table,
+            engine: self.engine.clone(),
         })
     }
 }

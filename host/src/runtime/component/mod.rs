@@ -29,7 +29,7 @@ pub(crate) use self::exports::Export;
 pub(crate) use self::interpreter::{Interpreter, Program};
 pub(crate) use self::wanted::Wanted;
 use super::capability::arrays;
-use super::engine::{Engine, Ticker};
+use super::engine::{Engine, Engines, Stack, Ticker};
 use super::sandbox::Guest;
 
 /// A compiled and linked component.
@@ -45,6 +45,8 @@ pub(crate) struct Compiled {
     /// What the interpreter runs, unless that is built in.
     pub(crate) program: Option<Program>,
     table: Vec<Export>,
+    // Last, so that it outlives the code.
+    pub(crate) engine: Arc<Engine>,
 }
 
 impl Compiled {
@@ -60,7 +62,7 @@ impl Compiled {
 
 /// Compiles each of a host's components once, and remembers it for as long as anything uses it.
 pub(crate) struct Compiler {
-    engine: Arc<Engine>,
+    engines: Engines,
     cache_directory: Option<PathBuf>,
     cache: OnceLock<Option<Cache>>,
     /// Each entry's lock is held while it is compiled, so that a second load waits for the first.
@@ -68,8 +70,8 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
-    pub(crate) fn new(engine: Arc<Engine>, cache_directory: Option<PathBuf>) -> Self {
-        Self { engine, cache_directory, cache: OnceLock::new(), known: Mutex::default() }
+    pub(crate) fn new(engines: Engines, cache_directory: Option<PathBuf>) -> Self {
+        Self { engines, cache_directory, cache: OnceLock::new(), known: Mutex::default() }
     }
 
     /// Compiles a component, unless that has been done. It may block for a long time.
@@ -105,9 +107,11 @@ impl Compiler {
         bytes: &[u8],
         wanted: Wanted<'_>,
     ) -> Result<Compiled, Fault> {
-        let linker = self.engine.linker(Interpreter::is_in(bytes));
+        let stack = if Interpreter::is_in(bytes) { Stack::Large } else { Stack::Small };
+        let shared = self.engines.get(stack)?;
+        let linker = &shared.linker;
         let engine = linker.engine();
-        let compile = || compile::compile(engine, self.engine.layout, bytes, wanted);
+        let compile = || compile::compile(engine, shared.layout, bytes, wanted);
         let code = match self.cache.get_or_init(|| Cache::open(self.cache_directory.as_ref()?)) {
             Some(cache) => cache.get_or_compile(engine, hash, wanted, compile)?,
             None => compile()?,
@@ -140,6 +144,7 @@ impl Compiler {
             interpreter,
             program: None,
             table,
+            engine: shared,
         })
     }
 }

@@ -6,12 +6,6 @@ use wasmtime::Config;
 
 use crate::limits::addresses;
 
-/// How deep a guest may recurse. Python raises `RecursionError` before it has used this much.
-pub(super) const GUEST_STACK_BYTES: usize = 63 << 20;
-
-/// The same where addresses are short, for a guest that is not Python.
-pub(super) const SMALL_GUEST_STACK_BYTES: usize = 1 << 20;
-
 /// The rest of a guest's stack, for the host's functions.
 const HOST_STACK_BYTES: usize = 1 << 20;
 
@@ -23,6 +17,23 @@ const GROWTH_BYTES: u64 = 32 << 20;
 
 /// Enough for that, for a stack, and for the rest of the process to go on.
 const SPARE_BYTES: usize = 192 << 20;
+
+/// How deep a guest may recurse. No memory limit counts a stack, so only Python gets a large one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stack {
+    Small,
+    /// Python raises `RecursionError` before it has used this up.
+    Large,
+}
+
+impl Stack {
+    fn bytes(self) -> usize {
+        match self {
+            Self::Small => 1 << 20,
+            Self::Large => 63 << 20,
+        }
+    }
+}
 
 /// How linear memories lie among the process's addresses. Code is compiled for one layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,17 +50,13 @@ impl Layout {
         self == Self::Full || addresses::room_if_less(bytes.saturating_add(SPARE_BYTES)).is_none()
     }
 
-    pub(crate) fn config(self) -> Config {
-        self.config_with_stack(GUEST_STACK_BYTES)
-    }
-
-    pub(super) fn config_with_stack(self, stack_bytes: usize) -> Config {
+    pub(crate) fn config(self, stack: Stack) -> Config {
         let mut config = Config::new();
         config
             .epoch_interruption(true)
             .concurrency_support(false)
-            .max_wasm_stack(stack_bytes)
-            .async_stack_size(stack_bytes + HOST_STACK_BYTES)
+            .max_wasm_stack(stack.bytes())
+            .async_stack_size(stack.bytes() + HOST_STACK_BYTES)
             // Gives the pages of a deep recursion back when its instance goes.
             .async_stack_zeroing(true)
             .coredump_on_trap(true)

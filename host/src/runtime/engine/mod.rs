@@ -13,8 +13,7 @@ use alongside_protocol::{ErrorKind, Fault};
 use wasmtime::component::Linker;
 use wasmtime::{Config, Enabled, PoolingAllocationConfig};
 
-pub(crate) use self::layout::Layout;
-use self::layout::SMALL_GUEST_STACK_BYTES;
+pub(crate) use self::layout::{Layout, Stack};
 pub(crate) use self::mappings::reserve_devices;
 use self::mappings::{Mappings, WARM_SLOTS};
 pub(crate) use self::ticker::Ticker;
@@ -37,47 +36,60 @@ const BOOKKEEPING_BYTES: usize = 16 << 20;
 
 /// A compiler, a pool of sandboxes, and all that guests may import.
 pub(crate) struct Engine {
-    usual: Linker<Guest>,
-    /// Where addresses are short, guests other than Python's get a smaller stack.
-    with_small_stacks: Option<Linker<Guest>>,
+    pub(crate) linker: Linker<Guest>,
     pub(crate) layout: Layout,
-    pub(crate) ticker: &'static Ticker,
     slots: u32,
     // Last, so that they are given back only when the pool has been.
     mappings: Mappings,
 }
 
+/// One host's engines. Wasmtime fixes the size of stacks for a whole engine, so there is one for
+/// each size, which starts when the first component needs it.
+pub(crate) struct Engines {
+    slots: u32,
+    by_stack: Mutex<[Option<Arc<Engine>>; 2]>,
+}
+
+/// A process's engines for one size of stack.
 #[derive(Default)]
-struct Engines {
+struct Shared {
     live: Vec<Weak<Engine>>,
     kept: Option<Arc<Engine>>,
+}
+
+impl Engines {
+    pub(crate) fn new(slots: u32) -> Self {
+        forks::pause_guests_for_forks();
+        addresses::refresh();
+        Self { slots, by_stack: Mutex::default() }
+    }
+
+    pub(crate) fn get(&self, stack: Stack) -> Result<Arc<Engine>, Fault> {
+        match &mut self.by_stack.lock()[stack as usize] {
+            Some(engine) => Ok(engine.clone()),
+            none => Ok(none.insert(Engine::shared(self.slots, stack)?).clone()),
+        }
+    }
 }
 
 impl Engine {
     /// An engine with room for `slots` instances. Each slot reserves 4 GiB of addresses, so hosts in
     /// one process share an engine where it is large enough.
-    pub(crate) fn shared(slots: u32) -> Result<Arc<Self>, Fault> {
-        static ENGINES: PerProcess<Mutex<Engines>> = PerProcess::new();
-        let mut engines = ENGINES.get().lock();
-        forks::pause_guests_for_forks();
-        addresses::refresh();
+    fn shared(slots: u32, stack: Stack) -> Result<Arc<Self>, Fault> {
+        static BY_STACK: PerProcess<Mutex<[Shared; 2]>> = PerProcess::new();
+        let engines = &mut BY_STACK.get().lock()[stack as usize];
         engines.live.retain(|engine| engine.strong_count() > 0);
         let mut live = engines.live.iter().filter_map(Weak::upgrade);
         if let Some(engine) = live.find(|engine| engine.slots >= slots) {
             return Ok(engine);
         }
         engines.kept = None;
-        let engine = Arc::new(Self::new(slots.max(FEWEST_SLOTS)).map_err(|error| {
+        let engine = Arc::new(Self::new(slots.max(FEWEST_SLOTS), stack).map_err(|error| {
             Fault::new(ErrorKind::Limit, format!("cannot start the WebAssembly engine: {error:#}"))
         })?);
         engines.live.push(Arc::downgrade(&engine));
         engines.kept = (slots <= MOST_KEPT_SLOTS).then(|| engine.clone());
         Ok(engine)
-    }
-
-    /// What a component is linked by, and through that the engine that it runs on.
-    pub(crate) fn linker(&self, is_python: bool) -> &Linker<Guest> {
-        self.with_small_stacks.as_ref().filter(|_| !is_python).unwrap_or(&self.usual)
     }
 
     /// Sets aside the mappings for an instance with this many memories.
@@ -90,37 +102,28 @@ impl Engine {
         self.mappings.reserve(memories as usize)
     }
 
-    fn new(slots: u32) -> wasmtime::Result<Self> {
-        Self::pooled(slots).or_else(|error| {
+    fn new(slots: u32, stack: Stack) -> wasmtime::Result<Self> {
+        Self::pooled(slots, stack).or_else(|error| {
             tracing::debug!(%error, "cannot reserve a pool of sandboxes; allocating each on demand");
-            Self::on_demand()
+            Self::on_demand(stack)
         })
     }
 
-    fn pooled(slots: u32) -> wasmtime::Result<Self> {
+    fn pooled(slots: u32, stack: Stack) -> wasmtime::Result<Self> {
         let (mappings, pooled) = Mappings::pool(slots)?;
         Ok(Self {
-            usual: link(Layout::Full.config().allocation_strategy(pool(pooled)))?,
-            with_small_stacks: None,
+            linker: link(Layout::Full.config(stack).allocation_strategy(pool(pooled)))?,
             layout: Layout::Full,
-            ticker: Ticker::of_process(),
             // No later engine could be larger than one that took all the room there was.
             slots: if pooled < slots { u32::MAX } else { slots },
             mappings,
         })
     }
 
-    fn on_demand() -> wasmtime::Result<Self> {
+    fn on_demand(stack: Stack) -> wasmtime::Result<Self> {
         let layout = if addresses::are_limited() { Layout::Compact } else { Layout::Full };
-        let small = || link(&layout.config_with_stack(SMALL_GUEST_STACK_BYTES));
-        Ok(Self {
-            usual: link(&layout.config())?,
-            with_small_stacks: (layout == Layout::Compact).then(small).transpose()?,
-            layout,
-            ticker: Ticker::of_process(),
-            slots: u32::MAX,
-            mappings: Mappings::on_demand(),
-        })
+        let linker = link(&layout.config(stack))?;
+        Ok(Self { linker, layout, slots: u32::MAX, mappings: Mappings::on_demand() })
     }
 }
 

@@ -41,7 +41,7 @@ impl Guest {
                 settings.memory,
                 settings.removals,
                 wakeup.clone(),
-                runtime.engine.layout,
+                settings.component.engine.layout,
             ),
             wakeup,
             handles: ResourceTable::new(),

@@ -165,7 +165,7 @@ impl Sandbox {
     fn allocate(runtime: &Runtime, settings: &Settings<'_>) -> Result<Self, Fault> {
         Ok(Self {
             _instance_count: runtime.instances.charge(1)?,
-            _mappings: runtime.engine.reserve(settings.component.memories)?,
+            _mappings: settings.component.engine.reserve(settings.component.memories)?,
             store: Guest::store(runtime, settings)?,
             instance: None,
             receiver: None,

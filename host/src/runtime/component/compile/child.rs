@@ -17,7 +17,7 @@ use rustix::process::{self, Resource, Rlimit, Signal};
 use wasmtime::Engine;
 
 use super::{compile_here, engine_hash};
-use crate::runtime::engine::Layout;
+use crate::runtime::engine::{Layout, Stack};
 
 pub(super) const COMPILED: u64 = 0;
 pub(super) const INVALID: u64 = 1;
@@ -34,7 +34,8 @@ pub fn compile_for_parent() -> io::Result<()> {
     lower(Resource::Cpu, read_number(&mut socket)?)?;
     lower(Resource::Core, 0)?;
 
-    let engine = Engine::new(&layout.config()).map_err(io::Error::other)?;
+    // The code is the same for any size of stack.
+    let engine = Engine::new(&layout.config(Stack::Small)).map_err(io::Error::other)?;
     socket.write_all(&engine_hash(&engine).to_le_bytes())?;
     let bytes = read_bytes(&mut socket)?;
     let (outcome, answer) = match compile_here(&engine, &bytes) {
