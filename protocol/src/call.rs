@@ -25,6 +25,8 @@ pub struct Call {
     pub promised: Option<Arc<[Spec]>>,
     /// Result tensors smaller than this travel with the reply.
     pub ride_along_bytes: usize,
+    /// If present, no function is called. A new object with this uid gets a copy of each instance.
+    pub fork: Option<Uid>,
 }
 
 /// One device of a call.

@@ -1,7 +1,7 @@
 //! What an object's sandboxes may do.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::{ErrorKind, Fault};
@@ -23,6 +23,8 @@ pub struct Options {
     pub fresh: bool,
     /// How much each of its writable directories may hold before its writes are refused.
     pub write_quota_bytes: Option<u64>,
+    /// How much each instance's private /tmp may hold, if it is to have one.
+    pub scratch_bytes: Option<u64>,
 }
 
 /// A directory that a guest is given.
@@ -38,6 +40,9 @@ impl Options {
     /// The highest memory limit: all that 32-bit WebAssembly can address.
     pub const MAX_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 
+    /// Where a guest finds its private directory.
+    pub const SCRATCH_PATH: &str = "/tmp";
+
     /// Says what is wrong with these options, if anything is.
     pub fn check(&self) -> Result<(), InvalidOptions> {
         if !(1..=Self::MAX_MEMORY_LIMIT_BYTES).contains(&self.memory_limit_bytes) {
@@ -49,6 +54,9 @@ impl Options {
         for path in self.directories.keys() {
             if path.is_empty() || path.contains('\0') {
                 return Err(InvalidOptions::GuestPath(path.clone()));
+            }
+            if self.scratch_bytes.is_some() && Path::new(path) == Path::new(Self::SCRATCH_PATH) {
+                return Err(InvalidOptions::ScratchTaken);
             }
         }
         for (name, value) in &self.environment {
@@ -75,6 +83,11 @@ pub enum InvalidOptions {
     /// A directory has this path in the guest.
     #[error("{0:?} cannot be a directory's path in a guest")]
     GuestPath(String),
+    /// A directory is given the path of the private one.
+    #[error(
+        "the option `scratch` gives the guest its /tmp, so no other directory can have that path"
+    )]
+    ScratchTaken,
     /// An environment variable has this name.
     #[error("{0:?} cannot be the name of an environment variable")]
     VariableName(String),
@@ -99,6 +112,7 @@ impl Default for Options {
             restart: false,
             fresh: false,
             write_quota_bytes: None,
+            scratch_bytes: None,
         }
     }
 }

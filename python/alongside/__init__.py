@@ -16,6 +16,7 @@ from alongside._arrays.mesh import Mesh, PartitionSpec
 from alongside._arrays.sharding import NamedSharding, Sharding, SingleDeviceSharding, SplitSharding
 from alongside._arrays.spec import ShapeDtypeStruct
 from alongside._calls.component import Component
+from alongside._calls.fork import fork
 from alongside._calls.future import Future
 from alongside._calls.method import Method
 from alongside._calls.object import Object, uid
@@ -100,6 +101,7 @@ __all__ = [
     "Variant",
     "colocated",
     "device",
+    "fork",
     "per_device",
     "place",
     "save_snapshot",

@@ -103,7 +103,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
         let directories =
             || value.extract::<BTreeMap<String, PathBuf>>().map(BTreeMap::into_iter).map_err(wrong);
         Ok(match name.as_str() {
-            "timeout" | "memory_limit" | "write_quota" if value.is_none() => options,
+            "timeout" | "memory_limit" | "write_quota" | "scratch" if value.is_none() => options,
             "timeout" => options.timeout(seconds(py, name, value.extract().map_err(wrong)?)?),
             "memory_limit" => options.memory_limit_bytes(value.extract().map_err(wrong)?),
             "read_dirs" => {
@@ -112,6 +112,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
             "write_dirs" => directories()?
                 .fold(options, |options, (guest, host)| options.write_dir(guest, host)),
             "write_quota" => options.write_quota_bytes(value.extract().map_err(wrong)?),
+            "scratch" => options.scratch_bytes(value.extract().map_err(wrong)?),
             "env" => {
                 let variables: BTreeMap<String, String> = value.extract().map_err(wrong)?;
                 variables
@@ -121,7 +122,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
             "restart" => options.restart(value.extract().map_err(wrong)?),
             "fresh" => options.fresh(value.extract().map_err(wrong)?),
             _ => {
-                let known = "timeout, memory_limit, read_dirs, write_dirs, write_quota, env, restart and fresh";
+                let known = "timeout, memory_limit, read_dirs, write_dirs, write_quota, scratch, env, restart and fresh";
                 return Err(invalid(
                     py,
                     format!("there is no option `{name}`\n  help: the options are {known}"),

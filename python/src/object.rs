@@ -34,6 +34,10 @@ impl Object {
         Ok(Future::of_snapshot(pending, events.0.clone()))
     }
 
+    fn fork(&self, py: Python<'_>) -> PyResult<Self> {
+        Ok(Self { inner: wait(py, self.inner.fork_on(true))?.or_raise(py)? })
+    }
+
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         let closed = wait(py, self.inner.close_here());
         py.detach(|| alongside_xla::forget(&self.inner));

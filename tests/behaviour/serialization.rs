@@ -82,6 +82,7 @@ fn call(values: Vec<Value>, operands: Vec<Operand>) -> Request {
         targets: Vec::new(),
         promised: None,
         ride_along_bytes: 0,
+        fork: None,
     })
 }
 

@@ -29,6 +29,13 @@ pub(crate) fn probe(rig: &Rig, options: Options, label: &str) -> Object {
     class.and_then(|class| class.create((label,))).expect("a probe takes a label").on(FIRST)
 }
 
+/// An object of machine.wat on the first device.
+pub(crate) fn machine(rig: &Rig, options: Options) -> Object {
+    let bytes = wat::parse_str(include_str!("machine.wat")).expect("the text is well formed");
+    let class = rig.load_bytes(bytes).and_then(|it| it.with_options(options).class("machine"));
+    class.and_then(|class| class.create(())).expect("it has that class").on(FIRST)
+}
+
 /// A new `probe` that is busy for ever in `method`, which is `spin` or `sleep`.
 pub(crate) fn busy(rig: &Rig, method: &str, label: &str) -> (Object, Pending<Value>) {
     let object = probe(rig, Options::new(), label);

@@ -66,6 +66,7 @@ impl Loaded {
             targets: DEVICES.into_iter().enumerate().map(target).collect(),
             promised: None,
             ride_along_bytes: 1024,
+            fork: None,
         }
     }
 

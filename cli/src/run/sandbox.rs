@@ -32,6 +32,10 @@ pub(super) struct Sandbox {
     #[arg(long, value_name = "SIZE")]
     write_quota: Option<ByteSize>,
 
+    /// Give each instance a /tmp of its own, which may hold this much
+    #[arg(long, value_name = "SIZE")]
+    scratch: Option<ByteSize>,
+
     /// Give the guest an environment variable; can be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
     env: Vec<(String, String)>,
@@ -56,6 +60,9 @@ impl Sandbox {
         }
         if let Some(quota) = self.write_quota {
             options = options.write_quota_bytes(quota.as_u64());
+        }
+        if let Some(size) = self.scratch {
+            options = options.scratch_bytes(size.as_u64());
         }
         let mut mounted = BTreeSet::new();
         for (guest, _) in self.read_dir.iter().chain(&self.write_dir) {

@@ -32,9 +32,13 @@ impl PreparedCall {
     }
 
     fn send<T>(self, permits: Permits) -> Result<(Pending<T>, Option<ReadyWork>)> {
-        let Self { object, signature, arguments, on, part, promised: specs } = self;
+        let Self { object, signature, arguments, on, part, promised: specs, fork } = self;
         let cluster = object.cluster();
-        let order = object.next_in_order(&on.devices, part.as_ref(), signature.saves())?;
+        let copying = fork.as_ref().map(|_| "fork").or(signature.saves().then_some("snapshot"));
+        let order = object.next_in_order(&on.devices, part.as_ref(), copying)?;
+        if let Some(child) = &fork {
+            cluster.registry.record_present(child.uid, part.as_ref().unwrap_or(&on.devices));
+        }
         let id = CallId(next_id());
         let promised = specs
             .as_deref()
@@ -67,6 +71,7 @@ impl PreparedCall {
                 promised: specs.clone(),
                 // What is promised is likely to be passed on, and never read.
                 ride_along_bytes: if specs.is_some() { 0 } else { RIDE_ALONG_BYTES },
+                fork: fork.as_ref().map(|child| child.uid),
             })
         };
         let pending =

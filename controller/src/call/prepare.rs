@@ -29,6 +29,15 @@ pub(crate) struct PreparedCall {
     /// The devices that this process runs, if others of the job run the rest.
     pub(super) part: Option<DeviceList>,
     pub(super) promised: Option<Arc<[Spec]>>,
+    /// The new object, if this is a fork.
+    pub(super) fork: Option<Arc<ObjectState>>,
+}
+
+impl PreparedCall {
+    /// Copies each instance for `child`, in place of calling anything.
+    pub(crate) fn forking(self, child: &Arc<ObjectState>) -> Self {
+        Self { fork: Some(child.clone()), ..self }
+    }
 }
 
 impl Callee<'_> {
@@ -84,6 +93,7 @@ impl Callee<'_> {
             part: self.object.cluster().hosts.part_of(&on.devices)?,
             on,
             promised,
+            fork: None,
         })
     }
 

@@ -8,6 +8,7 @@ mod bundled;
 mod callable;
 mod class;
 mod component;
+mod fork;
 mod functions;
 mod items;
 mod older_hosts;

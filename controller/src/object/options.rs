@@ -63,6 +63,12 @@ impl Options {
         self.with(|options| options.write_quota_bytes = Some(bytes))
     }
 
+    /// Gives each instance a /tmp of its own, which may hold this much. It is removed with the
+    /// instance, and copied by a [fork](crate::Object::fork).
+    pub fn scratch_bytes(self, bytes: u64) -> Self {
+        self.with(|options| options.scratch_bytes = Some(bytes))
+    }
+
     /// Sets an environment variable.
     pub fn env(self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.with(|options| _ = options.environment.insert(name.into(), value.into()))

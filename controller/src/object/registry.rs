@@ -52,6 +52,12 @@ impl Registry {
         devices.iter().map(record).collect()
     }
 
+    /// Records that a fork is about to make a new object's instances on `devices`.
+    pub(crate) fn record_present(&self, uid: Uid, devices: &[Device]) {
+        let present = devices.iter().map(|device| (*device, Known::Present { reported: None }));
+        self.0.lock().insert(uid, present.collect());
+    }
+
     /// Notes that `call` is about to tell its caller of a poisoned instance.
     pub(crate) fn report(&self, uid: Uid, device: Device, call: CallId) {
         self.change(uid, device, |known| match known {

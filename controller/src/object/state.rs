@@ -83,6 +83,33 @@ impl ObjectState {
         })
     }
 
+    /// The state of a fork, and all devices that have, or are due to have, an instance to copy.
+    pub(crate) fn for_fork(&self) -> Result<(Arc<Self>, Option<DeviceList>)> {
+        self.cluster().hosts.check_open()?;
+        let Lifecycle::Open { arguments, spanned } = &*self.lifecycle.lock() else {
+            return Err(closed());
+        };
+        let home = self.home.clone();
+        let mut others = spanned.clone();
+        others.extend(self.cluster().registry.devices(self.uid));
+        let devices = home.get().map(|home| {
+            others.retain(|device| home.position(*device).is_none());
+            DeviceList::new(home.iter().copied().chain(others))
+        });
+        let lifecycle = Lifecycle::Open { arguments: arguments.clone(), spanned: spanned.clone() };
+        let child = Self {
+            uid: Uid(next_id()),
+            limiter: CallLimiter::for_object(),
+            component: self.component.clone(),
+            options: self.options.clone(),
+            constructor: self.constructor.clone(),
+            restoring: self.restoring.as_ref().map(|it| it.for_fork(devices.is_some())),
+            home,
+            lifecycle: Mutex::new(lifecycle),
+        };
+        Ok((Arc::new(child), devices.transpose()?))
+    }
+
     pub(crate) fn cluster(&self) -> &Arc<ClusterState> {
         &self.component.cluster
     }
@@ -105,17 +132,18 @@ impl ObjectState {
     }
 
     /// Takes the next place in the order for a call on `devices`, and records them, or the `part`
-    /// of them that this process runs. One that is `saving` the object must reach all of its state.
+    /// of them that this process runs. A snapshot or a fork, which `copying` names, must reach all of
+    /// the object's state.
     pub(crate) fn next_in_order(
         &self,
         devices: &DeviceList,
         part: Option<&DeviceList>,
-        saving: bool,
+        copying: Option<&str>,
     ) -> Result<OrderGuard<'_>> {
         self.cluster().hosts.check_open()?;
         let mut order = self.lifecycle.lock();
         let Lifecycle::Open { arguments, spanned } = &mut *order else {
-            return Err(Error::new(ErrorKind::Deleted, "the object is closed"));
+            return Err(closed());
         };
         let home = self.home.get().unwrap_or(devices);
         if let Some(constructor) = &self.constructor {
@@ -125,12 +153,13 @@ impl ObjectState {
             // Checked against the home that wins, as an `on` may be racing with this first call.
             restoring.check(self.home.get_or_init(|| devices.clone()), devices)?;
         }
-        if saving {
+        if let Some(copy) = copying {
             let restored = home.iter().copied().filter(|_| self.restoring.is_some());
             let recorded = self.cluster().registry.devices(self.uid);
             snapshot::check_covered(
                 restored.chain(recorded).chain(spanned.iter().copied()),
                 devices,
+                copy,
             )?;
         }
         if part.is_some() {
@@ -233,6 +262,10 @@ impl Drop for ObjectState {
             self.remove(|result| result.unwrap_or_else(|error| warn(&error)));
         }
     }
+}
+
+fn closed() -> Error {
+    Error::new(ErrorKind::Deleted, "the object is closed")
 }
 
 fn warn(error: &Error) {

@@ -10,7 +10,7 @@ use crate::cluster::CallDevices;
 use crate::error::counted;
 use crate::{Error, Result};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Checked {
     pub(crate) wire: Arc<Arguments>,
     /// One for each operand.
@@ -20,6 +20,7 @@ pub(crate) struct Checked {
     pub(super) plain_bytes: u64,
 }
 
+#[derive(Clone)]
 pub(super) struct TensorArgument {
     pub(super) param: usize,
     /// The index of its device, if it is inside a `per_device`.

@@ -111,6 +111,10 @@ impl Charge {
         Self { budget: budget.clone(), amount: 0 }
     }
 
+    pub(crate) fn amount(&self) -> usize {
+        self.amount.try_into().unwrap_or(usize::MAX)
+    }
+
     pub(crate) fn grow(&mut self, amount: usize) -> Result<(), Fault> {
         self.budget.take(amount as u64)?;
         self.amount += amount as u64;

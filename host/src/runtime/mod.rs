@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `engine` | Wasmtime's settings, its pool of instances, and the ticker that makes guests yield |
 //! | `component` | compiling and caching a component, and reading its exports |
-//! | `sandbox` | one instance: calling it under its limits, and lifting and lowering values |
+//! | `sandbox` | one instance: starting, calling and forking it under its limits, and lifting and lowering values |
 //! | `capability` | all that a guest may import, one module for each subject |
 //!
 //! Nothing here knows of sessions, queues or threads. A [`Sandbox`] is made from plain [`Settings`],
@@ -31,7 +31,7 @@ pub use self::component::{compile_for_parent, compile_in_children};
 use self::engine::Engines;
 pub(crate) use self::engine::Ticker;
 pub use self::engine::behind_trap_handler;
-pub(crate) use self::sandbox::{CallOutput, Invocation, Sandbox, Settings};
+pub(crate) use self::sandbox::{CallOutput, Invocation, Sandbox, Settings, Spares};
 use crate::limits::{Budget, Charge, Scope};
 
 /// What all of one host's sandboxes share.
@@ -39,6 +39,7 @@ pub(crate) struct Runtime {
     pub(crate) limits: Limits,
     ticker: &'static Ticker,
     compiler: Compiler,
+    pub(crate) spares: Spares,
     directories: Directories,
     instances: Arc<Budget>,
     guest_memory: Arc<Budget>,
@@ -59,6 +60,7 @@ impl Runtime {
             _device_mappings,
             compiler: Compiler::new(Engines::new(limits.instances), cache_directory),
             ticker: Ticker::of_process(),
+            spares: Spares::new(limits.guest_memory_bytes / 8),
             directories: Directories::new(allowed)?,
             instances: Budget::new(Scope::Instances, limits.instances.into()),
             guest_memory: Budget::new(Scope::AllGuests, limits.guest_memory_bytes),

@@ -8,10 +8,11 @@ use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
 use alongside_protocol::{
-    Call, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, Outcome, OutputSink, Reply,
-    Target,
+    Call, CallId, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, Outcome, OutputSink,
+    Reply, Target, Uid, Value,
 };
 use tokio::runtime::Handle;
+use tokio::sync::oneshot;
 
 use super::host::HostState;
 use super::instance::{Instance, InstanceSpec, host_failure};
@@ -47,6 +48,10 @@ pub(super) struct Entry {
 
 enum Job {
     Call(CallJob),
+    /// Copies the instance for the entry of a new object.
+    Fork(CallJob, Arc<Entry>, oneshot::Sender<Instance>),
+    /// The first job of that entry, which keeps any other waiting until the copy has been made.
+    Receive(oneshot::Receiver<Instance>),
     Remove(Reply<Outcome>, Option<Removal>),
 }
 
@@ -84,10 +89,18 @@ impl DeviceState {
         let mut job = CallJob::new(self, pending, target, reply);
         // The entry comes first: the controller sends its blueprint only once, whatever else fails.
         let entry = self.entry(&pending.call, target, component);
-        match entry.and_then(|entry| job.bind(self).map(|()| entry)) {
-            Ok(entry) => {
+        let entries = entry.and_then(|entry| {
+            job.bind(self)?;
+            let child = pending.call.fork.map(|uid| self.entry_of_fork(&entry, uid));
+            Ok((child.transpose()?, entry))
+        });
+        match entries {
+            Ok((child, entry)) => {
                 entry.unfinished_calls.fetch_add(1, Relaxed);
-                self.enqueue(entry, Job::Call(job))
+                let Some(child) = child else { return self.enqueue(entry, Job::Call(job)) };
+                let (sender, receiver) = oneshot::channel();
+                drop(self.enqueue(child.clone(), Job::Receive(receiver)));
+                self.enqueue(entry, Job::Fork(job, child, sender))
             }
             Err(fault) => {
                 job.finish(self, None, Err(fault));
@@ -109,8 +122,8 @@ impl DeviceState {
     /// Fails a cancelled call now, if it is still waiting behind others.
     pub(super) fn withdraw(&self, call: &Call) {
         let Some(entry) = self.store.get(call.uid) else { return };
-        let wanted = |job: &Job| matches!(job, Job::Call(job) if job.call().id == call.id);
-        if let Some(Job::Call(job)) = entry.queue.withdraw(wanted) {
+        let wanted = |job: &Job| matches!(job, Job::Call(job) | Job::Fork(job, ..) if job.call().id == call.id);
+        if let Some(Job::Call(job) | Job::Fork(job, ..)) = entry.queue.withdraw(wanted) {
             self.end(&entry, job, Err(CancelToken::fault()));
         }
     }
@@ -138,7 +151,19 @@ impl DeviceState {
             Ok::<_, Fault>(Entry::new(spec))
         };
         let entry = self.store.get_or_create(call.uid, create)?;
-        entry.ok_or_else(|| Fault::new(ErrorKind::Deleted, "the cluster is closed"))
+        entry.ok_or_else(closed)
+    }
+
+    fn entry_of_fork(&self, parent: &Entry, uid: Uid) -> Result<Arc<Entry>, Fault> {
+        let mut is_new = false;
+        let entry = self.store.get_or_create(uid, || {
+            is_new = true;
+            Ok::<_, Fault>(Entry::new(parent.spec.for_fork(&self.host.runtime, uid)))
+        })?;
+        match entry.ok_or_else(closed)? {
+            entry if is_new => Ok(entry),
+            _ => Err(Fault::new(ErrorKind::InvalidArgument, "the fork's uid is in use")),
+        }
     }
 
     fn enqueue(self: &Arc<Self>, entry: Arc<Entry>, job: Job) -> Option<Task> {
@@ -150,7 +175,7 @@ impl DeviceState {
             (_, Job::Call(job)) => {
                 entry.estimates.expected(job.call().function, job.inputs.size_bytes())
             }
-            (_, Job::Remove(..)) => Duration::MAX,
+            (_, Job::Fork(..) | Job::Receive(_) | Job::Remove(..)) => Duration::MAX,
         };
         let mut task = Task::new(&self.worker, expected, self.clone().drain(entry, first));
         task.is_far = is_far;
@@ -181,6 +206,22 @@ impl DeviceState {
                         called.unwrap_or_else(|| Err(instance.abandon(spec, job.call().id)));
                     estimates.record(job.call().function, began.elapsed());
                     _ = catch_unwind(AssertUnwindSafe(|| self.end(&entry, job, result)));
+                }
+                Job::Fork(job, child, sender) => {
+                    let mut forking =
+                        Box::pin(instance.fork(&self, spec, &child.spec, &job.pending));
+                    let forked = unless_panicking(forking.as_mut()).await;
+                    drop(forking);
+                    let result = forked
+                        .unwrap_or_else(|| Err(instance.abandon(spec, job.call().id)))
+                        .map(|copy| _ = sender.send(copy))
+                        .map(|()| (Value::Unit, Vec::new()));
+                    _ = catch_unwind(AssertUnwindSafe(|| self.end(&entry, job, result)));
+                }
+                Job::Receive(receiver) => {
+                    let cause = "the instance was never made, as its fork failed".into();
+                    *instance =
+                        receiver.await.unwrap_or(Instance::Poisoned { by: CallId(0), cause });
                 }
                 Job::Remove(reply, removal) => {
                     let repeated = matches!(*instance, Instance::Removed);
@@ -219,4 +260,8 @@ impl Entry {
         let memory_bytes = memory.used();
         (memory_bytes > 0).then(|| InstanceInfo::new(device, *uid, class, memory_bytes))
     }
+}
+
+fn closed() -> Fault {
+    Fault::new(ErrorKind::Deleted, "the cluster is closed")
 }

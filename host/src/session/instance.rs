@@ -10,7 +10,7 @@ use alongside_protocol::{
 
 use super::device::DeviceState;
 use super::inputs::Inputs;
-use super::job::CallJob;
+use super::job::{CallJob, PendingCall};
 use crate::limits::Budget;
 use crate::runtime::{
     CallOutput, CancelToken, Compiled, Export, Invocation, Runtime, Sandbox, Settings,
@@ -51,6 +51,19 @@ impl InstanceSpec {
         }
         let memory = runtime.memory_budget(blueprint.options.memory_limit_bytes);
         Ok(Self { uid, blueprint, component, rank, memory, saved: saved.into() })
+    }
+
+    /// That of a fork. A restored object's saved states are not needed again, as it cannot restart.
+    pub(super) fn for_fork(&self, runtime: &Runtime, uid: Uid) -> Self {
+        let Self { blueprint, component, rank, .. } = self;
+        Self {
+            uid,
+            blueprint: blueprint.clone(),
+            component: component.clone(),
+            rank: *rank,
+            memory: runtime.memory_budget(blueprint.options.memory_limit_bytes),
+            saved: self.saved.lock().clone().filter(|_| blueprint.options.fresh).into(),
+        }
     }
 
     pub(super) fn constructor(&self) -> Option<&Export> {
@@ -131,17 +144,13 @@ impl Instance {
         };
         spec.component.check_dtypes(&invocation)?;
 
-        let mut result = self.run(device, spec, invocation, cancel).await;
-        match &mut result {
+        let result = match self.live(device, spec, cancel).await {
+            Ok(sandbox) => sandbox.call(&device.host.runtime, invocation, cancel).await,
+            Err(fault) => Err(fault),
+        };
+        match &result {
             Err(fault) if fault.poisoned => {
-                let next = if spec.is_replaceable() {
-                    Self::Unconstructed
-                } else {
-                    poisoned(call.id, export, fault)
-                };
-                if let Self::Live(sandbox) = mem::replace(self, next) {
-                    Box::pin(sandbox.discard()).await;
-                }
+                Box::pin(self.poison(device, spec, call.id, &export.signature.name, fault)).await;
             }
             _ if options.fresh || matches!(self, Self::Live(sandbox) if sandbox.is_spent()) => {
                 let destroyed = Box::pin(self.destroy(device, spec, Self::Unconstructed)).await;
@@ -152,9 +161,37 @@ impl Instance {
         result
     }
 
+    /// A copy for the object that `child` describes, after the constructor if that has yet to run.
+    pub(super) async fn fork(
+        &mut self,
+        device: &DeviceState,
+        spec: &InstanceSpec,
+        child: &InstanceSpec,
+        PendingCall { call, cancel }: &PendingCall,
+    ) -> Result<Self, Fault> {
+        cancel.check()?;
+        self.admit(false, None)?;
+        if spec.blueprint.options.fresh {
+            return Ok(Self::Unconstructed);
+        }
+        let forked = async {
+            let sandbox = self.live(device, spec, cancel).await?;
+            sandbox.fork(&device.host.runtime, &child.settings_on(device), cancel).await
+        };
+        let forked = forked.await;
+        if let Err(fault @ Fault { poisoned: true, .. }) = &forked {
+            self.poison(device, spec, call.id, "fork", fault).await;
+        }
+        forked.map(Self::Live)
+    }
+
     /// Runs the destructor, if there is a sound instance to run it on.
     pub(super) async fn remove(&mut self, device: &DeviceState, spec: &InstanceSpec) -> Outcome {
-        self.destroy(device, spec, Self::Removed).await.map(|()| Returned::NOTHING)
+        let destroyed = self.destroy(device, spec, Self::Removed).await;
+        if spec.blueprint.options.fresh {
+            device.host.runtime.spares.forget(&spec.memory);
+        }
+        destroyed.map(|()| Returned::NOTHING)
     }
 
     /// Poisons an instance whose call the host's own code broke off, and gives that call's failure.
@@ -181,21 +218,36 @@ impl Instance {
         Ok(())
     }
 
-    async fn run(
+    /// The sandbox, which is made and constructed if this is its first use.
+    async fn live(
         &mut self,
         device: &DeviceState,
         spec: &InstanceSpec,
-        invocation: Invocation<'_>,
         cancel: &CancelToken,
-    ) -> Result<CallOutput, Fault> {
+    ) -> Result<&mut Sandbox, Fault> {
         loop {
             if let Self::Live(sandbox) = self {
-                return sandbox.call(&device.host.runtime, invocation, cancel).await;
+                return Ok(sandbox);
             }
             *self = Self::Live(Box::pin(construct(device, spec, cancel)).await?);
             if !spec.blueprint.options.fresh {
                 *spec.saved.lock() = None;
             }
+        }
+    }
+
+    async fn poison(
+        &mut self,
+        device: &DeviceState,
+        spec: &InstanceSpec,
+        by: CallId,
+        called: &str,
+        fault: &Fault,
+    ) {
+        let next =
+            if spec.is_replaceable() { Self::Unconstructed } else { poisoned(by, called, fault) };
+        if let Self::Live(sandbox) = mem::replace(self, next) {
+            sandbox.retire(&device.host.runtime, &spec.settings_on(device)).await;
         }
     }
 
@@ -207,7 +259,7 @@ impl Instance {
     ) -> Result<(), Fault> {
         let Self::Live(mut sandbox) = mem::replace(self, next) else { return Ok(()) };
         let result = sandbox.destruct(&device.host.runtime, spec.rank).await;
-        sandbox.discard().await;
+        sandbox.retire(&device.host.runtime, &spec.settings_on(device)).await;
         result.map_err(|fault| Fault { message: format!("in the destructor: {fault}"), ..fault })
     }
 }
@@ -243,10 +295,10 @@ pub(super) fn host_failure() -> Fault {
     Fault::new(ErrorKind::Trap, "the runtime failed while it served the guest").poisoning()
 }
 
-fn poisoned(by: CallId, called: &Export, fault: &Fault) -> Instance {
+fn poisoned(by: CallId, called: &str, fault: &Fault) -> Instance {
     let culprit = match fault.in_constructor {
         true => "its constructor".to_owned(),
-        false => format!("an earlier call of `{}`", called.signature.name),
+        false => format!("an earlier call of `{called}`"),
     };
     let cause = format!("the instance is unusable, as {culprit} failed ({}): {fault}", fault.kind);
     Instance::Poisoned { by, cause }

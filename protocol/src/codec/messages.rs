@@ -63,13 +63,17 @@ cases! {
 fields! {
     Binding { image, exports, program }
     Piece { tensor, devices }
-    Call { id, uid, blueprint, function, arguments, targets, promised, ride_along_bytes }
+    Call {
+        id, uid, blueprint, function, arguments, targets, promised, ride_along_bytes,
+        fork [needs V2, "forking an object"],
+    }
     Target { device, rank, construct, reported }
     Rank { index, count }
     Blueprint { component, constructor, arguments, options }
     Options {
         timeout, memory_limit_bytes, directories, environment, restart, fresh,
         write_quota_bytes [needs V2, "a quota on a writable directory"],
+        scratch_bytes [needs V2, "the option `scratch`"],
     }
     Directory { path, writable }
     Arguments { values, operands }

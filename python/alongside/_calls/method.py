@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     read_dirs: Mapping[str, Path]
     write_dirs: Mapping[str, Path]
     write_quota: int | None
+    scratch: int | None
     env: Mapping[str, str]
     restart: bool
     fresh: bool

@@ -51,6 +51,7 @@ class Object:
             read_dirs: Directories to read: the path on the host's machine, by the guest's path.
             write_dirs: The same, to read and write.
             write_quota: The bytes that each of those may hold. By default there is no limit.
+            scratch: Gives each instance a /tmp of its own, which may hold this many bytes.
             env: Environment variables.
             restart: Whether a poisoned instance is constructed anew, by the first call that is
                 submitted after its failure was reported.

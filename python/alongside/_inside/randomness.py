@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
+import pickle
 import random
 import sys
 from collections.abc import Iterator
@@ -12,6 +13,8 @@ from typing import Any
 
 _python: dict[int, random.Random] = {}
 _numpy: list[Any] = []
+_renewals = 0
+_first_states: list[Any] | None = None
 
 
 @contextlib.contextmanager
@@ -61,3 +64,20 @@ def reseed() -> None:
         numpy.seed(memoryview(os.urandom(32)).cast("I").tolist())
     for bits in _numpy:
         bits.__init__()
+
+
+def renew() -> bool:
+    """Reseeds. It says whether the generators were as its first use in this memory left them."""
+    global _renewals, _first_states
+    _renewals += 1
+    untouched = _renewals == 2 and _first_states == _states()
+    reseed()
+    _first_states = _states() if _renewals == 1 else None
+    return untouched
+
+
+def _states() -> list[Any]:
+    states: list[Any] = [generator.getstate() for generator in (random, *_python.values())]
+    if numpy := sys.modules.get("numpy.random"):
+        states.append(pickle.dumps([numpy.get_state(False), *(bits.state for bits in _numpy)]))
+    return states

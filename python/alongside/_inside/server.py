@@ -129,6 +129,23 @@ def wake() -> None:
     randomness.reseed()
 
 
+def reseed(_: None, given: list[int], __: list[Any]) -> bool:
+    """Serves the option `fresh`, which starts each call from one copy of the memory.
+
+    It says whether the generators were still as the last time left them. If the user's modules
+    have seeded them or drawn from them, that copy cannot stand for a new instance.
+    """
+    (free_bytes,) = given
+    if free_bytes:
+        with contextlib.suppress(MemoryError):
+            io.BufferedReader(io.BytesIO(), free_bytes)  # Allocates, and writes nothing.
+    wake()
+    return randomness.renew()
+
+
+targets["alongside-reseed"] = reseed, Type("bool")
+
+
 def run(tree: files.Tree) -> list[Export]:
     exports = program.run(tree)
     for export in exports:

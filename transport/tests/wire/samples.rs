@@ -169,6 +169,7 @@ pub(crate) fn call(id: u64, uid: u64, operands: Vec<Operand>) -> Call {
         targets: vec![Target { device: D0, rank, construct: None, reported: None }],
         promised: None,
         ride_along_bytes: 0,
+        fork: None,
     }
 }
 
@@ -182,6 +183,7 @@ fn first_call() -> Call {
         restart: true,
         fresh: false,
         write_quota_bytes: None,
+        scratch_bytes: None,
     };
     let blueprint = Blueprint {
         component: ComponentId(5),
@@ -197,6 +199,7 @@ fn first_call() -> Call {
         targets: vec![Target { device: D1, rank, construct, reported: Some(CallId(4)) }],
         promised: Some([spec.clone(), spec.with_sharding(Sharding::single(D1)).unwrap()].into()),
         ride_along_bytes: 32 << 10,
+        fork: None,
         ..call(9, 6, Vec::new())
     }
 }
@@ -242,6 +245,12 @@ pub(crate) fn to_host(version: Version) -> Vec<(&'static str, ToHost)> {
         let blueprint = Blueprint { component: ComponentId(5), constructor, arguments, options };
         let call = Call { blueprint: Some(blueprint.into()), ..call(9, 6, Vec::new()) };
         samples.push(("quota", request(Request::Call(call))));
+        let options = Options { scratch_bytes: Some(1 << 20), ..Options::default() }.into();
+        let arguments = Arc::default();
+        let blueprint = Blueprint { component: ComponentId(5), constructor, arguments, options };
+        let (blueprint, fork) = (Some(blueprint.into()), Some(Uid(7)));
+        let call = Call { blueprint, fork, ..self::call(9, 6, Vec::new()) };
+        samples.push(("fork-with-scratch", request(Request::Call(call))));
     }
     samples
 }

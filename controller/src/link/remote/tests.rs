@@ -170,6 +170,7 @@ fn first_call(component: ComponentId) -> Request {
         targets: Vec::new(),
         promised: None,
         ride_along_bytes: 0,
+        fork: None,
     })
 }
 

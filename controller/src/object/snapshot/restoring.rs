@@ -70,6 +70,12 @@ impl Class {
 }
 
 impl Restoring {
+    /// A fork that `gets_instances` has no use for the states.
+    pub(crate) fn for_fork(&self, gets_instances: bool) -> Self {
+        let states = if gets_instances { Vec::new() } else { self.unsent.lock().states.clone() };
+        Self { unsent: Mutex::new(Unsent { states, devices_reached: 0 }), ..*self }
+    }
+
     /// Fails unless the object, first placed on `home`, has a state for each of `devices`.
     pub(crate) fn check(&self, home: &DeviceList, devices: &DeviceList) -> Result<()> {
         if home.len() != self.saved_count && self.reshard.is_none() {

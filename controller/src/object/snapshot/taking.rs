@@ -43,17 +43,17 @@ impl Object {
     }
 }
 
-/// Fails unless a snapshot on `devices` includes all of those that hold some of the object's state.
+/// Fails unless a `copy` on `devices` includes all of those that hold some of the object's state.
 pub(crate) fn check_covered(
     holders: impl Iterator<Item = Device>,
     devices: &DeviceList,
+    copy: &str,
 ) -> Result<()> {
     let missed: BTreeSet<_> =
         holders.filter(|device| devices.position(*device).is_none()).collect();
     let Ok(missed) = DeviceList::new(missed) else { return Ok(()) };
-    let message = format!(
-        "a snapshot on {devices:?} would leave out the object's state on devices {missed:?}"
-    );
+    let message =
+        format!("a {copy} on {devices:?} would leave out the object's state on devices {missed:?}");
     Err(Error::invalid(message).help("take it on a view that names all of them, from `.on(...)`"))
 }
 

@@ -4,20 +4,51 @@
 //! The stopwatch needs the time at which it should have fired.
 
 use std::future::pending;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use alongside_protocol::Fault;
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::WasiView;
-use wasmtime_wasi::clocks::WasiClocksView;
-use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
+use wasmtime_wasi::clocks::{HostMonotonicClock, MonotonicClock};
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 
 use super::{Capability, Grant, wasi};
 use crate::runtime::sandbox::{Guest, NextWakeup};
 
-pub(crate) struct Clocks;
+/// A guest's monotonic clock, which goes on in a fork from where it stood.
+#[derive(Clone)]
+pub(crate) struct Clocks {
+    started: Instant,
+    /// What it read then. This wraps, as it may be less than nothing.
+    offset_nanos: Arc<AtomicU64>,
+}
+
+impl Clocks {
+    pub(crate) fn now(&self) -> u64 {
+        self.elapsed_nanos().wrapping_add(self.offset_nanos.load(Relaxed))
+    }
+
+    pub(crate) fn set(&self, nanos: u64) {
+        self.offset_nanos.store(nanos.wrapping_sub(self.elapsed_nanos()), Relaxed);
+    }
+
+    fn elapsed_nanos(&self) -> u64 {
+        self.started.elapsed().as_nanos().try_into().unwrap_or(u64::MAX)
+    }
+}
+
+impl HostMonotonicClock for Clocks {
+    fn resolution(&self) -> u64 {
+        MonotonicClock::new().resolution()
+    }
+
+    fn now(&self) -> u64 {
+        self.now()
+    }
+}
 
 struct Timer {
     /// `None` is too far off to be written down.
@@ -33,13 +64,15 @@ impl Capability for Clocks {
         })?;
         clock.func_wrap("subscribe-instant", |mut store, (when,): (u64,)| {
             let guest = store.data_mut();
-            let now = monotonic_clock::Host::now(&mut guest.clocks())?;
+            let now = guest.capabilities.clocks.now();
             Ok((start(guest, when.saturating_sub(now))?,))
         })
     }
 
-    fn grant(_: &mut Grant<'_>) -> Result<Self, Fault> {
-        Ok(Self)
+    fn grant(grant: &mut Grant<'_>) -> Result<Self, Fault> {
+        let clocks = Self { started: Instant::now(), offset_nanos: Arc::default() };
+        grant.wasi.monotonic_clock(clocks.clone());
+        Ok(clocks)
     }
 }
 

@@ -15,7 +15,7 @@ pub(crate) mod wasi;
 
 use alongside_protocol::Fault;
 use wasmtime::Engine;
-use wasmtime::component::Linker;
+use wasmtime::component::{Linker, ResourceType};
 use wasmtime_wasi::WasiCtxBuilder;
 
 use self::wasi::Wasi;
@@ -32,7 +32,20 @@ trait Capability: Sized {
     /// Gives it to a new sandbox. After a `Limit` or `OutOfMemory` error, this is tried again when a
     /// dropped object has given its room back.
     fn grant(grant: &mut Grant<'_>) -> Result<Self, Fault>;
+
+    /// How to give a fork what one of the guest's handles points to, if that is this capability's.
+    /// The error names a thing that cannot be copied. So can no handle that none answers for.
+    fn duplicate(
+        _guest: &mut Guest,
+        _ty: ResourceType,
+        _representation: u32,
+    ) -> Option<Result<Duplicate, &'static str>> {
+        None
+    }
 }
+
+/// Makes what a handle pointed to in another sandbox, and gives its representation there.
+pub(crate) type Duplicate = Box<dyn Fn(&mut Guest) -> wasmtime::Result<u32> + Send + Sync>;
 
 /// What a capability may consult and set up as it is given to a sandbox.
 struct Grant<'a> {
@@ -64,6 +77,15 @@ macro_rules! capabilities {
                     $($name: <$capability>::grant(&mut grant)?,)*
                     wasi: Wasi::new(grant.wasi),
                 })
+            }
+
+            pub(crate) fn duplicate(
+                guest: &mut Guest,
+                ty: ResourceType,
+                representation: u32,
+            ) -> Result<Duplicate, &'static str> {
+                None$(.or_else(|| <$capability>::duplicate(guest, ty, representation)))*
+                    .unwrap_or_else(|| Wasi::duplicate(ty))
             }
         }
     };

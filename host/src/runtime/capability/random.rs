@@ -1,18 +1,14 @@
 //! Random bytes, made a piece at a time so that a large request shares the worker.
 
-use std::future::poll_fn;
-use std::mem;
-use std::task::Poll;
-
 use alongside_protocol::Fault;
 use bytesize::ByteSize;
 use wasmtime::Result;
-use wasmtime::component::{Linker, LinkerInstance};
-use wasmtime_wasi::p2::bindings::random::{insecure, random};
+use wasmtime::component::{ComponentNamedList, Linker, LinkerInstance, Lower};
+use wasmtime_wasi::p2::bindings::random::{insecure, insecure_seed, random};
 use wasmtime_wasi::random::{WasiRandomCtx, WasiRandomView};
 
 use super::{Capability, Grant, wasi};
-use crate::runtime::sandbox::Guest;
+use crate::runtime::sandbox::{Guest, yield_now};
 
 const MAX_REQUEST_BYTES: usize = 16 << 20;
 
@@ -21,18 +17,25 @@ const PIECE_BYTES: usize = 64 << 10;
 
 type Generator = fn(&mut WasiRandomCtx, u64) -> Result<Vec<u8>>;
 
-pub(crate) struct Random;
+pub(crate) struct Random {
+    /// Set whenever the guest is given any.
+    pub(crate) was_used: bool,
+}
 
 impl Capability for Random {
     fn link(linker: &mut Linker<Guest>) -> Result<()> {
         let secure = &mut wasi::interface(linker, "random/random")?;
         define(secure, "get-random-bytes", random::Host::get_random_bytes)?;
+        getter(secure, "get-random-u64", random::Host::get_random_u64)?;
+        let seed = &mut wasi::interface(linker, "random/insecure-seed")?;
+        getter(seed, "insecure-seed", insecure_seed::Host::insecure_seed)?;
         let insecure = &mut wasi::interface(linker, "random/insecure")?;
+        getter(insecure, "get-insecure-random-u64", insecure::Host::get_insecure_random_u64)?;
         define(insecure, "get-insecure-random-bytes", insecure::Host::get_insecure_random_bytes)
     }
 
     fn grant(_: &mut Grant<'_>) -> Result<Self, Fault> {
-        Ok(Self)
+        Ok(Self { was_used: false })
     }
 }
 
@@ -42,13 +45,29 @@ fn define(interface: &mut LinkerInstance<Guest>, name: &str, generator: Generato
     })
 }
 
+fn getter<R: 'static>(
+    interface: &mut LinkerInstance<Guest>,
+    name: &str,
+    get: fn(&mut WasiRandomCtx) -> Result<R>,
+) -> Result<()>
+where
+    (R,): ComponentNamedList + Lower,
+{
+    interface.func_wrap(name, move |mut store, ()| Ok((get(state(store.data_mut()))?,)))
+}
+
+fn state(guest: &mut Guest) -> &mut WasiRandomCtx {
+    guest.capabilities.random.was_used = true;
+    guest.random()
+}
+
 async fn serve(guest: &mut Guest, generator: Generator, wanted: u64) -> Result<Vec<u8>> {
     let Ok(length @ ..=MAX_REQUEST_BYTES) = usize::try_from(wanted) else {
         let limit = ByteSize(MAX_REQUEST_BYTES as u64);
         wasmtime::bail!("it asked for {wanted} random bytes at once, and the limit is {limit}");
     };
     let _charge = guest.limiter.budget.charge(length)?;
-    generate(guest.random(), generator, length).await
+    generate(state(guest), generator, length).await
 }
 
 async fn generate(
@@ -67,23 +86,10 @@ async fn generate(
     }
 }
 
-/// Tokio's own yield wakes the task only after others have run, which the stopwatch would count.
-async fn yield_now() {
-    let mut yielded = false;
-    poll_fn(|context| {
-        if mem::replace(&mut yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
-}
-
 #[cfg(test)]
 mod tests {
     use std::pin::pin;
-    use std::task::{Context, Waker};
+    use std::task::{Context, Poll, Waker};
 
     use super::*;
 

@@ -3,10 +3,15 @@
 //! By itself it gives a guest no files, no network and no environment. Capabilities add to it, and
 //! replace those of its functions that would escape a limit.
 
-use wasmtime::component::{Linker, LinkerInstance, ResourceTable};
+use wasmtime::component::{Linker, LinkerInstance, ResourceTable, ResourceType};
 use wasmtime::{Engine, Result};
+use wasmtime_wasi::filesystem::WasiFilesystemCtx;
+use wasmtime_wasi::p2::bindings::sockets::instance_network;
+use wasmtime_wasi::p2::{DynPollable, Network};
+use wasmtime_wasi::sockets::WasiSocketsView;
 use wasmtime_wasi::{WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 
+use super::Duplicate;
 use crate::runtime::sandbox::Guest;
 
 /// Files, streams and pollables. Each may hold one of the process's descriptors, so they are few.
@@ -36,10 +41,35 @@ impl Wasi {
     }
 
     pub(super) fn new(mut builder: WasiCtxBuilder) -> Self {
-        let mut handles = ResourceTable::new();
-        handles.set_max_capacity(MAX_WASI_HANDLES);
-        Self { context: builder.build(), handles }
+        Self { context: builder.build(), handles: table() }
     }
+
+    pub(crate) fn drop_handles(&mut self) {
+        self.handles = table();
+    }
+
+    pub(crate) fn close_directories(&mut self) {
+        *self.context.filesystem() = WasiFilesystemCtx::default();
+    }
+
+    /// For the handles that no capability answers for.
+    pub(super) fn duplicate(ty: ResourceType) -> Result<Duplicate, &'static str> {
+        if ty == ResourceType::host::<Network>() {
+            Ok(Box::new(|guest| {
+                Ok(instance_network::Host::instance_network(&mut guest.sockets())?.rep())
+            }))
+        } else if ty == ResourceType::host::<DynPollable>() {
+            Err("a timer, or waits for an open file")
+        } else {
+            Err("an open file or directory, or another of WASI's resources; close that first")
+        }
+    }
+}
+
+fn table() -> ResourceTable {
+    let mut handles = ResourceTable::new();
+    handles.set_max_capacity(MAX_WASI_HANDLES);
+    handles
 }
 
 /// Opens an interface, such as `random/random`, to replace some of its functions.

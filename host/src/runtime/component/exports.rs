@@ -68,10 +68,12 @@ pub(super) fn read(
     ty: &types::Component,
     docs: &Docs,
     interpreted: bool,
+    hidden: &[String],
 ) -> Result<(Exports, Vec<Export>), Fault> {
     let engine = component.engine();
     let (mut exported, mut imported) = (Vec::new(), Vec::new());
-    flatten(engine, &[], &mut ty.exports(engine), &mut exported);
+    let mut visible = ty.exports(engine).filter(|(name, _)| !hidden.iter().any(|it| it == name));
+    flatten(engine, &[], &mut visible, &mut exported);
     flatten(engine, &[], &mut ty.imports(engine), &mut imported);
 
     // WASI's own types have lookalikes, but none of them stands in a signature that can be called.

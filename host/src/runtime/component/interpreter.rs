@@ -70,6 +70,7 @@ impl Compiled {
             knows_narrow_dtypes: self.knows_narrow_dtypes,
             interpreter: Some(interpreter),
             program: Some(Program { archive: binding.program, bytecode: OnceLock::new() }),
+            accessors: self.accessors.clone(),
             table,
             engine: self.engine.clone(),
         })

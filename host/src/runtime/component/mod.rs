@@ -1,5 +1,6 @@
 //! From a component's bytes to something that can be instantiated.
 
+mod accessors;
 mod cache;
 mod compile;
 mod declared;
@@ -21,8 +22,9 @@ use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ErrorKind, Exports, Fault, Limits, printable};
 use rustc_hash::FxHashMap;
 use wasmparser::{Parser, Payload};
-use wasmtime::component::{Component, InstancePre};
+use wasmtime::component::{Component, ComponentExportIndex, InstancePre};
 
+pub(crate) use self::accessors::{Accessors, Operation, Uncopyable};
 use self::cache::Cache;
 pub use self::compile::{compile_for_parent, compile_in_children};
 pub(crate) use self::exports::Export;
@@ -44,6 +46,8 @@ pub(crate) struct Compiled {
     pub(crate) interpreter: Option<Interpreter>,
     /// What the interpreter runs, unless that is built in.
     pub(crate) program: Option<Program>,
+    /// How its instances are copied, and the export of each accessor.
+    pub(crate) accessors: Result<Arc<(Accessors, Vec<ComponentExportIndex>)>, Uncopyable>,
     table: Vec<Export>,
     // Last, so that it outlives the code.
     pub(crate) engine: Arc<Engine>,
@@ -116,9 +120,10 @@ impl Compiler {
             Some(cache) => cache.get_or_compile(engine, hash, wanted, compile)?,
             None => compile()?,
         };
+        let (native, accessors) = compile::split(&code)?;
         // SAFETY: it is what this build's compiler made, just now or for the cache, which has
         // checked that only this user can have written it and that it is whole.
-        let component = unsafe { load_code(engine, &code) }?;
+        let component = unsafe { load_code(engine, native) }?;
         drop(code);
         let unlinkable = |error: wasmtime::Error| {
             invalid(format!(
@@ -129,7 +134,12 @@ impl Compiler {
         let linked = linker.instantiate_pre(&component).map_err(unlinkable)?;
         let ty = linker.substituted_component_type(&component).map_err(unlinkable)?;
         let (interpreter, docs) = (Interpreter::find(&component, bytes), docs::Docs::read(bytes));
-        let (exports, table) = exports::read(&component, bytes, &ty, &docs, interpreter.is_some())?;
+        let added: Vec<_> = accessors.iter().flat_map(Accessors::names).collect();
+        let (exports, table) =
+            exports::read(&component, bytes, &ty, &docs, interpreter.is_some(), &added)?;
+        let indices = added.iter().map(|name| component.get_export_index(None, name.as_str()));
+        let indices = indices.collect::<Option<_>>().ok_or(Uncopyable::Unknown);
+        let accessors = accessors.and_then(|accessors| Ok(Arc::new((accessors, indices?))));
         let knows_narrow_dtypes =
             !ty.imports(engine).any(|(name, _)| arrays::lacks_narrow_dtypes(name));
         let memories = component.resources_required().map_or(1, |needs| needs.num_memories);
@@ -143,6 +153,7 @@ impl Compiler {
             knows_narrow_dtypes,
             interpreter,
             program: None,
+            accessors,
             table,
             engine: shared,
         })

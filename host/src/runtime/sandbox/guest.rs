@@ -53,6 +53,30 @@ impl Guest {
         Ok(store)
     }
 
+    /// Frees all that the guest's handles point to.
+    pub(super) fn drop_handles(&mut self) {
+        self.handles = ResourceTable::new();
+        self.capabilities.wasi.drop_handles();
+    }
+
+    /// Gives up the guest's directories, and its share of the limits on memory.
+    pub(super) async fn suspend(&mut self) {
+        self.capabilities.wasi.close_directories();
+        std::mem::take(&mut self.capabilities.files).remove_scratch().await;
+        self.limiter.suspend();
+    }
+
+    /// Gives a suspended guest all that a new one has.
+    pub(super) fn resume(
+        &mut self,
+        runtime: &Runtime,
+        settings: &Settings<'_>,
+    ) -> Result<(), Fault> {
+        self.limiter.resume(settings.removals)?;
+        self.capabilities = Capabilities::grant(runtime, settings)?;
+        Ok(())
+    }
+
     pub(crate) fn device(&self) -> Device {
         self.capabilities.device.id
     }

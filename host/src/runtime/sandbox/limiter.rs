@@ -1,6 +1,7 @@
 //! Counting a guest's memories and tables, all together.
 
 use std::fmt::Display;
+use std::mem;
 use std::sync::Arc;
 
 use alongside_protocol::{ErrorKind, Fault};
@@ -26,6 +27,7 @@ pub(crate) struct Limiter {
     wakeup: NextWakeup,
     layout: Layout,
     charge: Charge,
+    suspended_bytes: usize,
 }
 
 impl Limiter {
@@ -36,7 +38,8 @@ impl Limiter {
         layout: Layout,
     ) -> Self {
         let (removals, charge) = (Some(removals.clone()), Charge::empty(budget));
-        Self { budget: budget.clone(), refusal: None, removals, wakeup, layout, charge }
+        let budget = budget.clone();
+        Self { budget, refusal: None, removals, wakeup, layout, charge, suspended_bytes: 0 }
     }
 
     /// If only other guests are in the way, this waits for dropped objects, off the guest's clock.
@@ -56,6 +59,20 @@ impl Limiter {
         let more = self.charge(bytes).await?;
         self.charge.join(more);
         Ok(())
+    }
+
+    pub(super) fn kept_bytes(&self) -> usize {
+        self.charge.amount()
+    }
+
+    /// Gives back all that was kept, until [`resume`](Self::resume).
+    pub(super) fn suspend(&mut self) {
+        self.suspended_bytes = mem::replace(&mut self.charge, Charge::empty(&self.budget)).amount();
+    }
+
+    pub(super) fn resume(&mut self, removals: &Arc<PendingRemovals>) -> Result<(), Fault> {
+        self.removals = Some(removals.clone());
+        self.charge.grow(mem::take(&mut self.suspended_bytes))
     }
 
     /// Nothing is ever refunded, as Wasmtime also reports failures of growths that it never asked

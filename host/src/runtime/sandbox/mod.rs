@@ -3,6 +3,7 @@
 mod backtrace;
 mod bytes_only;
 mod failure;
+mod fork;
 mod fuel;
 mod guest;
 mod lift;
@@ -12,13 +13,16 @@ mod params;
 mod python;
 mod settings;
 mod snapshots;
+mod spares;
+mod start;
+mod state;
 mod supervise;
 mod wakeup;
 
 use std::pin::pin;
 use std::time::Duration;
 
-use alongside_protocol::{ErrorKind, Fault, Limits, Progress, Rank, Role, Type, Value};
+use alongside_protocol::{ErrorKind, Fault, Limits, Rank, Role, Type, Value};
 use wasmtime::Store;
 use wasmtime::component::{Instance, ResourceAny, Val};
 
@@ -28,22 +32,15 @@ pub(crate) use self::limiter::Limiter;
 pub(crate) use self::params::SharedArguments;
 use self::python::Python;
 pub(crate) use self::settings::Settings;
+pub(crate) use self::spares::Spares;
+use self::state::Baseline;
+pub(crate) use self::supervise::yield_now;
 use self::supervise::{Stopwatch, supervise};
 pub(crate) use self::wakeup::NextWakeup;
-use super::component::Interpreter;
 use super::{CancelToken, Export, GuestTensor, Runtime, TensorArgument};
 use crate::limits::Charge;
 
 const DESTRUCTOR_TIMEOUT: Duration = Duration::from_secs(5);
-
-/// The least time that a Python guest's imports and definitions get, if the guest has a timeout.
-const LOADING_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// What the host spends on a sandbox, beside its memories and tables.
-const SANDBOX_BYTES: usize = 16 << 10;
-
-/// Unmapping more than this would hold up the device's other guests.
-const DISCARD_ELSEWHERE_BYTES: u64 = 32 << 20;
 
 /// A function to call, and what to call it with.
 pub(crate) struct Invocation<'a> {
@@ -64,6 +61,10 @@ pub(crate) struct Sandbox {
     receiver: Option<ResourceAny>,
     /// A Python guest's interpreter, which holds its object itself.
     python: Option<Box<Python>>,
+    /// What a `fresh` object's next call starts from.
+    baseline: Option<Box<Baseline>>,
+    /// Whether Wasmtime has ended each of its calls in the ordinary way.
+    is_reusable: bool,
     timeout: Option<Duration>,
     spent: bool,
     // After the store, so that they are given back only when its memories have been.
@@ -78,49 +79,13 @@ enum Answer {
 }
 
 impl Sandbox {
-    /// Instantiates the component and runs the constructor, under one timeout.
-    pub(crate) async fn start(
-        runtime: &Runtime,
-        settings: &Settings<'_>,
-        constructor: Option<Invocation<'_>>,
-        cancel: &CancelToken,
-    ) -> Result<Self, Fault> {
-        let allocated = settings.removals.retry(|| Self::allocate(runtime, settings));
-        let mut sandbox = cancel.guard(allocated).await??;
-        let started = match settings.component.interpreter {
-            None => {
-                let work = async |this: &mut Self| {
-                    this.instantiate(settings).await?;
-                    this.construct(&runtime.limits, constructor).await
-                };
-                sandbox.enter(runtime, settings.rank, cancel, work).await
-            }
-            Some(interpreter) => {
-                Box::pin(sandbox.start_python(runtime, settings, interpreter, constructor, cancel))
-                    .await
-            }
-        };
-        match started {
-            Ok(()) => Ok(sandbox),
-            Err(fault) => {
-                sandbox.discard().await;
-                // However it failed, a constructor that has started must not run again.
-                Err(if fault.progress == Progress::NeverStarted {
-                    fault
-                } else {
-                    fault.poisoning()
-                })
-            }
-        }
-    }
-
     pub(crate) async fn call(
         &mut self,
         runtime: &Runtime,
         invocation: Invocation<'_>,
         cancel: &CancelToken,
     ) -> Result<CallOutput, Fault> {
-        let rank = invocation.rank;
+        let (rank, timeout) = (invocation.rank, self.timeout);
         let is_command = invocation.export.is_command && self.receiver.is_none();
         self.spent |= is_command;
         let work = async |this: &mut Self| match this.invoke(&runtime.limits, invocation).await {
@@ -129,7 +94,10 @@ impl Sandbox {
             }
             answer => answer,
         };
-        match self.enter(runtime, rank, cancel, work).await? {
+        let answer = self.enter(runtime, rank, timeout, cancel, work).await;
+        let is_ordinary = |fault: &Fault| fault.kind == ErrorKind::GuestError && !fault.poisoned;
+        self.is_reusable &= !is_command && answer.as_ref().err().is_none_or(is_ordinary);
+        match answer? {
             Answer::Value(value, tensors) => Ok((value, tensors)),
             Answer::Constructed(_) => Err(malformed("a constructor was called as a method")),
         }
@@ -145,75 +113,13 @@ impl Sandbox {
             return Ok(());
         }
         self.store.data_mut().limiter.removals = None;
-        self.timeout = Some(DESTRUCTOR_TIMEOUT);
         let work = async |this: &mut Self| match (&this.python, this.receiver.take()) {
             (Some(python), _) => Box::pin(python.close(&mut this.store)).await,
             (None, Some(receiver)) => Ok(receiver.resource_drop_async(&mut this.store).await?),
             (None, None) => Ok(()),
         };
-        self.enter(runtime, rank, &CancelToken::default(), work).await
-    }
-
-    /// Frees the sandbox without running any more of its code.
-    pub(crate) async fn discard(self) {
-        if self.store.data().limiter.budget.used() > DISCARD_ELSEWHERE_BYTES {
-            _ = tokio::task::spawn_blocking(move || drop(self)).await;
-        }
-    }
-
-    /// Takes what a sandbox needs of its host, and runs no guest code yet.
-    fn allocate(runtime: &Runtime, settings: &Settings<'_>) -> Result<Self, Fault> {
-        Ok(Self {
-            _instance_count: runtime.instances.charge(1)?,
-            _mappings: settings.component.engine.reserve(settings.component.memories)?,
-            store: Guest::store(runtime, settings)?,
-            instance: None,
-            receiver: None,
-            python: None,
-            spent: false,
-            timeout: settings.options.timeout,
-        })
-    }
-
-    async fn instantiate(&mut self, settings: &Settings<'_>) -> Result<Instance, Failure> {
-        self.store.data_mut().limiter.keep(SANDBOX_BYTES).await.map_err(Fault::poisoning)?;
-        let instance = settings.component.linked.instantiate_async(&mut self.store).await;
-        Ok(*self.instance.insert(instance.map_err(Failure::Instantiating)?))
-    }
-
-    async fn construct(
-        &mut self,
-        limits: &Limits,
-        constructor: Option<Invocation<'_>>,
-    ) -> Result<(), Failure> {
-        if let Some(constructor) = constructor
-            && let Answer::Constructed(receiver) = self.invoke(limits, constructor).await?
-        {
-            self.receiver = Some(receiver);
-        }
-        Ok(())
-    }
-
-    /// Imports are to Python what compiling is to other guests, so they have a timeout of their own.
-    async fn start_python(
-        &mut self,
-        runtime: &Runtime,
-        settings: &Settings<'_>,
-        interpreter: Interpreter,
-        constructor: Option<Invocation<'_>>,
-        cancel: &CancelToken,
-    ) -> Result<(), Fault> {
-        let (limits, program) = (&runtime.limits, settings.component.program.as_ref());
-        let load = async |this: &mut Self| {
-            let instance = this.instantiate(settings).await?;
-            this.python = Some(Python::new(&mut this.store, instance, &interpreter)?.into());
-            Python::load(&mut this.store, instance, interpreter.load, program, limits).await
-        };
-        self.timeout = settings.options.timeout.map(|timeout| timeout.max(LOADING_TIMEOUT));
-        self.enter(runtime, settings.rank, cancel, load).await?;
-        self.timeout = settings.options.timeout;
-        let construct = async |this: &mut Self| this.construct(limits, constructor).await;
-        self.enter(runtime, settings.rank, cancel, construct).await
+        let (timeout, cancel) = (Some(DESTRUCTOR_TIMEOUT), CancelToken::default());
+        self.enter(runtime, rank, timeout, &cancel, work).await
     }
 
     /// The one way into guest code: under the timeout, with its output passed on and its failure named.
@@ -221,13 +127,14 @@ impl Sandbox {
         &mut self,
         runtime: &Runtime,
         rank: Rank,
+        timeout: Option<Duration>,
         cancel: &CancelToken,
         work: impl AsyncFnOnce(&mut Self) -> Result<T, Failure>,
     ) -> Result<T, Fault> {
         let guest = self.store.data_mut();
         guest.capabilities.device.rank = rank;
         guest.limiter.refusal = None;
-        let stopwatch = self.timeout.map(|timeout| Stopwatch::new(timeout, guest.wakeup.clone()));
+        let stopwatch = timeout.map(|timeout| Stopwatch::new(timeout, guest.wakeup.clone()));
         let printer = guest.capabilities.stdio.printer.clone();
         // The next tick may be a moment away, and a short call should not be interrupted by it.
         self.store.set_epoch_deadline(2);
@@ -236,6 +143,7 @@ impl Sandbox {
         let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
         let stderr_tail = printer.finish();
         let refusal = self.store.data_mut().limiter.refusal.take();
+        self.is_reusable &= matches!(result, Ok(Ok(_) | Err(Failure::Known(_))));
         match (result, &self.python) {
             (Ok(done), _) => done.map_err(|failure| failure.explain(refusal, &stderr_tail)),
             (Err(stopped), Some(python)) if stopped.kind == ErrorKind::Timeout => {

@@ -116,3 +116,17 @@ impl Wake for WakeRecorder {
         task.wake();
     }
 }
+
+/// Lets other guests run. Tokio's own yield wakes the task only after others have run,
+/// which the stopwatch would count.
+pub(crate) async fn yield_now() {
+    let mut yielded = false;
+    poll_fn(|context| {
+        if std::mem::replace(&mut yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
+}

@@ -7,6 +7,7 @@ use alongside_protocol::{ErrorKind, Fault, Layout, Like};
 use bytes::Bytes;
 
 use crate::limits::{ArrayMemory, Charge, Shard};
+use crate::runtime::capability::Duplicate;
 use crate::runtime::sandbox::Limiter;
 
 /// A tensor argument.
@@ -16,6 +17,7 @@ pub(crate) struct TensorArgument {
 }
 
 /// What a tensor is a part of.
+#[derive(Clone)]
 pub(crate) enum Source {
     /// Nothing: it is its own whole.
     Alone,
@@ -35,7 +37,7 @@ pub(crate) struct GuestTensor {
 /// Whose memory a tensor counts as.
 enum Backing {
     Arrays(Shard),
-    Guest { _charge: Charge },
+    Guest(Charge),
 }
 
 impl GuestTensor {
@@ -60,7 +62,7 @@ impl GuestTensor {
     /// Bytes that a guest reads as a tensor, and that count as `charge` for as long as it holds them.
     pub(crate) fn of_bytes(bytes: Bytes, charge: Charge) -> Result<Self, Fault> {
         let tensor = Tensor::from_bytes(DType::UInt8, Shape::new([bytes.len()])?, bytes)?;
-        let backing = Backing::Guest { _charge: charge };
+        let backing = Backing::Guest(charge);
         Ok(Self { tensor, like: Like::Nothing, source: Source::Alone, backing })
     }
 
@@ -70,6 +72,21 @@ impl GuestTensor {
 
     pub(crate) fn like(&self) -> &Like {
         &self.like
+    }
+
+    /// A fork shares the bytes, which never change, and is charged as this guest is.
+    pub(super) fn duplicate(&self) -> Duplicate {
+        let (tensor, like, source) = (self.tensor.clone(), self.like.clone(), self.source.clone());
+        let (shard, bytes) = match &self.backing {
+            Backing::Arrays(shard) => (Some(shard.clone()), 0),
+            Backing::Guest(charge) => (None, charge.amount()),
+        };
+        Box::new(move |guest| {
+            let charge = guest.limiter.budget.charge(bytes)?;
+            let backing = shard.clone().map_or(Backing::Guest(charge), Backing::Arrays);
+            let (tensor, like, source) = (tensor.clone(), like.clone(), source.clone());
+            Ok(guest.hold(Self { tensor, like, source, backing })?.rep())
+        })
     }
 
     /// Moves the tensor from the guest's account to the host's array memory.
@@ -125,7 +142,7 @@ impl Builder {
     pub(super) fn finish(self) -> Result<GuestTensor, Fault> {
         let tensor =
             Tensor::from_bytes(self.dtype, self.shape, self.buffer.freeze()).map_err(misuse)?;
-        let backing = Backing::Guest { _charge: self.charge };
+        let backing = Backing::Guest(self.charge);
         Ok(GuestTensor { tensor, like: self.like, source: Source::Alone, backing })
     }
 }

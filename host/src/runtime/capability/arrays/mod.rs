@@ -15,8 +15,9 @@ use wasmtime::component::{
 };
 
 use self::dtypes::{Original, WitDType, WithNarrow};
+use self::guest_tensor::Builder;
 pub(crate) use self::guest_tensor::{GuestTensor, Source, TensorArgument};
-use super::{Capability, Grant};
+use super::{Capability, Duplicate, Grant};
 use crate::runtime::sandbox::{Guest, Handle, Held};
 
 type Interface<'a> = LinkerInstance<'a, Guest>;
@@ -32,6 +33,27 @@ impl Capability for Arrays {
 
     fn grant(_: &mut Grant<'_>) -> Result<Self, Fault> {
         Ok(Self)
+    }
+
+    fn duplicate(
+        guest: &mut Guest,
+        ty: ResourceType,
+        representation: u32,
+    ) -> Option<Result<Duplicate, &'static str>> {
+        fn plain<T: Clone + Send + Sync + 'static>(value: &T) -> Duplicate {
+            let value = value.clone();
+            Box::new(move |guest| Ok(guest.hold(value.clone())?.rep()))
+        }
+        if ty == ResourceType::host::<Held<Builder>>() {
+            return Some(Err("a tensor that it has yet to finish"));
+        }
+        Some(Ok(match host_type(&ty)? {
+            Type::Mesh => plain::<Mesh>(guest.get(&Resource::new_borrow(representation)).ok()?),
+            Type::Sharding => {
+                plain::<Sharding>(guest.get(&Resource::new_borrow(representation)).ok()?)
+            }
+            _ => guest.get::<GuestTensor>(&Resource::new_borrow(representation)).ok()?.duplicate(),
+        }))
     }
 }
 

@@ -7,15 +7,13 @@ use std::io;
 use std::sync::Arc;
 
 use wasmtime::Result;
-use wasmtime::component::{Linker, LinkerInstance, Resource};
+use wasmtime::component::{LinkerInstance, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
-use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{ErrorCode, HostDescriptor, PathFlags};
 use wasmtime_wasi::p2::{DynOutputStream, FsResult};
 
 use super::quota::Quota;
 use super::quota_stream::QuotaStream;
-use crate::runtime::capability::wasi;
 use crate::runtime::sandbox::Guest;
 
 type Fd = Resource<Descriptor>;
@@ -43,27 +41,6 @@ pub(super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result<()> {
     })?;
     filesystem.func_wrap("[method]descriptor.append-via-stream", |mut store, (file,)| {
         Ok((for_guest(stream(store.data_mut(), file, None))?,))
-    })
-}
-
-/// Gives each descriptor of a writable directory its quota, as the guest is handed it.
-pub(super) fn define_preopens(linker: &mut Linker<Guest>) -> Result<()> {
-    wasi::interface(linker, "filesystem/preopens")?.func_wrap("get-directories", |mut store, ()| {
-        let guest = store.data_mut();
-        let directories = preopens::Host::get_directories(&mut guest.filesystem())?;
-        let Some(limit_bytes) = guest.capabilities.files.quota_bytes else {
-            return Ok((directories,));
-        };
-        for (directory, _) in &directories {
-            let quota = match guest.filesystem().table.get(directory)? {
-                Descriptor::Dir(root) if root.perms == wasmtime_wasi::FsPerms::ReadWrite => {
-                    Some(Quota::new(root.dir.clone(), limit_bytes)?)
-                }
-                _ => None,
-            };
-            guest.capabilities.files.set_quota(directory, quota);
-        }
-        Ok((directories,))
     })
 }
 

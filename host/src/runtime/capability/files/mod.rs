@@ -1,6 +1,7 @@
 //! The directories that an object was given, and the files in them.
 //!
-//! `directories` decides which may be given, `descriptors` limits how many files all guests have
+//! `directories` decides which may be given, `scratch` makes a private one, and `preopens` hands
+//! them to the guest. `descriptors` limits how many files all guests have
 //! open, and `listings` counts a directory's listing as the guest's memory. `quota` limits what a
 //! writable directory holds, and `growth` and `quota_stream` apply that to WASI's functions.
 
@@ -8,13 +9,21 @@ mod descriptors;
 mod directories;
 mod growth;
 mod listings;
+mod preopens;
 mod quota;
 mod quota_stream;
+mod scratch;
 
-use alongside_protocol::{ErrorKind, Fault};
+use std::fmt::Display;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::Weak;
+use std::{env, io};
+
+use alongside_protocol::{ErrorKind, Fault, Options};
 use rustc_hash::FxHashMap;
 use wasmtime::Result;
-use wasmtime::component::{Linker, Resource};
+use wasmtime::component::{Linker, Resource, ResourceType};
 use wasmtime_wasi::FsPerms;
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::bindings::filesystem::types::{
@@ -26,26 +35,47 @@ pub use self::directories::Allowed;
 pub(crate) use self::directories::Directories;
 use self::directories::unopenable;
 use self::quota::Quota;
-use super::{Capability, Grant, wasi};
+use self::scratch::Scratch;
+use super::{Capability, Duplicate, Grant, wasi};
 use crate::runtime::sandbox::Guest;
 
 type OpenAt = (Resource<Descriptor>, PathFlags, String, OpenFlags, DescriptorFlags);
 
+#[derive(Default)]
 pub(crate) struct Files {
     /// One descriptor for each directory that the guest was given.
     _preopened: Vec<Reservation>,
     quota_bytes: Option<u64>,
+    /// The guest's /tmp, and how much that may hold.
+    scratch: Option<(Scratch, u64)>,
+    /// The directories that it was given, once it has asked for them.
+    roots: Vec<Weak<File>>,
     /// By the descriptor's place in WASI's table. Each new descriptor replaces what was there.
     quotas: FxHashMap<u32, Option<Quota>>,
 }
 
 impl Files {
+    pub(crate) fn scratch(&self) -> Option<PathBuf> {
+        self.scratch.as_ref().map(|(scratch, _)| scratch.path().to_owned())
+    }
+
+    pub(crate) fn is_scratch_empty(&self) -> bool {
+        self.scratch.as_ref().is_none_or(|(scratch, _)| scratch.is_empty())
+    }
+
+    /// Unlike dropping, this holds up no other guest.
+    pub(crate) async fn remove_scratch(&mut self) {
+        if let Some((scratch, _)) = self.scratch.take() {
+            scratch.remove().await;
+        }
+    }
+
     fn quota(&self, descriptor: &Resource<Descriptor>) -> Option<Quota> {
         self.quotas.get(&descriptor.rep())?.clone()
     }
 
     fn set_quota(&mut self, descriptor: &Resource<Descriptor>, quota: Option<Quota>) {
-        if self.quota_bytes.is_some() {
+        if self.quota_bytes.is_some() || self.scratch.is_some() {
             self.quotas.insert(descriptor.rep(), quota);
         }
     }
@@ -62,16 +92,24 @@ impl Capability for Files {
         )?;
         listings::define(&mut filesystem)?;
         growth::define(&mut filesystem)?;
-        growth::define_preopens(linker)
+        preopens::define(linker)
     }
 
     fn grant(Grant { runtime, settings, wasi }: &mut Grant<'_>) -> Result<Self, Fault> {
         let directories = &settings.options.directories;
-        let reservations = directories.iter().map(|_| Reservation::new(ErrorKind::Limit));
+        let scratch_bytes = settings.options.scratch_bytes;
+        let count = directories.len() + usize::from(scratch_bytes.is_some());
+        let reservations = (0..count).map(|_| Reservation::new(ErrorKind::Limit));
+        let no_scratch = |error: &dyn Display| {
+            let message = format!("cannot make a /tmp in {:?}: {error}", env::temp_dir());
+            Fault::new(ErrorKind::Limit, message + "; set the host's TMPDIR")
+        };
+        let scratch = scratch_bytes.map(|_| Scratch::new()).transpose();
         let files = Self {
             _preopened: reservations.collect::<Result<_, _>>()?,
             quota_bytes: settings.options.write_quota_bytes,
-            quotas: FxHashMap::default(),
+            scratch: scratch.map_err(|error| no_scratch(&error))?.zip(scratch_bytes),
+            ..Self::default()
         };
         for (guest_path, directory) in directories {
             let granted = runtime.directories.open(directory)?;
@@ -79,8 +117,27 @@ impl Capability for Files {
             wasi.preopened_dir(granted.path(), guest_path, perms)
                 .map_err(|error| unopenable(&directory.path, error.root_cause()))?;
         }
+        if let Some((scratch, _)) = &files.scratch {
+            wasi.preopened_dir(scratch.path(), Options::SCRATCH_PATH, FsPerms::ReadWrite)
+                .map_err(|error| no_scratch(error.root_cause()))?;
+        }
         Ok(files)
     }
+
+    fn duplicate(
+        guest: &mut Guest,
+        ty: ResourceType,
+        representation: u32,
+    ) -> Option<Result<Duplicate, &'static str>> {
+        (ty == ResourceType::host::<Descriptor>())
+            .then(|| preopens::duplicate(guest, &Resource::new_borrow(representation)))
+    }
+}
+
+/// Copies what the first guest's /tmp holds into the second's, if they have any.
+pub(crate) async fn copy_scratch(paths: Option<(PathBuf, PathBuf)>) -> io::Result<()> {
+    let Some((from, to)) = paths else { return Ok(()) };
+    tokio::task::spawn_blocking(move || scratch::copy(&from, &to)).await?
 }
 
 /// Opens a file within the guests' share of the process's descriptors.

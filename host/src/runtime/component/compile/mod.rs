@@ -25,13 +25,16 @@ use wasmtime::Engine;
 
 pub use self::child::compile_for_parent;
 pub use self::parent::compile_in_children;
-use super::{Wanted, invalid};
+use super::{Accessors, Uncopyable, Wanted, accessors, invalid};
 use crate::runtime::engine::Layout;
 
 /// Each thread holds a function's worth of the compiler's memory.
 const MAX_THREADS: usize = 16;
 
-/// Gives what `Component::deserialize` takes.
+/// Raise it when the same component comes to compile to something else, as with other accessors.
+const REVISION: u32 = 1;
+
+/// Gives what [`split`] takes.
 pub(super) fn compile(
     engine: &Engine,
     layout: Layout,
@@ -44,10 +47,20 @@ pub(super) fn compile(
     }
 }
 
+/// Compiled code is what `Component::deserialize` takes, then its accessors as JSON, and last the
+/// length of that.
+pub(super) fn split(code: &[u8]) -> Result<(&[u8], Result<Accessors, Uncopyable>), Fault> {
+    let parts = code.split_last_chunk().and_then(|(rest, length)| {
+        let (native, json) = rest.split_at(rest.len().checked_sub(usize::from_le_bytes(*length))?);
+        Some((native, serde_json::from_slice(json).ok()?))
+    });
+    parts.ok_or_else(|| invalid("the compiler failed on this component"))
+}
+
 /// A number that is equal for engines that can run each other's code.
 pub(super) fn engine_hash(engine: &Engine) -> u64 {
     let mut hasher = DefaultHasher::new();
-    engine.precompile_compatibility_hash().hash(&mut hasher);
+    (REVISION, engine.precompile_compatibility_hash()).hash(&mut hasher);
     hasher.finish()
 }
 
@@ -61,7 +74,7 @@ fn compile_here(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
         .map_err(|error| {
             Fault::new(ErrorKind::Limit, format!("cannot start the compiler: {error}"))
         })?;
-    let compile = || threads.install(|| engine.precompile_component(bytes));
+    let compile = || threads.install(|| with_accessors(engine, bytes));
     let compiled = catch_unwind(AssertUnwindSafe(compile))
         .map_err(|_| invalid("the compiler failed on this component"))?;
     compiled.map_err(|error| {
@@ -76,6 +89,21 @@ fn compile_here(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
             ))
         })
     })
+}
+
+/// A component that cannot have any is compiled as it is. So is an invalid one, for a true message.
+fn with_accessors(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    let rewritten =
+        accessors::add(bytes).map(|(bytes, it)| (engine.precompile_component(&bytes), it));
+    let (mut code, accessors) = match rewritten {
+        Ok((Ok(code), accessors)) => (code, Ok(accessors)),
+        Ok((Err(error), _)) if error.is::<wasmtime::OutOfMemory>() => return Err(error),
+        Ok((Err(_), _)) => (engine.precompile_component(bytes)?, Err(Uncopyable::Unknown)),
+        Err(why) => (engine.precompile_component(bytes)?, Err(why)),
+    };
+    let json = serde_json::to_vec(&accessors)?;
+    code.extend(json.iter().chain(&json.len().to_le_bytes()));
+    Ok(code)
 }
 
 /// Lowers this thread's priority, where a thread has one of its own.

@@ -49,6 +49,18 @@ impl<'a> Encoder<'a> {
         Ok((encoder.request.into(), encoder.beside))
     }
 
+    /// A request for one of the interpreter's own functions, which takes a number.
+    pub(super) fn own_request(path: &str, argument: u32) -> wasmtime::Result<Bytes> {
+        let mut request = vec![code::TUPLE];
+        request.put_u32_le(2);
+        request.put_u8(code::TEXT);
+        request.put_u32_le(path.len().try_into()?);
+        request.put_slice(path.as_bytes());
+        request.put_u8(code::INT64);
+        request.put_i64_le(argument.into());
+        Ok(request.into())
+    }
+
     fn value(&mut self, value: &Value, ty: &Type) -> Result<(), Fault> {
         let mismatch = || malformed(&format!("a value is not a `{ty}`"));
         allocation::reserve(&mut self.request, 1 + size_of::<i64>())?;

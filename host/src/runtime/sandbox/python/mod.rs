@@ -16,14 +16,14 @@ mod traceback;
 use alongside_protocol::{Fault, Limits, Type, Value};
 use bytes::Bytes;
 use wasmtime::Store;
-use wasmtime::component::{ComponentExportIndex, Instance, TypedFunc};
+use wasmtime::component::{Instance, TypedFunc};
 
 use self::decode::Decoder;
 use self::encode::Encoder;
 use super::failure::Failure;
-use super::{Guest, Handle, Invocation, fuel, lift};
+use super::{Guest, Handle, Invocation, Settings, fuel, lift};
 use crate::limits::Charge;
-use crate::runtime::component::{Interpreter, Program};
+use crate::runtime::component::Interpreter;
 use crate::runtime::{CallOutput, GuestTensor};
 
 /// The type codes of Python's `marshal` format that values use.
@@ -43,10 +43,12 @@ mod code {
 }
 
 type Tensors = Vec<Handle<GuestTensor>>;
+type Archive = Option<Handle<GuestTensor>>;
 type Reply = Result<(Bytes, Tensors), String>;
 
 /// The interpreter in one sandbox.
 pub(super) struct Python {
+    load: TypedFunc<(Archive, Bytes), (Result<Bytes, String>,)>,
     call: TypedFunc<(Bytes, Tensors), (Reply,)>,
     close: TypedFunc<(), ()>,
     thread_state: u32,
@@ -59,6 +61,7 @@ impl Python {
         interpreter: &Interpreter,
     ) -> wasmtime::Result<Self> {
         Ok(Self {
+            load: instance.get_typed_func(&mut *store, interpreter.load)?,
             call: instance.get_typed_func(&mut *store, interpreter.call)?,
             close: instance.get_typed_func(&mut *store, interpreter.close)?,
             thread_state: interpreter.thread_state,
@@ -67,12 +70,12 @@ impl Python {
 
     /// Runs the user's modules and definitions.
     pub(super) async fn load(
+        &self,
         store: &mut Store<Guest>,
-        instance: Instance,
-        load: ComponentExportIndex,
-        program: Option<&Program>,
+        settings: &Settings<'_>,
         limits: &Limits,
     ) -> Result<(), Failure> {
+        let program = settings.component.program.as_ref();
         // All instances share the program's bytes, so none is charged for them.
         let free = Charge::empty(&store.data().limiter.budget);
         let archive = program.map(|program| GuestTensor::of_bytes(program.archive.clone(), free));
@@ -82,8 +85,7 @@ impl Python {
         };
         let known = program.and_then(|program| program.bytecode.get()).cloned().unwrap_or_default();
         store.set_hostcall_fuel(fuel::covering(limits.component_bytes));
-        let load = instance.get_typed_func::<_, (Result<Bytes, String>,)>(&mut *store, load)?;
-        let (compiled,) = load.call_async(store, (archive, known)).await?;
+        let (compiled,) = self.load.call_async(store, (archive, known)).await?;
         let compiled = compiled.map_err(|traceback| lift::guest_error(traceback, limits))?;
         if let Some(program) = program {
             program.bytecode.get_or_init(|| compiled);
@@ -114,6 +116,21 @@ impl Python {
         let (value, handles) = reply.map_err(|report| raised(report, limits))?;
         let tensors = handles.into_iter().map(|handle| store.data_mut().take(handle).map(Some));
         Ok(Decoder::result(export, limits, value, tensors.collect::<Result<_, _>>()?)?)
+    }
+
+    /// Seeds the interpreter's generators anew, and grows its heap by about `free_bytes`. It says
+    /// whether they were still as the last time left them.
+    pub(super) async fn reseed(
+        &self,
+        store: &mut Store<Guest>,
+        free_bytes: u32,
+    ) -> wasmtime::Result<bool> {
+        let request = Encoder::own_request("alongside-reseed", free_bytes)?;
+        store.set_hostcall_fuel(fuel::covering(1 << 20));
+        match self.call.call_async(store, (request, Vec::new())).await? {
+            (Ok((value, _)),) => Ok(*value == [code::TRUE]),
+            (Err(traceback),) => wasmtime::bail!("cannot seed its generators: {traceback}"),
+        }
     }
 
     /// Drops the object, and lets the interpreter run its finalizers.

@@ -1,0 +1,44 @@
+//! Making a sandbox that is a copy of a live one.
+
+use alongside_protocol::{Fault, Progress};
+
+use super::state::refusal;
+use super::{Sandbox, Settings};
+use crate::runtime::capability::files;
+use crate::runtime::{CancelToken, Runtime};
+
+impl Sandbox {
+    /// A copy of this sandbox, with these settings. Only a poisoning failure has harmed this one.
+    pub(crate) async fn fork(
+        &mut self,
+        runtime: &Runtime,
+        settings: &Settings<'_>,
+        cancel: &CancelToken,
+    ) -> Result<Self, Fault> {
+        let (component, rank) = (settings.component, settings.rank);
+        // To stop in the middle of an accessor would leave this sandbox unusable.
+        let uninterrupted = CancelToken::default();
+        let read = async |this: &mut Self| this.state(component).await;
+        let state = self.enter(runtime, rank, None, &uninterrupted, read).await?;
+
+        let mut child = cancel.guard(Self::allocate(runtime, settings)).await??;
+        let copy = async |child: &mut Self| {
+            child.copy(component, self, &state).await?;
+            let [from, to] = [self, child].map(|it| it.store.data().capabilities.files.scratch());
+            let copied = files::copy_scratch(from.zip(to)).await;
+            Ok(copied.map_err(|error| refusal(&format!("its /tmp cannot be copied: {error}")))?)
+        };
+        let instantiate = async |child: &mut Self| child.instantiate(settings).await;
+        let made = async {
+            child.enter(runtime, rank, settings.options.timeout, cancel, instantiate).await?;
+            child.enter(runtime, rank, None, &uninterrupted, copy).await
+        };
+        match made.await {
+            Ok(()) => Ok(child),
+            Err(fault) => {
+                child.discard().await;
+                Err(Fault { poisoned: false, progress: Progress::Failed, ..fault })
+            }
+        }
+    }
+}
