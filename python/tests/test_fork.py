@@ -149,11 +149,11 @@ def test_files_that_a_fresh_call_leaves_open_are_closed(cluster, tmp_path):
     ("at_import", "distinct", "imports"),
     [
         ("draw = lambda: (random.random(), np.random.random())", 4, 1),
-        ("draw = random.Random(3).random", 1, 1),
-        ("random.seed(3); draw = random.random", 1, 4),
-        ("np.random.seed(3); draw = np.random.random", 1, 4),
-        ("draw = np.random.default_rng().random", 4, 4),
-        ("drawn = random.random(); draw = lambda: drawn", 4, 4),
+        ("draw = lambda own=random.Random(3): own.random()", 1, 1),
+        ("random.seed(3); draw = lambda: random.random()", 1, 4),
+        ("np.random.seed(3); draw = lambda: np.random.random()", 1, 4),
+        ("draw = lambda own=np.random.default_rng(): own.random()", 4, 4),
+        ("draw = lambda drawn=random.random(): drawn", 4, 4),
     ],
 )
 def test_fresh_calls_draw_as_new_instances_would_and_import_once_where_they_can(
@@ -161,7 +161,9 @@ def test_fresh_calls_draw_as_new_instances_would_and_import_once_where_they_can(
 ):
     name = f"drawing{abs(hash(at_import))}"
     source = f"import random\nimport numpy as np\nprint('imported')\n{at_import}\n"
-    (tmp_path / f"{name}.py").write_text(source + "def sample():\n    return repr(draw())\n")
+    (tmp_path / f"{name}_module.py").write_text(source)
+    caller = f"import {name}_module as module\ndef sample():\n    return repr(module.draw())\n"
+    (tmp_path / f"{name}.py").write_text(caller)
     monkeypatch.syspath_prepend(tmp_path)
     function = cluster.load(importlib.import_module(name).sample)
     sample = function.options(fresh=True).on(cluster.devices[0])

@@ -67,13 +67,17 @@ def reseed() -> None:
 
 
 def renew() -> bool:
-    """Reseeds. It says whether the generators were as its first use in this memory left them."""
+    """Reseeds, unless the user's modules have used the generators. It says whether it did.
+
+    Those modules run between its first two uses in one memory.
+    """
     global _renewals, _first_states
     _renewals += 1
-    untouched = _renewals == 2 and _first_states == _states()
+    if _renewals == 2 and _first_states != _states():
+        return False
     reseed()
     _first_states = _states() if _renewals == 1 else None
-    return untouched
+    return True
 
 
 def _states() -> list[Any]:

@@ -132,8 +132,8 @@ def wake() -> None:
 def reseed(_: None, given: list[int], __: list[Any]) -> bool:
     """Serves the option `fresh`, which starts each call from one copy of the memory.
 
-    It says whether the generators were still as the last time left them. If the user's modules
-    have seeded them or drawn from them, that copy cannot stand for a new instance.
+    It gives False if the user's modules have seeded the generators or drawn from them, since that
+    copy then cannot stand for a new instance.
     """
     (free_bytes,) = given
     if free_bytes:

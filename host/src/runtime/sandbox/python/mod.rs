@@ -118,8 +118,8 @@ impl Python {
         Ok(Decoder::result(export, limits, value, tensors.collect::<Result<_, _>>()?)?)
     }
 
-    /// Seeds the interpreter's generators anew, and grows its heap by about `free_bytes`. It says
-    /// whether they were still as the last time left them.
+    /// Seeds the interpreter's generators anew, and grows its heap by about `free_bytes`. It gives
+    /// false, and leaves them alone, if the user's modules have used them.
     pub(super) async fn reseed(
         &self,
         store: &mut Store<Guest>,
