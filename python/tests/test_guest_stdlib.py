@@ -79,6 +79,22 @@ LIBRARY = {
                 except OSError as error: result.append((type(error), error.filename))
         result.append(top.exists())
     """,
+    "temporary files by descriptor": """
+        import io, os, pathlib, shutil, tempfile
+        top = tempfile.mkdtemp()
+        folder = os.open(top, os.O_RDONLY)
+        os.mkdir("a", dir_fd=folder)
+        number = os.open("a/b", os.O_RDWR | os.O_CREAT, dir_fd=folder)
+        os.writev(number, [b"one\\n", b"two"]); os.pwrite(number, b"O", 0); os.lseek(number, 0, 0)
+        result = [os.readv(number, [into := bytearray(2)]), into, os.isatty(number)]
+        os.rename("a/b", "a/c", src_dir_fd=folder, dst_dir_fd=folder)
+        result += [[entry.name for entry in os.scandir(folder)], os.listdir(top + "/a")]
+        with io.FileIO(top + "/a/c") as raw, open(top + "/a/c", "a") as text:
+            text.write("buffered")
+            result += [isinstance(raw, io.FileIO), raw.readall(), type(text.buffer)]
+        result += [pathlib.Path(top, "a/../a/c").resolve().read_text(), shutil.rmtree(top)]
+        result += [os.close(number), os.close(folder), os.path.exists(top)]
+    """,
     "who and where": """
         import getpass, os, pathlib, platform, resource, shutil, socket, time
         time.tzset()

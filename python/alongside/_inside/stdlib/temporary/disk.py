@@ -8,10 +8,13 @@ import itertools
 import os
 import stat
 import time
+import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NoReturn
 
-from alongside._inside.stdlib.temporary.opened import Descriptor, File, Node, failure
+from alongside._inside.stdlib.replacing import refusal
+from alongside._inside.stdlib.temporary import raw
+from alongside._inside.stdlib.temporary.opened import Descriptor, Node, failure
 
 _ROOT = "/tmp"
 # Far above those of libc.
@@ -22,6 +25,11 @@ _FLAGS = {
     "x": os.O_CREAT | os.O_EXCL,
     "a": os.O_CREAT | os.O_APPEND,
 }
+_STANDARD = {
+    path: number
+    for number, name in enumerate(("stdin", "stdout", "stderr"))
+    for path in (f"/dev/{name}", f"/dev/fd/{number}", f"/proc/self/fd/{number}")
+}
 
 
 class Disk:
@@ -31,21 +39,41 @@ class Disk:
         self._top.children["dev"].children["null"] = Node(stat.S_IFCHR | 0o666)
         self._descriptors: dict[int, Descriptor] = {}
         self._numbers = itertools.count(_FIRST_DESCRIPTOR)
+        self._redirected: set[int] = set()
         self._root = self._folder = ""
+        self.writers: weakref.WeakSet[Any] = weakref.WeakSet()
+        """What `open` has made that may hold unwritten data."""
+        raw.install(self)
 
     def make_root(self) -> str:
-        # The object may have a `/tmp` that it can only read.
-        self._root = self._root or _ROOT + "-in-memory" * os.path.exists(_ROOT)
-        self._top.children.setdefault(self._root[1:], Node(stat.S_IFDIR | 0o777))
+        if not self._root:
+            # The object may have a `/tmp` that it can only read.
+            self._root = _ROOT + "-in-memory" * os.path.exists(_ROOT)
+            self._top.children[self._root[1:]] = Node(stat.S_IFDIR | 0o777)
         return self._root
+
+    def redirect(self, number: int, descriptor: Descriptor) -> None:
+        """Puts a file in memory in the place of standard input, output or error."""
+        self._redirected.add(number)
+        self._descriptors[number] = descriptor
 
     def holds(self, subject: Any) -> bool:
         if isinstance(subject, int):
-            return subject >= _FIRST_DESCRIPTOR
+            return subject >= _FIRST_DESCRIPTOR or subject in self._redirected
         if not isinstance(subject, str | bytes | os.PathLike | None):
             return False
         path = self._absolute(subject)
-        return path == os.devnull or bool(self._root and f"{path}/".startswith(f"{self._root}/"))
+        if path == os.devnull or _STANDARD.get(path) in self._redirected:
+            return True
+        return bool(self._root and f"{path}/".startswith(f"{self._root}/"))
+
+    def below(self, folder: int | None, path: Any) -> Any:
+        """A path that is relative to an open folder, made whole. None if the folder is real."""
+        if folder is None:
+            return path
+        if not self.holds(folder):
+            return None
+        return os.path.join(self._opened(folder).path, os.fsdecode(path))
 
     def leave(self) -> None:
         """The working directory is a real one again."""
@@ -54,8 +82,15 @@ class Disk:
     def _absolute(self, path: Any) -> str:
         return os.path.normpath(os.path.join(self._folder, os.fsdecode(path or ".")))
 
+    def _standard(self, path: Any) -> Descriptor | None:
+        """The redirected stream that a path such as `/dev/stdin` names."""
+        number = _STANDARD.get(self._absolute(path)) if self._redirected else None
+        return None if number is None else self._opened(number)
+
     def _place(self, path: Any) -> tuple[dict[str, Node], str]:
         """The folder that has the path, and its name there."""
+        if path in ("", b""):
+            raise failure(errno.ENOENT, path)
         node, (*folders, name) = self._top, self._absolute(path).split("/")[1:]
         for folder in folders:
             if folder not in node.children:
@@ -67,6 +102,9 @@ class Disk:
     def _find(self, subject: Any, folder: bool | None = None) -> Node:
         if isinstance(subject, int):
             return self._opened(subject).node
+        subject = "." if subject is None else subject
+        if standard := self._standard(subject):
+            return standard.node
         children, name = self._place(subject)
         if name not in children:
             raise failure(errno.ENOENT, os.fspath(subject))
@@ -97,6 +135,40 @@ class Disk:
         closefd: bool = True,
         opener: Any = None,
     ) -> Any:
+        if not buffering and "b" not in mode:
+            raise ValueError("can't have unbuffered text I/O")
+        opened: Any = self.open_raw(file, mode, closefd, opener)
+        if not buffering:
+            return opened
+        reads, writes = opened.readable(), opened.writable()
+        kind = (
+            io.BufferedWriter if not reads else io.BufferedRandom if writes else io.BufferedReader
+        )
+        binary = kind(opened, buffering if buffering > 1 else io.DEFAULT_BUFFER_SIZE)
+        made: Any = binary
+        if "b" not in mode:
+            made = io.TextIOWrapper(binary, encoding, errors, newline, buffering == 1)
+            vars(made)["mode"] = mode
+        if writes:
+            self.writers.add(made)
+        return made
+
+    def open(self, path: Any, flags: int, mode: int = 0o777, **_: Any) -> int:
+        if not (descriptor := self._standard(path)):
+            if flags & os.O_CREAT and (flags & os.O_EXCL or not self.access(path, os.F_OK)):
+                self._create(path, stat.S_IFREG | mode)
+            only_reads = flags & os.O_ACCMODE == os.O_RDONLY
+            node = self._find(
+                path, True if flags & os.O_DIRECTORY else None if only_reads else False
+            )
+            if flags & os.O_TRUNC:
+                node.resize(0)
+            descriptor = Descriptor(node, flags, self._absolute(path))
+        self._descriptors[number := next(self._numbers)] = descriptor
+        return number
+
+    def open_raw(self, file: Any, mode: str, closefd: bool, opener: Any) -> raw.File:
+        """What `io.FileIO` would make."""
         kind, name = mode.strip("bt+"), file if isinstance(file, int) else os.fspath(file)
         if kind not in _FLAGS:
             raise ValueError(f"invalid mode: {mode!r}")
@@ -104,24 +176,13 @@ class Disk:
         flags |= _FLAGS[kind]
         if not isinstance(file, int):
             file = opener(name, flags) if opener else self.open(name, flags, 0o666)
+        descriptor = self._opened(file)
+        if descriptor.node.is_folder:
+            raise failure(errno.EISDIR, name)
         if kind == "a":
-            self.lseek(file, 0, os.SEEK_END)
+            descriptor.seek(0, os.SEEK_END)
         close: Any = lambda: closefd and self._descriptors.pop(file, False)  # noqa: E731
-        binary: Any = File(self._opened(file), file, name, kind + "b" + "+" * ("+" in mode), close)
-        if "b" in mode:
-            return binary
-        text = io.TextIOWrapper(binary, encoding, errors, newline, line_buffering=buffering == 1)
-        vars(text)["mode"] = mode
-        return text
-
-    def open(self, path: Any, flags: int, mode: int = 0o777, **_: Any) -> int:
-        if flags & os.O_CREAT and (flags & os.O_EXCL or not self.access(path, os.F_OK)):
-            self._create(path, stat.S_IFREG | mode)
-        node = self._find(path, folder=bool(flags & os.O_DIRECTORY))
-        if flags & os.O_TRUNC:
-            node.resize(0)
-        self._descriptors[number := next(self._numbers)] = Descriptor(node, flags)
-        return number
+        return raw.File(descriptor, file, name, kind + "b" + "+" * ("+" in mode), close)
 
     def close(self, fd: int) -> None:
         self._opened(fd)
@@ -135,6 +196,24 @@ class Disk:
 
     def write(self, fd: int, data: Any) -> int:
         return self._opened(fd).write(data)
+
+    def pwrite(self, fd: int, data: Any, offset: int) -> int:
+        opened = self._opened(fd)
+        other = Descriptor(opened.node, opened.flags)
+        other.seek(offset, os.SEEK_SET)
+        return other.write(data)
+
+    def readinto(self, fd: int, buffer: Any) -> int:
+        return self._opened(fd).readinto(buffer)
+
+    def readv(self, fd: int, buffers: Any) -> int:
+        return sum(map(self._opened(fd).readinto, buffers))
+
+    def writev(self, fd: int, buffers: Any) -> int:
+        return sum(map(self._opened(fd).write, buffers))
+
+    def isatty(self, fd: int) -> bool:
+        return False
 
     def lseek(self, fd: int, offset: int, whence: int) -> int:
         return self._opened(fd).seek(offset, whence)
@@ -171,11 +250,14 @@ class Disk:
         return list(map(os.fsencode, names) if isinstance(path, bytes) else names)
 
     def scandir(self, path: Any = ".") -> _Entries:
-        return _Entries([_Entry(path, name) for name in self.listdir(path)])
+        shown = "" if isinstance(path, int) else "." if path is None else path
+        nodes = self._find(path, folder=True).children.values()
+        names = self.listdir(path)
+        return _Entries([_Entry(shown, *each) for each in zip(names, nodes, strict=True)])
 
     def chdir(self, path: Any) -> None:
         self._find(path, folder=True)
-        self._folder = self._absolute(path)
+        self._folder = self._opened(path).path if isinstance(path, int) else self._absolute(path)
 
     def getcwd(self) -> str:
         return self._folder
@@ -200,6 +282,12 @@ class Disk:
         new[new_name] = old.pop(old_name)
         self.utime(os.path.dirname(self._absolute(dst)))
 
+    def readlink(self, path: Any, **_: Any) -> NoReturn:
+        self._find(path)
+        raise failure(errno.EINVAL, os.fspath(path))
+
+    link = symlink = refusal("a link in /tmp", "keeps that folder in memory")
+
     fdatasync, ftruncate, fstat, lstat, remove, replace = (
         fsync,
         truncate,
@@ -213,9 +301,9 @@ class Disk:
 class _Entry:
     """Stands for an `os.DirEntry`, which Python code cannot make."""
 
-    def __init__(self, folder: Any, name: Any) -> None:
+    def __init__(self, folder: Any, name: Any, node: Node) -> None:
         self.name, self.path = name, os.path.join(folder, name)
-        self._status = os.stat(self.path)
+        self._status = node.status()
 
     def __fspath__(self) -> Any:
         return self.path
@@ -236,6 +324,9 @@ class _Entry:
         return False
 
     is_junction = is_symlink
+
+    def __repr__(self) -> str:
+        return f"<DirEntry {self.name!r}>"
 
 
 class _Entries(Iterator[_Entry]):

@@ -152,6 +152,18 @@ def finish(seconds: float) -> None:
     wait(have_ended, seconds, is_sleep=True)
 
 
+def join_all() -> None:
+    """Waits for every thread that is not a daemon, as CPython does at the end of a program."""
+    if _idle or _stuck:
+        wait(lambda: all(runner.daemon for runner in (*stack[1:], *_idle, *_stuck)), None)
+
+
+def abandon() -> None:
+    """No thread that waits now will run again, as at the end of a process."""
+    _idle.clear()
+    _stuck.clear()
+
+
 def _run_others(me: Runner) -> None:
     is_over, deadline, is_sleep = me.wait
     began, stuck_before, any_ran = monotonic(), list(_stuck), False
