@@ -46,13 +46,14 @@ from alongside._guest_api import Tensor, device, place
 
 if TYPE_CHECKING:
     from alongside import colocated_python as colocated_python
+    from alongside import grading as grading
     from alongside import gym as gym
     from alongside import ray as ray
 else:
 
     def __getattr__(name: str) -> object:
         # These need packages that are optional, and slow to import.
-        if name in ("colocated_python", "gym", "ray"):
+        if name in ("colocated_python", "grading", "gym", "ray"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

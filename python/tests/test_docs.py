@@ -31,8 +31,10 @@ def test_the_packages_own_example_runs():
     assert doctest.testmod(alongside) == (0, 2)
 
 
-@pytest.mark.parametrize("name", ["alongside", "alongside.gym", "alongside.ray"])
+@pytest.mark.parametrize(
+    "name", ["alongside", "alongside.grading", "alongside.gym", "alongside.ray"]
+)
 def test_a_module_shows_no_name_but_those_that_it_exports(name):
     module = importlib.import_module(name)
     shown = {it for it in dir(module) if not it.startswith("_")}
-    assert shown - {"colocated_python", "gym", "ray"} == set(module.__all__)
+    assert shown - {"colocated_python", "grading", "gym", "ray"} == set(module.__all__)
