@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import gc
+import linecache
 import marshal
+import sys
 
 from alongside._inside.grading import forms, watch
 from alongside._inside.grading.process import Process
@@ -35,5 +37,17 @@ def answer(request: bytes) -> tuple[bytes, bytes]:
     return reply.encode(), bytes(process.streams.output)
 
 
+def _rehearse() -> None:
+    """Python rewrites a function's instructions in its first runs. Each call would, too."""
+    code = "from typing import List\nimport math\ndef f(x: List[int]): return sorted(x)"
+    for _ in range(4):
+        answer(marshal.dumps(([], "function", code, "f", [[[1]]])))
+        answer(marshal.dumps(([], "check", code, "assert f([1]) == [1]")))
+    del sys.modules["solution"], sys.modules["__main__"]
+    linecache.clearcache()
+
+
 watch.install()
+_rehearse()
+gc.collect()
 gc.freeze()
