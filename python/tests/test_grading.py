@@ -476,6 +476,7 @@ UNSUPPORTED = {
     "import socket; socket.socket()": "has no network",
     "import ctypes; ctypes.CDLL('libc.so.6')": "cannot call C",
     "import venv": "no `venv`",
+    "import numba": "not given the package `numba`",
     "import jax": "not given the package `jax`",
     "open('/proc/cpuinfo')": "no files but its scratch folder",
     "import decimal; decimal.getcontext().prec = 10**10": "32 bits",

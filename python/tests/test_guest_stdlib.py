@@ -85,8 +85,8 @@ LIBRARY = {
         folder = os.open(top, os.O_RDONLY)
         os.mkdir("a", dir_fd=folder)
         number = os.open("a/b", os.O_RDWR | os.O_CREAT, dir_fd=folder)
-        os.writev(number, [b"one\\n", b"two"]); os.pwrite(number, b"O", 0); os.lseek(number, 0, 0)
-        result = [os.readv(number, [into := bytearray(2)]), into, os.isatty(number)]
+        os.write(number, b"one\\ntwo"); os.pwrite(number, b"O", 0); os.lseek(number, 0, 0)
+        result = [os.read(number, 2), os.isatty(number)]
         os.rename("a/b", "a/c", src_dir_fd=folder, dst_dir_fd=folder)
         result += [[entry.name for entry in os.scandir(folder)], os.listdir(top + "/a")]
         with io.FileIO(top + "/a/c") as raw, open(top + "/a/c", "a") as text:

@@ -11,6 +11,11 @@ from alongside.grading._replies import Note, Reply
 _OF_THE_SYSTEM = ("/dev/", "/proc/", "/sys/", "/usr/", "/var/tmp/")
 # The modules that lack functions in a sandbox.
 _PARTIAL = {"os", "posix", "signal", "select", "socket", "time", "threading", "resource", "mmap"}
+# Judges and data sets provide these, so a right solution may use one that is not installed here.
+_WELL_KNOWN = """
+    PIL atcoder bs4 cv2 matplotlib more_itertools mpmath networkx nltk numba pandas requests scipy
+    seaborn sklearn sortedcontainers sympy torch yaml
+"""
 
 
 def cause(replies: list[Reply]) -> str | None:
@@ -38,7 +43,7 @@ def _explain(note: Note) -> str | None:
             return "a sandbox cannot do this"
         case "file" if is_of_the_system(note.subject):
             return "a sandbox has no files but its scratch folder"
-        case "module" if _is_installed(note.subject):
+        case "module" if _is_real(note.subject):
             top = note.subject.partition(".")[0]
             if top in sys.stdlib_module_names:
                 return f"a sandbox's Python has no `{note.subject}`"
@@ -49,9 +54,9 @@ def _explain(note: Note) -> str | None:
     return None
 
 
-def _is_installed(module: str) -> bool:
-    """Whether this process could import it. Nothing is imported, as the name is the solution's."""
-    if module in sys.modules:
+def _is_real(module: str) -> bool:
+    """Whether the solution has not invented it. Nothing is imported, as the name is its own."""
+    if module in sys.modules or module in _WELL_KNOWN.split():
         return True
     return module.isidentifier() and importlib.util.find_spec(module) is not None
 

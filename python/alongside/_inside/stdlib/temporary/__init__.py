@@ -19,8 +19,8 @@ from alongside._inside.stdlib.replacing import builtins_of, replaces
 
 _FUNCTIONS = """
     access chdir chmod close fdatasync fstat fsync ftruncate getcwd isatty link listdir lseek lstat
-    mkdir open pread pwrite read readinto readlink readv remove rename replace rmdir scandir stat
-    symlink truncate unlink utime write writev
+    mkdir open pread pwrite read readinto readlink remove rename replace rmdir scandir stat symlink
+    truncate unlink utime write
 """
 _TWO_PATHS = ("link", "rename", "replace", "symlink")
 
@@ -30,7 +30,7 @@ _disk: Any = None
 def install() -> None:
     """Comes before the first file, because modules keep these functions as they are imported."""
     posix = sys.modules["posix"]
-    for name in filter(vars(posix).__contains__, _FUNCTIONS.split()):
+    for name in _FUNCTIONS.split():
         real = getattr(posix, name)
         builtins_of(posix, **{name: functools.partial(_call, name, real)})
         setattr(os, name, ours := getattr(posix, name))

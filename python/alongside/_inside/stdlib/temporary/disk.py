@@ -206,12 +206,6 @@ class Disk:
     def readinto(self, fd: int, buffer: Any) -> int:
         return self._opened(fd).readinto(buffer)
 
-    def readv(self, fd: int, buffers: Any) -> int:
-        return sum(map(self._opened(fd).readinto, buffers))
-
-    def writev(self, fd: int, buffers: Any) -> int:
-        return sum(map(self._opened(fd).write, buffers))
-
     def isatty(self, fd: int) -> bool:
         return False
 
