@@ -71,8 +71,8 @@ def test_a_package_gives_its_native_answer(run, code):
 
 
 def test_a_package_that_was_not_named_is_not_there_and_the_error_says_how_to_add_it(run):
-    with pytest.raises(ModuleNotFoundError, match=r'packages=\["pytest"\]'):
-        run("import pytest")
+    with pytest.raises(ModuleNotFoundError, match=r'packages=\["mypy"\]'):
+        run("import mypy")
 
 
 def test_the_users_own_package_comes_with_its_data_and_each_edit(cluster, tmp_path, monkeypatch):
