@@ -310,8 +310,8 @@ def test_a_program_prints_what_it_prints_natively(roomy, name, tmp_path):
 
 
 def test_a_solution_may_use_sympy_and_the_packages_that_are_named(two_devices):
-    # With the last of these comes all, and so the interpreter that other tests have built.
-    grader = Grader(two_devices, timeout=120, packages=PACKAGES)
+    # A solution that names the last package gets all, which is test_guest_packages' interpreter.
+    grader = Grader(two_devices, timeout=120, packages=["pytest", *PACKAGES])
     code = f"""
         import fractions, numpy as np, sympy, {PACKAGES[-1]}
         x = sympy.Symbol("x")
