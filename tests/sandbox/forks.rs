@@ -11,7 +11,7 @@ use crate::guests::{FIRST, FOREVER, act, machine, ping, probe, unruly};
 use crate::seeded::Seeded;
 
 fn step(machine: &Object, step: (u32, u32)) -> u64 {
-    machine.call("step", step).wait().unwrap()
+    machine.call("step", step).wait().expect("a step succeeds")
 }
 
 #[test]

@@ -20,22 +20,18 @@ const RIDE_ALONG_BYTES: usize = 32 << 10;
 
 impl PreparedCall {
     pub(super) async fn dispatch<T>(self) -> Result<(Pending<T>, Option<ReadyWork>)> {
-        let signature = self.signature.clone();
-        let blame = |error: crate::Error| error.calling(&signature);
-        self.object.cluster().hosts.check_open().map_err(blame)?;
-        let (object, size_bytes) = (&self.object, self.arguments.size_bytes());
-        let permits = [
-            object.limiter.acquire(size_bytes).await,
-            object.cluster().limiter.acquire(size_bytes).await,
-        ];
-        self.send(permits).map_err(blame)
+        self.object.cluster().hosts.check_open().map_err(|error| error.calling(&self.signature))?;
+        let permits = Permits::acquire(&self.object, self.arguments.size_bytes()).await;
+        self.send(permits)
     }
 
     fn send<T>(self, permits: Permits) -> Result<(Pending<T>, Option<ReadyWork>)> {
         let Self { object, signature, arguments, on, part, promised: specs, fork } = self;
         let cluster = object.cluster();
         let copying = fork.as_ref().map(|_| "fork").or(signature.saves().then_some("snapshot"));
-        let order = object.next_in_order(&on.devices, part.as_ref(), copying)?;
+        let order = object
+            .next_in_order(&on.devices, part.as_ref(), copying)
+            .map_err(|error| error.calling(&signature))?;
         if let Some(child) = &fork {
             cluster.registry.record_present(child.uid, part.as_ref().unwrap_or(&on.devices));
         }
@@ -76,8 +72,9 @@ impl PreparedCall {
         };
         let pending =
             Pending::new(sent.clone(), promised.as_ref().map(|promised| promised.arrays.clone()));
-        let (completing, alive) = (sent.clone(), object.clone());
+        let completing = sent.clone();
         let done = move |outcomes: Vec<Outcome>| {
+            let alive = &permits.object;
             for (device, outcome) in completing.here().iter().zip(&outcomes) {
                 let Err(fault) = outcome else { continue };
                 let registry = &alive.cluster().registry;
@@ -90,7 +87,7 @@ impl PreparedCall {
                 }
             }
             // Let go first, so that the caller's handle is the last one by the time that it wakes.
-            drop((alive, permits));
+            drop(permits);
             completing.complete(outcomes, promised);
         };
         let work = cluster.hosts.scatter(sent.here(), request, outcomes, done);

@@ -63,12 +63,12 @@ pub(crate) struct Counters {
 impl Counters {
     pub(crate) fn sent(&self, array_bytes: usize) {
         self.messages_sent.fetch_add(1, Relaxed);
-        self.array_bytes_sent.fetch_add(array_bytes as u64, Relaxed);
+        add(&self.array_bytes_sent, array_bytes);
     }
 
     pub(crate) fn received(&self, array_bytes: usize) {
         self.messages_received.fetch_add(1, Relaxed);
-        self.array_bytes_received.fetch_add(array_bytes as u64, Relaxed);
+        add(&self.array_bytes_received, array_bytes);
     }
 
     pub(crate) fn read(&self) -> Traffic {
@@ -78,5 +78,12 @@ impl Counters {
             array_bytes_sent: self.array_bytes_sent.load(Relaxed),
             array_bytes_received: self.array_bytes_received.load(Relaxed),
         }
+    }
+}
+
+/// Most messages have no array, and even adding nothing takes a lock of the processor's.
+fn add(counter: &AtomicU64, bytes: usize) {
+    if bytes > 0 {
+        counter.fetch_add(bytes as u64, Relaxed);
     }
 }

@@ -1,6 +1,6 @@
 //! A host in this process, which is handed each message as a value.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use alongside_host::Session;
 use alongside_protocol::sync::Mutex;
@@ -10,22 +10,21 @@ use super::{Link, ReadyWork};
 
 /// It lets go of the host once that is closed, so that handles which outlive their cluster keep
 /// neither its threads nor its pool of sandboxes.
-pub(crate) struct EmbeddedLink(Arc<Mutex<Option<Arc<Session>>>>);
+pub(crate) struct EmbeddedLink {
+    owner: Arc<Mutex<Option<Arc<Session>>>>,
+    session: Weak<Session>,
+}
 
 impl EmbeddedLink {
     pub(crate) fn new(session: Session) -> Self {
-        Self(Arc::new(Mutex::new(Some(Arc::new(session)))))
-    }
-
-    /// Not under the lock, since an answer may be given at once and lead to another request.
-    fn session(&self) -> Option<Arc<Session>> {
-        self.0.lock().clone()
+        let session = Arc::new(session);
+        Self { session: Arc::downgrade(&session), owner: Arc::new(Mutex::new(Some(session))) }
     }
 }
 
 impl Link for EmbeddedLink {
     fn request(&self, request: Request, mut reply: Reply) -> Option<ReadyWork> {
-        let Some(session) = self.session() else {
+        let Some(session) = self.session.upgrade() else {
             match request {
                 // Closing has removed every object.
                 Request::Remove(_, devices) => reply.send(Response::Outcomes(
@@ -36,7 +35,7 @@ impl Link for EmbeddedLink {
             return None;
         };
         if matches!(request, Request::Close) {
-            let slot = self.0.clone();
+            let slot = self.owner.clone();
             reply = Reply::new(move |response| {
                 let closed = slot.lock().take();
                 drop(closed);
@@ -47,7 +46,7 @@ impl Link for EmbeddedLink {
     }
 
     fn notify(&self, notice: Notice) {
-        if let Some(session) = self.session() {
+        if let Some(session) = self.session.upgrade() {
             session.notify(notice);
         }
     }

@@ -31,7 +31,7 @@ pub use self::component::{compile_for_parent, compile_in_children};
 use self::engine::Engines;
 pub(crate) use self::engine::Ticker;
 pub use self::engine::behind_trap_handler;
-pub(crate) use self::sandbox::{CallOutput, Invocation, Sandbox, Settings, Spares};
+pub(crate) use self::sandbox::{CallOutput, Family, Invocation, Sandbox, Settings, Spares};
 use crate::limits::{Budget, Charge, Scope};
 
 /// What all of one host's sandboxes share.
@@ -39,7 +39,7 @@ pub(crate) struct Runtime {
     pub(crate) limits: Limits,
     ticker: &'static Ticker,
     compiler: Compiler,
-    pub(crate) spares: Spares,
+    pub(crate) spares: Arc<Spares>,
     directories: Directories,
     instances: Arc<Budget>,
     guest_memory: Arc<Budget>,

@@ -1,7 +1,7 @@
 //! The life of an object on one device: unconstructed, live, poisoned, removed.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use alongside_protocol::sync::Mutex;
 use alongside_protocol::{
@@ -13,7 +13,7 @@ use super::inputs::Inputs;
 use super::job::{CallJob, PendingCall};
 use crate::limits::Budget;
 use crate::runtime::{
-    CallOutput, CancelToken, Compiled, Export, Invocation, Runtime, Sandbox, Settings,
+    CallOutput, CancelToken, Compiled, Export, Family, Invocation, Runtime, Sandbox, Settings,
 };
 
 /// What stays the same through an instance's life, restarts included.
@@ -27,6 +27,7 @@ pub(super) struct InstanceSpec {
     /// A restored object's saved states, in place of the blueprint's arguments. They may be large,
     /// so they are let go once no instance can need them.
     saved: Mutex<Option<Arc<Arguments>>>,
+    family: OnceLock<Arc<Family>>,
 }
 
 impl InstanceSpec {
@@ -50,14 +51,21 @@ impl InstanceSpec {
             }
         }
         let memory = runtime.memory_budget(blueprint.options.memory_limit_bytes);
-        Ok(Self { uid, blueprint, component, rank, memory, saved: saved.into() })
+        let family = blueprint.options.fresh.then(|| runtime.spares.family().into());
+        let (saved, family) = (saved.into(), family.unwrap_or_default());
+        Ok(Self { uid, blueprint, component, rank, memory, saved, family })
     }
 
     /// That of a fork. A restored object's saved states are not needed again, as it cannot restart.
     pub(super) fn for_fork(&self, runtime: &Runtime, uid: Uid) -> Self {
         let Self { blueprint, component, rank, .. } = self;
+        let family = match blueprint.options.fresh {
+            true => runtime.spares.family(),
+            false => self.family.get_or_init(|| runtime.spares.family()).clone(),
+        };
         Self {
             uid,
+            family: family.into(),
             blueprint: blueprint.clone(),
             component: component.clone(),
             rank: *rank,
@@ -86,6 +94,7 @@ impl InstanceSpec {
             output: &device.output,
             memory: &self.memory,
             removals: &device.removals,
+            family: self.family.get().map(Arc::as_ref),
         }
     }
 
@@ -187,11 +196,7 @@ impl Instance {
 
     /// Runs the destructor, if there is a sound instance to run it on.
     pub(super) async fn remove(&mut self, device: &DeviceState, spec: &InstanceSpec) -> Outcome {
-        let destroyed = self.destroy(device, spec, Self::Removed).await;
-        if spec.blueprint.options.fresh {
-            device.host.runtime.spares.forget(&spec.memory);
-        }
-        destroyed.map(|()| Returned::NOTHING)
+        self.destroy(device, spec, Self::Removed).await.map(|()| Returned::NOTHING)
     }
 
     /// Poisons an instance whose call the host's own code broke off, and gives that call's failure.
@@ -246,7 +251,8 @@ impl Instance {
     ) {
         let next =
             if spec.is_replaceable() { Self::Unconstructed } else { poisoned(by, called, fault) };
-        if let Self::Live(sandbox) = mem::replace(self, next) {
+        if let Self::Live(mut sandbox) = mem::replace(self, next) {
+            sandbox.is_reusable = false;
             sandbox.retire(&device.host.runtime, &spec.settings_on(device)).await;
         }
     }

@@ -25,7 +25,6 @@ def fork(obj: _T, /) -> _T:
     raise InvalidArgumentError(f"only an object of a loaded class can be forked, not {given}")
 
 
-@fork.register
 def _fork_object(obj: Object, /) -> Object:
     twin = object.__new__(type(obj))
     try:
@@ -33,3 +32,6 @@ def _fork_object(obj: Object, /) -> Object:
     finally:
         obj._context.log_output()
     return twin
+
+
+fork.register(Object, _fork_object)

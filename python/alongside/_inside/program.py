@@ -66,9 +66,9 @@ def save(instance: Any) -> bytes:
 def unload() -> None:
     """Frees the user's globals, latest first. Code and constants stay, as finalizers use them."""
     own = (MODULE, *_own_modules)
-    for name, module in list(sys.modules.items()):
+    for name in list(sys.modules) if _own_modules else own:
         if name.partition(".")[0] in own:
-            namespace = getattr(module, "__dict__", {})
+            namespace = getattr(sys.modules.get(name), "__dict__", {})
             for key in reversed(list(namespace)):
                 if not key.startswith("__") and not isinstance(namespace.get(key), _LASTING):
                     namespace[key] = None
@@ -93,7 +93,7 @@ def follow(
                     sys.modules.pop(name, None)
             case "script", name:
                 sys.argv[:] = [name]
-            case "log level", level:
+            case "log level", level if level != logging.root.level:
                 logging.root.setLevel(level)
             case "import", name:
                 # It may name a module's member. Any other failure shows where the guest imports it.

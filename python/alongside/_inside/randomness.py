@@ -81,7 +81,7 @@ def renew() -> bool:
 
 
 def _states() -> list[Any]:
-    states: list[Any] = [generator.getstate() for generator in (random, *_python.values())]
+    states: list[Any] = [random.getstate(), *(each.getstate() for each in _python.values())]
     if numpy := sys.modules.get("numpy.random"):
         states.append(pickle.dumps([numpy.get_state(False), *(bits.state for bits in _numpy)]))
     return states

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import _io
 import atexit
 import contextlib
 import functools
@@ -50,6 +51,9 @@ from alongside._inside.interface import (
 from alongside._inside.tracebacks import report
 
 _BYTES = Type("bytes")
+
+# Asking `io`'s abstract classes about each object would take most of the time of closing.
+_BUFFERED = (_io._BufferedIOBase, _io._TextIOBase)
 
 Target = Callable[[Any, list[Any], list[Any]], Any]
 """Takes the object, if there is one, the encoded arguments, and the tensors beside them."""
@@ -111,7 +115,7 @@ def close() -> None:
     program.unload()
     gc.collect()
     for found in gc.get_objects():
-        if issubclass(type(found), io.BufferedIOBase | io.TextIOBase):
+        if issubclass(type(found), _BUFFERED):
             with contextlib.suppress(Exception):  # It may be closed, or only for reading.
                 found.flush()
     flush()
@@ -137,6 +141,7 @@ def reseed(_: None, given: list[int], __: list[Any]) -> bool:
     """
     (free_bytes,) = given
     if free_bytes:
+        gc.collect()  # Or each call would collect the same garbage.
         with contextlib.suppress(MemoryError):
             io.BufferedReader(io.BytesIO(), free_bytes)  # Allocates, and writes nothing.
     wake()
@@ -156,6 +161,12 @@ def run(tree: files.Tree) -> list[Export]:
         if export.is_class:
             _add_snapshots(export.wit_name, export.definition)
     return exports
+
+
+def forget(kept: dict[str, tuple[Target, Type | None]]) -> None:
+    """Drops the object, and all targets but these."""
+    global _object, targets
+    _object, targets = None, kept
 
 
 def invoke(target: Target, receiver: Any, given: list[Any], tensors: list[Any]) -> Any:

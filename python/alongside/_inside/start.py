@@ -9,13 +9,21 @@ import logging
 import marshal
 import os
 import sys
-import traceback
 import types
 from collections.abc import Iterator
 from typing import Any
 
 import alongside
-from alongside._inside import archive, files, filesystem, importer, randomness, server, stdlib
+from alongside._inside import (
+    archive,
+    files,
+    filesystem,
+    importer,
+    randomness,
+    rehearsal,
+    server,
+    stdlib,
+)
 from alongside._inside.bindings import runtime
 from alongside._inside.tracebacks import report
 
@@ -65,7 +73,7 @@ def start(app: dict[str, Any]) -> None:
             exports = server.run(files.Tree(archive.members(read, plan["program"]), read))
             app.update(typed.serve(exports))
         else:
-            _rehearse()
+            rehearsal.run()
     for tree in files.trees:
         tree.read = runtime.read_archive
     with open(f"{folder}/report.json", "w") as file:
@@ -105,18 +113,6 @@ def _import(name: str) -> str | None:
     except Exception as error:
         return report(error)
     return None
-
-
-def _rehearse() -> None:
-    """Runs what every instance will, so that Python's caches are filled in the shared memory."""
-    traceback.format_exception(ValueError())
-    compile("class A:\n def f(self, x): return [x + 1.0, 'y']", "<rehearsal>", "exec")
-    # Python also rewrites a function's instructions in its first few runs.
-    for _ in range(4):
-        logging.root.setLevel(logging.root.level)
-        server.flush()
-        stdlib.begin_call()
-        stdlib.end_call()
 
 
 def _freeze() -> None:

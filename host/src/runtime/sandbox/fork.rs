@@ -2,6 +2,7 @@
 
 use alongside_protocol::{Fault, Progress};
 
+use super::spares::Idle;
 use super::state::refusal;
 use super::{Sandbox, Settings};
 use crate::runtime::capability::files;
@@ -21,7 +22,12 @@ impl Sandbox {
         let read = async |this: &mut Self| this.state(component).await;
         let state = self.enter(runtime, rank, None, &uninterrupted, read).await?;
 
-        let mut child = cancel.guard(Self::allocate(runtime, settings)).await??;
+        // Neither a memory nor a charge can shrink.
+        let fits = |idle: &Idle| {
+            idle.memory_bytes <= state.memory_bytes && idle.charged_bytes <= self.charged_bytes()
+        };
+        let idle = settings.family.and_then(|family| family.take()?.sandbox).filter(fits);
+        let mut child = Self::resume_or_allocate(idle, runtime, settings, cancel).await?;
         let copy = async |child: &mut Self| {
             child.copy(component, self, &state).await?;
             let [from, to] = [self, child].map(|it| it.store.data().capabilities.files.scratch());
@@ -30,7 +36,9 @@ impl Sandbox {
         };
         let instantiate = async |child: &mut Self| child.instantiate(settings).await;
         let made = async {
-            child.enter(runtime, rank, settings.options.timeout, cancel, instantiate).await?;
+            if child.instance.is_none() {
+                child.enter(runtime, rank, settings.options.timeout, cancel, instantiate).await?;
+            }
             child.enter(runtime, rank, None, &uninterrupted, copy).await
         };
         match made.await {

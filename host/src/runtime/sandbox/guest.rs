@@ -72,7 +72,7 @@ impl Guest {
         runtime: &Runtime,
         settings: &Settings<'_>,
     ) -> Result<(), Fault> {
-        self.limiter.resume(settings.removals)?;
+        self.limiter.resume(settings.memory, settings.removals)?;
         self.capabilities = Capabilities::grant(runtime, settings)?;
         Ok(())
     }

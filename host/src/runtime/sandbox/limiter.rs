@@ -70,9 +70,14 @@ impl Limiter {
         self.suspended_bytes = mem::replace(&mut self.charge, Charge::empty(&self.budget)).amount();
     }
 
-    pub(super) fn resume(&mut self, removals: &Arc<PendingRemovals>) -> Result<(), Fault> {
-        self.removals = Some(removals.clone());
-        self.charge.grow(mem::take(&mut self.suspended_bytes))
+    pub(super) fn resume(
+        &mut self,
+        budget: &Arc<Budget>,
+        removals: &Arc<PendingRemovals>,
+    ) -> Result<(), Fault> {
+        (self.budget, self.removals) = (budget.clone(), Some(removals.clone()));
+        self.charge = budget.charge(mem::take(&mut self.suspended_bytes))?;
+        Ok(())
     }
 
     /// Nothing is ever refunded, as Wasmtime also reports failures of growths that it never asked

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use alongside_arrays::Device;
 use alongside_protocol::{Gpu, Options, OutputSink, Rank, Uid};
 
+use super::Family;
 use crate::limits::{Budget, PendingRemovals};
 use crate::runtime::Compiled;
 
@@ -25,4 +26,6 @@ pub(crate) struct Settings<'a> {
     pub(crate) memory: &'a Arc<Budget>,
     /// What it may wait for, if the host has no room for it.
     pub(crate) removals: &'a Arc<PendingRemovals>,
+    /// Those that it shares spare sandboxes with, if its object is `fresh`, or is or has a fork.
+    pub(crate) family: Option<&'a Family>,
 }

@@ -6,7 +6,7 @@ use alongside_protocol::{Fault, Limits, Progress};
 
 use super::failure::Failure;
 use super::python::Python;
-use super::spares::Spare;
+use super::spares::{Family, Idle, Spare};
 use super::state::Baseline;
 use super::{Answer, Guest, Invocation, Sandbox, Settings};
 use crate::runtime::{CancelToken, Runtime};
@@ -31,12 +31,9 @@ impl Sandbox {
         constructor: Option<Invocation<'_>>,
         cancel: &CancelToken,
     ) -> Result<Self, Fault> {
-        let spare = settings.options.fresh.then(|| runtime.spares.take(settings.memory)).flatten();
-        let (kept, baseline) = spare.map(|spare| (spare.sandbox, spare.baseline)).unzip();
-        let mut sandbox = match kept.flatten().and_then(|kept| kept.resume(runtime, settings)) {
-            Some(sandbox) => sandbox,
-            None => cancel.guard(Self::allocate(runtime, settings)).await??,
-        };
+        let spare = settings.family.filter(|_| settings.options.fresh).and_then(Family::take);
+        let (idle, baseline) = spare.map(|it| (it.sandbox, it.baseline)).unwrap_or_default();
+        let mut sandbox = Self::resume_or_allocate(idle, runtime, settings, cancel).await?;
         match sandbox.begin(runtime, settings, baseline, constructor, cancel).await {
             Ok(()) => Ok(sandbox),
             Err(fault) => {
@@ -52,24 +49,37 @@ impl Sandbox {
         }
     }
 
-    /// Ends the instance without running any more of its code. What can serve the next call of a
-    /// `fresh` object is kept.
+    /// Ends the instance without running any more of its code. What its family can use is kept.
     pub(crate) async fn retire(mut self, runtime: &Runtime, settings: &Settings<'_>) {
-        let Some(baseline) = self.baseline.take() else { return self.discard().await };
-        let has_grown = self.store.data().limiter.kept_bytes() != baseline.charged_bytes;
-        let clear = async |this: &mut Self| this.clear(settings.component).await;
-        let (rank, cancel) = (settings.rank, CancelToken::default());
-        let is_kept = self.is_reusable
-            && !has_grown
-            && self.enter(runtime, rank, None, &cancel, clear).await.is_ok();
-        let sandbox = if is_kept {
+        let Some(family) = settings.family else { return self.discard().await };
+        let (baseline, charged_bytes) = (self.baseline.take(), self.charged_bytes());
+        let is_wanted = match &baseline {
+            Some(baseline) => baseline.charged_bytes == charged_bytes,
+            None => !settings.options.fresh && family.has_room(),
+        };
+        let mut memory_bytes = None;
+        if is_wanted && self.is_reusable {
+            let clear = async |this: &mut Self| this.clear(settings.component).await;
+            let uninterrupted = CancelToken::default();
+            memory_bytes =
+                Box::pin(self.enter(runtime, settings.rank, None, &uninterrupted, clear))
+                    .await
+                    .ok();
+        }
+        let sandbox = if let Some(memory_bytes) = memory_bytes {
             self.store.data_mut().suspend().await;
-            Some(Box::new(self))
+            Some(Idle { sandbox: Box::new(self), memory_bytes, charged_bytes })
         } else {
             self.discard().await;
             None
         };
-        runtime.spares.put(Spare { owner: settings.memory.clone(), baseline, sandbox });
+        if baseline.is_some() || sandbox.is_some() {
+            family.put(Spare { baseline, sandbox });
+        }
+    }
+
+    pub(super) fn charged_bytes(&self) -> usize {
+        self.store.data().limiter.kept_bytes()
     }
 
     pub(super) async fn discard(mut self) {
@@ -80,11 +90,23 @@ impl Sandbox {
         }
     }
 
-    /// Takes what a sandbox needs of its host, and runs no guest code yet.
-    pub(super) async fn allocate(
+    /// If the host has no room for the idle one, making a new one waits for that, or says why.
+    pub(super) async fn resume_or_allocate(
+        idle: Option<Idle>,
         runtime: &Runtime,
         settings: &Settings<'_>,
+        cancel: &CancelToken,
     ) -> Result<Self, Fault> {
+        if let Some(Idle { mut sandbox, .. }) = idle
+            && sandbox.store.data_mut().resume(runtime, settings).is_ok()
+        {
+            return Ok(Self { printer: None, ..*sandbox });
+        }
+        cancel.guard(Self::allocate(runtime, settings)).await?
+    }
+
+    /// Takes what a sandbox needs of its host, and runs no guest code yet.
+    async fn allocate(runtime: &Runtime, settings: &Settings<'_>) -> Result<Self, Fault> {
         let Settings { component, options, removals, .. } = settings;
         let attempt = || {
             let (_instance_count, _mappings) = loop {
@@ -99,6 +121,7 @@ impl Sandbox {
                 instance: None,
                 receiver: None,
                 python: None,
+                printer: None,
                 baseline: None,
                 is_reusable: true,
                 spent: false,
@@ -118,11 +141,6 @@ impl Sandbox {
             self.python = Some(Python::new(&mut self.store, instance, interpreter)?.into());
         }
         Ok(())
-    }
-
-    /// Takes a spare back into use. If the host has no room, making a new one will say why.
-    fn resume(mut self: Box<Self>, runtime: &Runtime, settings: &Settings<'_>) -> Option<Self> {
-        self.store.data_mut().resume(runtime, settings).ok().map(|()| *self)
     }
 
     /// Imports are to Python what compiling is to other guests, so they have a timeout of their

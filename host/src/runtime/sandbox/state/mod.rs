@@ -26,7 +26,7 @@ use crate::runtime::Compiled;
 
 /// All of an instance's state but the contents of its memory.
 pub(super) struct State {
-    memory_bytes: usize,
+    pub(super) memory_bytes: usize,
     globals: Vec<u64>,
     handles: SavedHandles,
     clock_nanos: u64,
@@ -88,17 +88,18 @@ impl Sandbox {
             Err(Failure::Known(_)) => return Ok(None),
             state => state?,
         };
-        let charged_bytes = self.store.data().limiter.kept_bytes();
+        let charged_bytes = self.charged_bytes();
         let mut access = self.access(component)?;
         let memory = SavedMemory::of(component.engine.layout, access.memory().await?);
         Ok(memory.map(|memory| Baseline { state, memory, charged_bytes }))
     }
 
-    /// Takes all handles from the guest, and frees what they point to.
-    pub(super) async fn clear(&mut self, component: &Compiled) -> Result<(), Failure> {
-        self.access(component)?.take_handles().await?;
-        self.store.data_mut().drop_handles();
-        Ok(())
+    /// Takes all handles from the guest, and frees what they point to. It gives the memory's size.
+    pub(super) async fn clear(&mut self, component: &Compiled) -> Result<usize, Failure> {
+        let mut access = self.access(component)?;
+        access.take_handles().await?;
+        access.store.data_mut().drop_handles();
+        Ok(access.memory().await?.len())
     }
 
     /// Puts an instance that has been [cleared](Self::clear) back to a baseline.
