@@ -63,15 +63,19 @@ def save(instance: Any) -> bytes:
     return pickle.dumps(Deferred(restore, additions, state), protocol=5) if additions else state
 
 
-def unload() -> None:
-    """Frees the user's globals, latest first. Code and constants stay, as finalizers use them."""
-    own = (MODULE, *_own_modules)
+def unload() -> bool:
+    """Frees the user's globals, latest first, and says whether there were any.
+
+    Code and constants stay, as finalizers use them.
+    """
+    own, found = (MODULE, *_own_modules), False
     for name in list(sys.modules) if _own_modules else own:
         if name.partition(".")[0] in own:
             namespace = getattr(sys.modules.get(name), "__dict__", {})
             for key in reversed(list(namespace)):
                 if not key.startswith("__") and not isinstance(namespace.get(key), _LASTING):
-                    namespace[key] = None
+                    namespace[key], found = None, True
+    return found
 
 
 def follow(

@@ -11,6 +11,7 @@ import contextlib
 import functools
 import gc
 import io
+import itertools
 import logging
 import marshal
 import os
@@ -52,8 +53,7 @@ from alongside._inside.tracebacks import report
 
 _BYTES = Type("bytes")
 
-# Asking `io`'s abstract classes about each object would take most of the time of closing.
-_BUFFERED = (_io._BufferedIOBase, _io._TextIOBase)
+_is_file_type = _io._IOBase.__subclasscheck__
 
 Target = Callable[[Any, list[Any], list[Any]], Any]
 """Takes the object, if there is one, the encoded arguments, and the tensors beside them."""
@@ -111,13 +111,15 @@ def close() -> None:
     untyped.close_all()
     _object = None
     gc.collect()
-    atexit._run_exitfuncs()
-    program.unload()
-    gc.collect()
-    for found in gc.get_objects():
-        if issubclass(type(found), _BUFFERED):
-            with contextlib.suppress(Exception):  # It may be closed, or only for reading.
-                found.flush()
+    if has_callbacks := atexit._ncallbacks() > 0:
+        atexit._run_exitfuncs()
+    if program.unload() or has_callbacks:
+        gc.collect()
+    # Each call of a `fresh` object comes here, so the search runs no Python.
+    everything = gc.get_objects()
+    for file in itertools.compress(everything, map(_is_file_type, map(type, everything))):
+        with contextlib.suppress(Exception):  # It may be closed, or only for reading.
+            file.flush()
     flush()
 
 

@@ -149,7 +149,8 @@ def finish(seconds: float) -> None:
         return all(runner.daemon or runner.wait.due() > limit for runner in _idle)
 
     limit = monotonic() + seconds
-    wait(have_ended, seconds, is_sleep=True)
+    if _idle or _stuck:
+        wait(have_ended, seconds, is_sleep=True)
 
 
 def join_all() -> None:
