@@ -10,10 +10,12 @@ pub use crate::snapshot::{reshard, restore, save};
 pub use crate::streams::Streams;
 use crate::{Mesh, Sharding, Tensor};
 
-/// What [`export_environment!`](crate::export_environment) calls.
+/// What [`export_environment!`](crate::export_environment) and
+/// [`named_fields!`](crate::named_fields) call.
 #[cfg(feature = "serde")]
 pub mod environment {
     pub use crate::environment::export::{DOCS, Exported, bindings};
+    pub use crate::environment::named::{NamedSpace, Plain};
 }
 
 /// A type that wraps a resource of the host.

@@ -1,9 +1,10 @@
 //! From a step's bytes to actions that are known to be sound.
 
 use super::Space;
-use crate::Element;
+use super::space::Field;
+use crate::{DType, Element};
 
-/// An element of an action: `i32` or `f32`.
+/// An element of an action: `i32`, `f32`, or a byte of named fields of those.
 pub trait Control: Element {
     /// Checks that `bytes` are `count` actions of `space`, and puts their elements in `elements`.
     fn read(
@@ -51,6 +52,37 @@ impl Control for f32 {
             }
             None => Ok(()),
         }
+    }
+}
+
+impl Control for u8 {
+    fn read(
+        bytes: &[u8],
+        count: usize,
+        space: &Space,
+        elements: &mut Vec<Self>,
+    ) -> Result<(), String> {
+        if bytes.len() as u64 != size_of_all(count, space, 1) {
+            return Err(misfit(bytes, count, space, "uint8"));
+        }
+        let mut start = 0;
+        for Field { path, dtype, space: own } in &space.fields {
+            let range = start..start + 4 * own.size();
+            start = range.end;
+            elements.clear();
+            for action in bytes.chunks_exact(space.size()) {
+                elements.extend_from_slice(&action[range.clone()]);
+            }
+            let checked = if *dtype == DType::Int32 {
+                i32::read(elements, count, own, &mut Vec::new())
+            } else {
+                f32::read(elements, count, own, &mut Vec::new())
+            };
+            checked.map_err(|error| format!("in `{}`, {error}", path.join(".")))?;
+        }
+        elements.clear();
+        elements.extend_from_slice(bytes);
+        Ok(())
     }
 }
 

@@ -1,10 +1,11 @@
-//! A [`Batch`] as the resource in `wit/environments.wit`.
+//! A [`Batch`] as the resource in `wit/1.1.0/environments.wit`.
 
 use std::cell::RefCell;
 
 use self::bindings::exports::alongside::guest::environments as wit;
+use super::space::Field;
 use super::{Autoreset, Batch, Environment, Settings, Space, Value};
-use crate::{Element, snapshot};
+use crate::{DType, Element, snapshot};
 
 /// Makes the crate a component with a batch of this [`Environment`](crate::environment::Environment).
 /// Natively it only checks the type.
@@ -36,7 +37,7 @@ pub const DOCS: &[u8] = br#"{"item": "", "docs": "Environments for `alongside.gy
 #[allow(missing_debug_implementations, missing_docs, unreachable_pub)]
 #[allow(clippy::all, clippy::pedantic, clippy::undocumented_unsafe_blocks)]
 pub mod bindings {
-    wit_bindgen::generate!({ path: "wit", world: "environment", pub_export_macro: true });
+    wit_bindgen::generate!({ path: "wit/1.1.0", world: "environment", pub_export_macro: true });
 }
 
 /// wit-bindgen's methods all take `&self`. A component is never re-entered, so the cell is free.
@@ -83,6 +84,24 @@ impl<E: Environment> wit::GuestBatch for Exported<E> {
         self.0.borrow().observe()
     }
 
+    fn fields(&self) -> wit::Layout {
+        let batch = self.0.borrow();
+        let lower_all = |fields: Vec<Field>| fields.into_iter().map(lower_field).collect();
+        wit::Layout {
+            action: lower_all(batch.plan.prototype.action_space().fields),
+            observation: lower_all(batch.plan.prototype.observation_space().fields),
+            info: lower_all(batch.model_info().fields()),
+        }
+    }
+
+    fn configure(&self, name: String, values: Vec<String>) -> Result<(), String> {
+        self.0.borrow_mut().configure(&name, values)
+    }
+
+    fn attributes(&self) -> Result<Vec<u8>, String> {
+        self.0.borrow().attributes()
+    }
+
     fn alongside_save(&self) -> Result<Vec<u8>, String> {
         snapshot::save(&*self.0.borrow())
     }
@@ -102,9 +121,20 @@ impl<E: Environment> Exported<E> {
     }
 }
 
+fn lower_field(Field { path, dtype, space }: Field) -> wit::Field {
+    wit::Field {
+        path: path.into_iter().map(String::from).collect(),
+        space: lower_space(space, dtype),
+    }
+}
+
 fn lower<V: Value>(space: Space) -> wit::Space {
+    lower_space(space, V::Element::DTYPE)
+}
+
+fn lower_space(space: Space, dtype: DType) -> wit::Space {
     let narrow = |length| u32::try_from(length).expect("a guest's `usize` has 32 bits");
     let shape = space.shape.into_iter().map(narrow).collect();
     let (low, high) = space.bounds.into_iter().unzip();
-    wit::Space { dtype: V::Element::DTYPE.to_string(), shape, low, high }
+    wit::Space { dtype: dtype.to_string(), shape, low, high }
 }

@@ -1,4 +1,4 @@
-//! What a device's environments last reported, laid out as `wit/environments.wit` says.
+//! What a device's environments last reported, laid out as `wit/1.1.0/environments.wit` says.
 
 use std::array;
 use std::iter::zip;
@@ -34,6 +34,10 @@ impl Frame {
         &self.bytes
     }
 
+    pub(super) fn row_count(&self) -> usize {
+        self.rows
+    }
+
     /// Whether it has room for the same values as `other`.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         self.widths == other.widths
@@ -60,19 +64,26 @@ impl Frame {
 
     /// Does for the first `rows` all of a step that needs no environment: counts it, applies the
     /// time limit, and marks those that sit it out. It has no branch, so it vectorizes.
-    pub(super) fn begin_step(&mut self, rows: usize, autoreset: Autoreset, limit: u32) {
+    pub(super) fn begin_step(
+        &mut self,
+        rows: usize,
+        autoreset: Autoreset,
+        limit_of: impl Fn(usize) -> u32,
+    ) {
         let stands_still = u8::from(autoreset == Autoreset::Disabled);
         let goes_on = u8::from(autoreset == Autoreset::SameStep);
         let [_, steps, _, _, terminated, truncated] = self.split();
         let steps = &mut steps.as_chunks_mut().0[..rows];
-        for (steps, (terminated, truncated)) in zip(steps, zip(terminated, truncated)) {
+        for (row, (steps, (terminated, truncated))) in
+            zip(steps, zip(terminated, truncated)).enumerate()
+        {
             let has_ended = *terminated | *truncated;
             let (is_new, sits_out) = (has_ended & !stands_still, has_ended & !goes_on);
             let before = if is_new == 0 { u32::from_le_bytes(*steps) } else { 0 };
             let after = before + u32::from(sits_out ^ 1);
             *steps = after.to_le_bytes();
             *terminated = (*terminated & stands_still) | (sits_out * SITS_OUT);
-            *truncated = (*truncated & stands_still) | u8::from(after >= limit);
+            *truncated = (*truncated & stands_still) | u8::from(after >= limit_of(row));
         }
     }
 

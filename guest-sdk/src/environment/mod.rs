@@ -34,6 +34,9 @@ mod actions;
 mod batch;
 pub(crate) mod export;
 mod frame;
+mod info;
+pub(crate) mod named;
+mod plan;
 mod rng;
 mod settings;
 mod space;
@@ -45,6 +48,7 @@ use serde::de::DeserializeOwned;
 use self::actions::Control;
 #[doc(hidden)]
 pub use self::batch::{Autoreset, Batch};
+pub use self::info::Info;
 pub use self::rng::Rng;
 pub use self::settings::Settings;
 pub use self::space::Space;
@@ -53,10 +57,10 @@ pub use self::value::{Discrete, Value};
 /// One environment. It starts as a clone of a default one that has been configured, and does so
 /// again at each reset that has a seed.
 pub trait Environment: Clone + Default + Serialize + DeserializeOwned + 'static {
-    /// A [`Discrete`], or an array or `Vec` of `i32` or `f32`.
+    /// A [`Discrete`], an array or `Vec` of `i32` or `f32`, or [named fields](crate::named_fields).
     type Action: Value<Element: Control>;
 
-    /// A [`Discrete`], or an array or `Vec` of numbers.
+    /// A [`Discrete`], an array or `Vec` of numbers, or [named fields](crate::named_fields).
     type Observation: Value;
 
     /// After how many steps an episode is truncated, unless the parameter `max_episode_steps` says.
@@ -70,6 +74,8 @@ pub trait Environment: Clone + Default + Serialize + DeserializeOwned + 'static 
     fn step(&mut self, action: Self::Action, rng: &mut Rng) -> Step<Self::Observation>;
 
     /// Reads the parameters that `VectorEnv` was given. Any that it does not ask for is an error.
+    ///
+    /// `set_attr` calls it again, on a running environment, with all of the parameters.
     ///
     /// # Errors
     ///
@@ -91,6 +97,10 @@ pub trait Environment: Clone + Default + Serialize + DeserializeOwned + 'static 
     ) -> Result<Self::Observation, String> {
         Ok(self.reset(rng))
     }
+
+    /// Reports numbers about the state after a step or a reset, for Gymnasium's `info`. It must
+    /// always add the same names, types and lengths, in the same order.
+    fn info(&self, _info: &mut Info) {}
 
     /// The actions' shape and bounds. By default, all that their type can hold.
     fn action_space(&self) -> Space {

@@ -9,6 +9,8 @@ use std::str::FromStr;
 pub struct Settings {
     given: Vec<(String, String)>,
     asked: BTreeSet<&'static str>,
+    /// The latest name that was read as one value, and has a list of such values.
+    listed: Option<&'static str>,
 }
 
 impl Settings {
@@ -37,7 +39,12 @@ impl Settings {
         &mut self,
         name: &'static str,
     ) -> Result<Option<T>, String> {
-        self.text(name).map(|text| parse(name, text)).transpose()
+        let value = self.text(name).map(|text| parse(name, text)).transpose();
+        let is_list = |text: &str| text.split(',').all(|item| item.parse::<T>().is_ok());
+        if value.is_err() && self.text(name).is_some_and(is_list) {
+            self.listed = Some(name);
+        }
+        value
     }
 
     /// The list of this name, if there is one.
@@ -62,6 +69,14 @@ impl Settings {
         Err(format!("the environment has no {noun} `{name}`; it has {known}"))
     }
 
+    pub(super) fn listed(&self) -> Option<&str> {
+        self.listed
+    }
+
+    pub(super) fn into_pairs(self) -> impl Iterator<Item = (String, String)> {
+        self.given.into_iter()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.given.is_empty()
     }
@@ -76,7 +91,7 @@ impl Settings {
 impl<Name: Into<String>, Text: Into<String>> FromIterator<(Name, Text)> for Settings {
     fn from_iter<I: IntoIterator<Item = (Name, Text)>>(pairs: I) -> Self {
         let given = pairs.into_iter().map(|(name, text)| (name.into(), text.into())).collect();
-        Self { given, asked: BTreeSet::new() }
+        Self { given, ..Self::default() }
     }
 }
 

@@ -59,6 +59,11 @@ pub fn save<T: Serialize>(instance: &T) -> Result<Vec<u8>, String> {
         .map_err(|error| format!("the state cannot be serialized: {error}"))
 }
 
+/// A value as MessagePack alone.
+pub(crate) fn message_pack<T: Serialize>(value: &T) -> Result<Vec<u8>, String> {
+    encode::append(Vec::new(), value).map_err(|error| error.to_string())
+}
+
 /// The body of `alongside-restore`.
 pub fn restore<T: DeserializeOwned>(state: Vec<u8>) -> Result<T, String> {
     let [MESSAGE_PACK, encoded @ ..] = &state[..] else {
