@@ -19,10 +19,12 @@ from alongside._inside.program import EXPORTS
 class Guest:
     """All that is decided before anything is built. Making one finds the user's mistakes."""
 
-    def __init__(self, exports: list[Export], cache: Path | None) -> None:
+    def __init__(
+        self, exports: list[Export], cache: Path | None, captured: Capture | None = None
+    ) -> None:
         self._exports, self._cache = exports, Cache(cache)
         self._wit = world.wit(exports)
-        self.capture = capture(exports)
+        self.capture = captured or capture(exports)
         modules = self.capture.modules
         self._wanted = modules.third_party
         self.packages = selection.select(self._wanted, modules.locator, self._cache)

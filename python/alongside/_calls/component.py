@@ -65,6 +65,10 @@ class Component:
     def __dir__(self) -> list[str]:
         return sorted({*self._classes, *self._functions, *self._records})
 
+    def __deepcopy__(self, memo: object) -> Component:
+        """Gymnasium's registry copies its keywords, and a copy must lead to the same hosts."""
+        return self
+
     def __reduce__(self) -> Any:
         raise TypeError("a component cannot leave its process; load it there")
 

@@ -317,6 +317,10 @@ class Cluster:
     ) -> None:
         self.close()
 
+    def __deepcopy__(self, memo: object) -> Cluster:
+        """Gymnasium's registry copies its keywords, and a copy must lead to the same hosts."""
+        return self
+
     def __reduce__(self) -> Any:
         raise TypeError("a cluster cannot leave its process; make or connect one there")
 

@@ -28,6 +28,10 @@ class Device:
     def __hash__(self) -> int:
         return hash(self.id)
 
+    def __deepcopy__(self, memo: object) -> Device:
+        """Gymnasium's registry copies its keywords, and a copy must lead to the same hosts."""
+        return self
+
     def __reduce__(self) -> tuple[type[Device], tuple[int]]:
         return Device, (self.id,)
 

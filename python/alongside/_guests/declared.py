@@ -25,7 +25,7 @@ class Declared:
     """
 
     def __init__(self, function: Function, written: Any, owner: Any, code: Code) -> None:
-        self.function, self.code = function, code
+        self.function, self.owner, self.code = function, owner, code
         self.name = getattr(owner, "__name__", function.name)
         if inspect.isclass(owner):
             self.name += f".{function.name}"

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from alongside import _native
 from alongside._builder import exports, origins, signatures
+from alongside._builder.capture import Capture
 from alongside._builder.errors import BuildError
 from alongside._builder.guest import Guest
 from alongside._builder.modules import INSTEAD_OF_JAX
@@ -28,13 +30,21 @@ if TYPE_CHECKING:
     from alongside._cluster.cluster import HostSettings
 
 
-def load(definition: Any, settings: HostSettings, context: Context, for_jax: bool = False) -> Any:
-    """`for_jax` is for `alongside.colocated_python`, where nothing has a type in WIT."""
+def load(
+    definition: Any,
+    settings: HostSettings,
+    context: Context,
+    for_jax: bool = False,
+    capturing: Callable[[Export], Capture] | None = None,
+) -> Any:
+    """`for_jax` is for `alongside.colocated_python`, where nothing has a type in WIT. `capturing`
+    is for `alongside.gym`, whose program holds more than its class uses."""
     cache = settings.get("cache_directory", default_cache())
     definition = origins.original(definition)
     try:
         export = exports.export(definition, typed=not for_jax)
-        guest = Guest([export], None if cache is None else Path(cache))
+        captured = capturing(export) if capturing else None
+        guest = Guest([export], None if cache is None else Path(cache), captured)
         if for_jax and any(".addressable_shards" in text for text in guest.capture.texts):
             raise BuildError(f"`{definition.__name__}` uses `addressable_shards`", INSTEAD_OF_JAX)
         if not export.is_class:

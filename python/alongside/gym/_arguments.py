@@ -1,7 +1,9 @@
-"""Actions, seeds and settings, as a batch takes them. The guest checks the actions' values."""
+"""Actions, seeds and settings, as a component's batch takes them. It checks the actions' values."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import math
 import numbers
 import os
@@ -105,10 +107,10 @@ def _seed(value: Any) -> int:
 
 def settings(given: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Each name with its value as text. None leaves a value at its default."""
-    return [(name, _text(name, value)) for name, value in given.items() if value is not None]
+    return [(name, text(name, value)) for name, value in given.items() if value is not None]
 
 
-def _text(name: str, value: Any, *, is_item: bool = False) -> str:
+def text(name: str, value: Any, *, is_item: bool = False) -> str:
     if tensors.is_array_like(value):
         value = tensors.as_numpy(value).tolist()
     if isinstance(value, os.PathLike):
@@ -125,8 +127,16 @@ def _text(name: str, value: Any, *, is_item: bool = False) -> str:
         case str() if not (is_item and "," in value):
             return value
         case list() | tuple() if not is_item:
-            return ",".join(_text(name, item, is_item=True) for item in value)
+            return ",".join(text(name, item, is_item=True) for item in value)
     raise InvalidArgumentError(
         f"`{name}` must be a number, a bool, text, or a flat list of those with no commas in it, "
         f"but holds {value!r}"
     )
+
+
+def from_text(given: str) -> Any:
+    """The value that `text` makes this of, as far as that can be told."""
+    for attempt in (given, f"[{given}]"):
+        with contextlib.suppress(ValueError):
+            return json.loads(attempt)
+    return given

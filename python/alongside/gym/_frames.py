@@ -1,4 +1,4 @@
-"""Where each column lies in the frames of wit/environments.wit, and reading them with NumPy."""
+"""Where each column lies in the frames of wit/1.1.0/environments.wit, and reading them with NumPy."""
 
 from __future__ import annotations
 
@@ -13,12 +13,16 @@ from alongside._errors import InvalidResultError
 
 class Frames:
     """The frames of one batch. Their columns are rewards, steps, observations, final observations,
-    and the flags `terminated` and `truncated`."""
+    the flags `terminated` and `truncated`, and perhaps the bytes of infos and of final infos."""
 
-    def __init__(self, count: int, devices: int, observation: Any, has_finals: bool) -> None:
+    def __init__(
+        self, count: int, devices: int, observation: Any, has_finals: bool, info_bytes: int
+    ) -> None:
         self.count, self.devices = count, devices
         rows = math.ceil(count / devices)
         dtype, shape = np.dtype(observation.dtype), tuple(observation.shape)
+        names = ["infos", *["final_infos"] * has_finals] if info_bytes else []
+        infos = [(name, np.uint8, (rows, info_bytes)) for name in names]
         # Each field is a whole column, as NumPy makes a view of a field faster than any other.
         self.layout = np.dtype(
             [
@@ -28,6 +32,7 @@ class Frames:
                 ("finals", dtype, (rows if has_finals else 0, *shape)),
                 ("terminated", np.bool_, (rows,)),
                 ("truncated", np.bool_, (rows,)),
+                *infos,
             ]
         )
         self.names: tuple[str, ...] = self.layout.names or ()

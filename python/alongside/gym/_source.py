@@ -1,12 +1,15 @@
-"""From a component and devices, in any of their forms, to a batch's class and where it runs."""
+"""What `VectorEnv` is to run and where, from any of the forms in which it takes them."""
 
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from alongside._arrays.mesh import Mesh
 from alongside._calls.component import Component
@@ -15,21 +18,39 @@ from alongside._cluster.cluster import Cluster
 from alongside._cluster.context import Context
 from alongside._cluster.device import Device, is_device
 from alongside._errors import InvalidArgumentError, InvalidComponentError
+from alongside._guests.method import PythonMethod
+from alongside._guests.objects import PythonObject
 from alongside._jax.detect import is_jax
+from alongside.gym import _program
 
 _METHODS = {"describe", "reset", "step", "observe"}
 
 
 class Source(NamedTuple):
-    batch: type[Object]
+    """It has either `batch` or `makers`."""
+
+    batch: type[Object] | None
+    makers: tuple[Any, ...]
+    """A spec, a class or a function for each of Gymnasium's environments, or one for all."""
+    options: Mapping[str, Any]
+    """Those of a `gymnasium.Env` class that was loaded."""
+    cluster: Cluster
     devices: tuple[Device, ...]
-    own_cluster: Cluster | None
-    """The cluster that was started for the batch, and ends with it."""
+    is_own_cluster: bool
+    """Whether the cluster was started for the environments, and ends with them."""
+
+    def place(self, made: Object) -> Object:
+        return made.on(self.devices if len(self.devices) > 1 else self.devices[0])
+
+    def place_one(self, made: Object, number: int) -> Object:
+        return made.on(self.devices[number % len(self.devices)])
 
 
 def find(component: Any, devices: Any) -> Source:
     is_class = isinstance(component, type) and issubclass(component, Object)
     is_loaded = is_class or isinstance(component, Component)
+    makers = _makers(component)
+    settings = devices._settings if isinstance(devices, Cluster) else {}
     if isinstance(devices, Cluster):
         devices = devices.devices
     is_count = isinstance(devices, numbers.Integral)
@@ -49,7 +70,7 @@ def find(component: Any, devices: Any) -> Source:
         own = _start(devices if is_count else 1, listed)
         context = own._context
 
-    cluster = Cluster._of(context, {})
+    cluster = own or Cluster._of(context, settings)
     if listed is None:
         listed, available = cluster.devices[:devices], len(cluster.devices)
         if is_count and not 0 < devices <= available:
@@ -60,8 +81,34 @@ def find(component: Any, devices: Any) -> Source:
             "a batch of environments cannot span processes\n"
             "  help: give each process a batch on `jax.local_devices()`, with seeds of its own"
         )
-    loaded = component if is_loaded else cluster.load(component)
-    return Source(_batch_class(loaded), tuple(map(Device, ids)), own)
+    batch = None if makers else _batch_class(component if is_loaded else cluster.load(component))
+    options = component._options if is_class and makers else {}
+    return Source(batch, makers, options, cluster, tuple(map(Device, ids)), own is not None)
+
+
+def _makers(given: Any) -> tuple[Any, ...]:
+    """What makes Gymnasium's environments, or nothing if `given` is a batch."""
+    if isinstance(given, list | tuple):
+        each = [_makers(item) for item in given]
+        if not each or any(len(makers) != 1 for makers in each):
+            raise InvalidArgumentError(
+                "a list must have a function, a class or an id in each place"
+            )
+        return tuple(makers[0] for makers in each)
+    if isinstance(given, gymnasium.Env):
+        raise InvalidArgumentError(
+            f"{given} has been made in this process\n"
+            "  help: pass its id, its class, or a function that makes it"
+        )
+    if isinstance(given, str):
+        is_path = given.endswith(".wasm") or (os.path.exists(given) and not os.path.isdir(given))
+        return () if is_path or given.startswith("example:") else (_program.find_spec(given),)
+    if isinstance(given, PythonMethod):
+        raise InvalidArgumentError(f"pass the function `{given.__name__}` itself, without `load`")
+    if isinstance(given, type):
+        written = given._constructor.owner if issubclass(given, PythonObject) else given
+        return (written,) if issubclass(written, gymnasium.Env) else ()
+    return (given,) if callable(given) or isinstance(given, EnvSpec) else ()
 
 
 def _listed(devices: Any) -> list[Any]:
@@ -106,6 +153,6 @@ def _batch_class(loaded: Any) -> type[Object]:
         raise InvalidComponentError(
             f"{loaded!r} is not a batch of environments, which needs a class with the methods "
             f"{', '.join(sorted(_METHODS))}\n"
-            "  help: see docs/environments.md, or try `example:cartpole`"
+            "  help: one in Python derives from `gymnasium.Env`; see docs/environments.md"
         )
     return found[0]

@@ -13,14 +13,15 @@ from alongside._errors import InvalidResultError
 _INTEGERS = tuple(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64))
 _DTYPES = {
     "action": ("int32", "float32"),
+    "info": ("bool", *_INTEGERS, "float16", "float32", "float64"),
     "observation": ("bool", *_INTEGERS, "float16", "float32", "float64"),
 }
 
 
-def convert(space: Any, role: str) -> gymnasium.Space[Any]:
-    """Gymnasium's form of a `space` of wit/environments.wit, of actions or observations."""
+def convert(space: Any, role: str, may_be_bytes: bool = False) -> gymnasium.Space[Any]:
+    """Gymnasium's form of a `space` of wit/environments.wit, which `role` says the use of."""
     # The guest's bytes are read as this dtype, so it must be none with pointers in it.
-    if space.dtype not in _DTYPES[role]:
+    if space.dtype not in _DTYPES[role] and not (may_be_bytes and space.dtype == "uint8"):
         raise InvalidResultError(
             f"the {role} space has the dtype {space.dtype!r}, not one of {', '.join(_DTYPES[role])}"
         )
