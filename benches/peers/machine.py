@@ -8,7 +8,7 @@ from pathlib import Path
 
 from peers import ROOT
 
-_PACKAGES = ["NumPy", "JAX", "Ray", "EnvPool", "Gymnasium"]
+_PACKAGES = ["NumPy", "JAX", "Ray", "EnvPool", "Gymnasium", "gymnax"]
 
 
 def cores() -> int:

@@ -97,6 +97,36 @@ def jitted(make: Maker, count: int) -> Iterator[Measure]:
         )
 
 
+@contextmanager
+def in_jax(count: int) -> Iterator[Measure]:
+    import gymnax  # type: ignore[import-not-found]
+    import jax
+
+    env, params = gymnax.make("CartPole-v1")
+    actions = np.random.default_rng(0).integers(2, size=(STEPS, count), dtype=np.int32)
+    keys = jax.random.split(jax.random.key(0), (STEPS, count))
+    _, first = jax.vmap(env.reset, (0, None))(keys[0], params)
+    inputs = keys, jax.device_put(actions)
+
+    def body(state: Any, given: Any) -> Any:
+        observations, state, rewards, ended, *_ = jax.vmap(env.step, (0, 0, 0, None))(
+            given[0], state, given[1], params
+        )
+        return state, (observations, rewards, ended)
+
+    def is_right(outcome: Any, _: int) -> bool:
+        observations, rewards, ended = map(np.asarray, outcome)
+        # The step that ends an episode gives the next one's first observation.
+        return is_cartpole(actions, observations, rewards, np.roll(ended, -1, axis=0))
+
+    rollout = jax.jit(partial(jax.lax.scan, body))
+    yield Timed(lambda: jax.block_until_ready(rollout(first, inputs))[1], is_right, STEPS)
+
+
+def gymnax(count: int) -> Peer:
+    return Peer("gymnax, a port to JAX", None, {"": partial(in_jax, count)})
+
+
 def envpool(
     target: Faster, way: Callable[[Maker, int], AbstractContextManager[Measure]], count: int
 ) -> Peer:
@@ -123,9 +153,10 @@ ROWS = [
         "cartpole-jit",
         "a jitted step of 1,024 CartPoles",
         f"One step of a scan of {STEPS} that keeps every step's results, through each one's "
-        "`xla()`. Gymnasium has no such interface, and is stepped from Python.",
+        "`xla()`. Gymnasium has no such interface, and is stepped from Python. gymnax's CartPole "
+        "is JAX's own operations under `vmap`, with no sandbox and no call.",
         partial(jitted, guest_envs, 1024),
-        (envpool(Faster(12), jitted, 1024), GYMNASIUM),
+        (envpool(Faster(12), jitted, 1024), GYMNASIUM, gymnax(1024)),
     ),
     Row(
         "cartpole-64",
