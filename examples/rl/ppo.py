@@ -1,4 +1,4 @@
-"""Trains PPO (Schulman et al., 2017) on sandboxed CartPoles, and plots its learning curve.
+"""Trains PPO (Schulman et al., 2017) on sandboxed environments, and plots its learning curve.
 
 Each update is one jitted program: a rollout inside `lax.scan`, and then the gradient steps.
 """
@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax  # type: ignore[import-untyped]
-from gymnasium.spaces import Discrete
+from gymnasium import spaces
 from matplotlib.figure import Figure
 
 import alongside
@@ -91,9 +91,9 @@ def roll_out(
     def act(actors: Actors, key: jax.Array) -> tuple[Actors, tuple[jax.Array, ...]]:
         seen = actors.observations
         actions = jax.random.categorical(key, apply(agent.actor, seen))
-        handle, (observations, rewards, terminated, truncated, info) = step(actors.handle, actions)
+        handle, (observations, rewards, terminated, truncated, final) = step(actors.handle, actions)
         ended, returns = terminated | truncated, actors.returns + rewards
-        record = seen, actions, rewards, info["final_obs"], terminated, ended, returns
+        record = seen, actions, rewards, final, terminated, ended, returns
         return Actors(handle, observations, jnp.where(ended, 0, returns)), record
 
     actors, records = jax.lax.scan(act, actors, jax.random.split(key, ROLLOUT_STEPS))
@@ -143,24 +143,33 @@ def update(
     return learner, actors, returns
 
 
-def suits_the_agent(envs: Any) -> bool:
-    actions, observations = envs.single_action_space, envs.single_observation_space
-    return (
-        isinstance(actions, Discrete) and int(actions.start) == 0 and len(observations.shape) == 1
-    )
+def features(space: Any, observations: Any) -> jax.Array:
+    """A vector for each environment, whatever its observations are."""
+    if isinstance(space, spaces.Discrete):
+        return jax.nn.one_hot(observations - int(space.start), int(space.n))
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
+        return jnp.hstack([features(space[key], observations[key]) for key in keys])
+    return jnp.asarray(observations, float).reshape(len(observations), -1)
 
 
 def train(envs: Any, seed: int, max_steps: int, target: float) -> list[tuple[int, float]]:
     """Gives the steps taken and the mean return after each update, until that reaches `target`."""
     actor_key, critic_key, key = jax.random.split(jax.random.key(seed), 3)
-    (inputs,), choices = envs.single_observation_space.shape, int(envs.single_action_space.n)
+    space, first_action = envs.single_observation_space, int(envs.single_action_space.start)
+    handle, _recv, _send, step_envs = envs.xla(info={})
+    observations = features(space, envs.reset(seed=seed)[0])
+
+    def step(handle: jax.Array, actions: jax.Array) -> tuple[jax.Array, tuple[Any, ...]]:
+        handle, (observations, *outcome, info) = step_envs(handle, first_action + actions)
+        return handle, (features(space, observations), *outcome, features(space, info["final_obs"]))
+
+    inputs, choices = observations.shape[1], int(envs.single_action_space.n)
     agent = Agent(
         make_network(actor_key, inputs, choices, 0.01), make_network(critic_key, inputs, 1, 0.1)
     )
     learner = agent, OPTIMIZER.init(agent)
-    observations, _ = envs.reset(seed=seed)
-    handle, _recv, _send, step = envs.xla()
-    actors = Actors(handle, jnp.asarray(observations), jnp.zeros(envs.num_envs))
+    actors = Actors(handle, observations, jnp.zeros(envs.num_envs))
 
     curve, latest, stride = [], np.empty(0), ROLLOUT_STEPS * envs.num_envs
     for steps in range(stride, max_steps + stride, stride):
@@ -194,7 +203,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
     )
     add = parser.add_argument
-    add("--component", default="example:cartpole", help="environments with discrete actions")
+    add("--env", "--component", default="example:cartpole", help="a Gymnasium id, or a component")
     add("--envs", type=int, default=32, help="how many environments")
     add("--devices", type=int, default=1, help="how many devices share them")
     add("--seed", type=int, default=0, help="for the environments and the agent")
@@ -205,9 +214,9 @@ def main() -> None:
 
     started = time.perf_counter()
     try:
-        with alongside.gym.VectorEnv(args.component, args.envs, args.devices, "SameStep") as envs:
-            if not suits_the_agent(envs):
-                parser.error("this agent needs a vector of observations, and one discrete action")
+        with alongside.gym.VectorEnv(args.env, args.envs, args.devices, "SameStep") as envs:
+            if not isinstance(envs.single_action_space, spaces.Discrete):
+                parser.error("this agent needs one discrete action")
             curve = train(envs, args.seed, args.max_steps, args.target)
     except alongside.Error as error:
         sys.exit(f"error: {error}")

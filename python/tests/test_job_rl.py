@@ -29,3 +29,11 @@ def test_ppo_learns_alike_on_any_number_of_devices_and_plots_its_curve(root, tmp
     assert "did not reach 475" in cut_short.stderr
     assert means(cut_short.stdout) == curve[:3]
     assert "environment steps" in (tmp_path / "a/b.svg").read_text()
+
+
+def test_ppo_learns_on_gymnasiums_own_environment_by_one_argument(root, tmp_path):
+    reached = train(root, tmp_path, "--env", "CartPole-v1", "--target", 50)
+    assert reached.returncode == 0, reached.stderr
+    curve = means(reached.stdout)
+    assert curve[0] < 30
+    assert curve[-1] >= 50

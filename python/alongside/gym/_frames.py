@@ -1,4 +1,4 @@
-"""Where each column lies in the frames of wit/1.1.0/environments.wit, and reading them with NumPy."""
+"""Where each column lies in the frames of wit/1.1.0/environments.wit, and reading them."""
 
 from __future__ import annotations
 
