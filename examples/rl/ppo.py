@@ -148,8 +148,8 @@ def features(space: Any, observations: Any) -> jax.Array:
     if isinstance(space, spaces.Discrete):
         return jax.nn.one_hot(observations - int(space.start), int(space.n))
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        keys = space.keys() if isinstance(space, spaces.Dict) else range(len(space))
-        return jnp.hstack([features(space[key], observations[key]) for key in keys])
+        parts: Any = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        return jnp.hstack([features(part, observations[key]) for key, part in parts])
     return jnp.asarray(observations, float).reshape(len(observations), -1)
 
 

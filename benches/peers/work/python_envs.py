@@ -83,7 +83,7 @@ def uneven_cartpole() -> Any:
     """One step in 20 waits for 20 ms, as for a slow simulator or a tool. The others wait 1 ms."""
     import gymnasium
 
-    class Waiting(gymnasium.Wrapper):  # type: ignore[type-arg]
+    class Waiting(gymnasium.Wrapper):
         def step(self, action: Any) -> Any:
             time.sleep(0.02 if self.np_random.random() < 0.05 else 0.001)
             return self.env.step(action)

@@ -151,10 +151,8 @@ impl<E: Environment> Batch<E> {
 
     /// The frame's column of infos.
     fn infos(&self) -> Vec<u8> {
-        let (model, mut info, mut bytes) = (self.model_info(), Info::default(), Vec::new());
-        for (environment, _) in &self.own {
-            bytes.extend_from_slice(info.refill(environment, model));
-        }
+        let model = self.model_info();
+        let mut bytes = model.column(self.own.iter().map(|(environment, _)| environment));
         bytes.resize(self.frame.row_count() * model.size_bytes(), 0);
         bytes
     }

@@ -46,16 +46,28 @@ impl Info {
         self.keys.iter().map(field).collect()
     }
 
-    /// The bytes of an environment's info, which must have the keys that `model` has.
-    #[inline]
-    pub(super) fn refill(&mut self, environment: &impl Environment, model: &Self) -> &[u8] {
-        self.keys.clear();
-        self.bytes.clear();
-        environment.info(self);
-        if self.keys != model.keys {
-            changed(&self.keys, &model.keys);
+    /// The bytes of these environments' infos, each of which must have the keys that this one has.
+    pub(super) fn column<'a, E: Environment>(
+        &self,
+        environments: impl Iterator<Item = &'a E>,
+    ) -> Vec<u8> {
+        let mut all = Self::default();
+        if self.keys.is_empty() {
+            // Where `info` does nothing, this loop is compiled away.
+            environments.for_each(|environment| environment.info(&mut all));
+            if !all.keys.is_empty() {
+                changed(&all.keys[..1], &self.keys);
+            }
+            return all.bytes;
         }
-        &self.bytes
+        for environment in environments {
+            all.keys.clear();
+            environment.info(&mut all);
+            if all.keys != self.keys {
+                changed(&all.keys, &self.keys);
+            }
+        }
+        all.bytes
     }
 }
 

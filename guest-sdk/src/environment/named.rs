@@ -83,7 +83,9 @@ pub unsafe trait Plain: Value + Copy {
     }
 }
 
-// SAFETY: it is a transparent `i32`.
+const _: () = assert!(size_of::<Discrete<1>>() == size_of::<i32>());
+
+// SAFETY: it holds an `i32`, and is no larger than that.
 unsafe impl<const COUNT: u32> Plain for Discrete<COUNT> {}
 
 // SAFETY: `Pod` promises as much of each element, and an array adds no padding.

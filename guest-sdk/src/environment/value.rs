@@ -25,7 +25,6 @@ pub trait Value {
 
 /// One of `COUNT` choices, numbered from 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
 pub struct Discrete<const COUNT: u32>(pub i32);
 
 impl<const COUNT: u32> Value for Discrete<COUNT> {

@@ -99,14 +99,14 @@ def _refused_by_component(
     source: Source, count: int, mode: str, params: Mapping[str, Any], names: list[str]
 ) -> list[str]:
     """A component says which parameters it has only by refusing the others."""
-    assert source.batch is not None
+    cls: Any = source.batch
     refused = [name for name in names if isinstance(params[name], Mapping | None)]
     while len(refused) < len(names):
         settings = _arguments.settings(
             {name: params[name] for name in params if name not in refused}
         )
         try:
-            ComponentBatch(source.place_one(source.batch(count, mode, settings), 0)).close()
+            ComponentBatch(source.place_one(cls(count, mode, settings), 0)).close()
         except InvalidArgumentError as error:
             found = re.search(r"no parameter `(\w+)`", str(error))
             if not found or found[1] not in names or found[1] in refused:

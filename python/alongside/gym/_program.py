@@ -131,6 +131,7 @@ class _Program:
         sent = copy.copy(spec)
         sent.vector_entry_point = None
         sent.additional_wrappers = tuple(map(copy.copy, spec.additional_wrappers))
+        each: Any
         for each in (sent, *sent.additional_wrappers):
             if isinstance(each.entry_point, str):
                 each.entry_point = self._entry_point(each.entry_point, is_needed)
@@ -150,7 +151,9 @@ class _Program:
 
     def _import(self, module: str, is_needed: bool) -> None:
         """Has each sandbox import it before any timeout counts."""
-        self._made.modules.add(module, f"`{self._name}`", is_needed)
+        # An id that is only mentioned must not change the packages, which builds an interpreter.
+        if is_needed or not module.startswith("gymnasium."):
+            self._made.modules.add(module, f"`{self._name}`", is_needed)
         self._made.modules.required.append(module)
 
     def _register_what_is_named(self) -> None:

@@ -114,6 +114,7 @@ class PythonBatch(Batch):
                 (tuple(map(str, path)), np.dtype(dtype).name, tuple(map(int, shape)))
                 for reply in replies
                 for path, dtype, shape in results.parse(reply, _NAME)
+                if np.dtype(dtype).kind in "biuf"
             ]
 
     def call(self, name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:

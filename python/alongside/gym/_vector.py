@@ -212,7 +212,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         return seeds, None if options is None else own
 
 
-@fork.register
+@fork.register  # type: ignore[misc]
 def _fork(envs: VectorEnv) -> VectorEnv:
     twin = copy.copy(envs)
     twin._envs = envs._envs.fork()

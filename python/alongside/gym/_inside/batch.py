@@ -213,7 +213,8 @@ class Environments:
                         seed=first if seed is None else seed, options=options
                     )
                 except Exception as error:
-                    raise self._naming(nth, error) from error.__cause__
+                    self._name(nth, error)
+                    raise
                 self._rows[nth] = observation, 0.0, False, False, 0, {**info}, None
 
     def _advance(self, own: Iterable[Any]) -> None:
@@ -240,11 +241,11 @@ class Environments:
                 # The copy is for environments that share one dict.
                 latest[nth] = observation, reward, terminated, truncated, steps, {**info}, final
         except Exception as error:
-            raise self._naming(nth, error) from error.__cause__
+            self._name(nth, error)
+            raise
 
-    def _naming(self, nth: int, error: Any) -> Exception:
+    def _name(self, nth: int, error: Any) -> None:
         error.add_note(f"in environment {self._offset + self._numbers[nth]}")
-        return error  # type: ignore[no-any-return]
 
 
 def with_time_limit(make: Any, steps: int) -> Any:

@@ -90,6 +90,7 @@ class Writer:
         self._names += self._names[4:] * plan.has_finals
         self._known = {path for path, *_ in plan.fields}
         self._plain_keys = {path[0] for path in self._known if len(path) == 1}
+        """Those that need no look at their values."""
 
     def write(self, own: Sequence[Row]) -> bytes:
         taken, count = rows.columns(own), len(own)
@@ -125,6 +126,9 @@ class Writer:
 
     def _warn_of_new_keys(self, infos: Sequence[Any]) -> None:
         for info in infos:
+            self._plain_keys.update(
+                key for key, value in info.items() if isinstance(value, str | list)
+            )
             for path, _ in numbers_in(info):
                 if path not in self._known:
                     self._known.add(path)

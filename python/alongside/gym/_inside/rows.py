@@ -5,14 +5,20 @@ from __future__ import annotations
 import itertools
 import struct
 from collections.abc import Container, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Final, TypeAlias
 
 import numpy as np
 
 from . import values
 from .trees import Leaf
 
-OBSERVATION, REWARD, TERMINATED, TRUNCATED, STEPS, INFO, FINAL = range(7)
+OBSERVATION: Final = 0
+REWARD: Final = 1
+TERMINATED: Final = 2
+TRUNCATED: Final = 3
+STEPS: Final = 4
+INFO: Final = 5
+FINAL: Final = 6
 
 Row: TypeAlias = tuple[Any, Any, Any, Any, int, dict[Any, Any], "tuple[Any, dict[Any, Any]] | None"]
 """A plain tuple, as one is made for each environment in each step.

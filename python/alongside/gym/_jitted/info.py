@@ -15,7 +15,15 @@ from alongside.gym._batch import Batch
 from alongside.gym._inside.frames import Field
 from alongside.gym._inside.trees import Path, place
 
-_TRIAL_FAILURES = (_errors.TrapError, _errors.GuestTimeoutError, _errors.OutOfMemoryError)
+# The first three are refusals of the fork, as when an environment holds an open file.
+_TRIAL_FAILURES = (
+    InvalidArgumentError,
+    _errors.DeniedError,
+    _errors.LimitError,
+    _errors.TrapError,
+    _errors.GuestTimeoutError,
+    _errors.OutOfMemoryError,
+)
 
 
 def fields(batch: Batch, specs: Mapping[str, Any] | None, truncates: bool) -> tuple[Field, ...]:
@@ -52,7 +60,8 @@ def _of_specs(specs: Mapping[str, Any], path: Path) -> Iterator[Field]:
         if isinstance(spec, Mapping):
             yield from _of_specs(spec, (*path, key))
             continue
-        dtype, shape = np.dtype(object), ()
+        dtype = np.dtype(object)
+        shape: tuple[int, ...] = ()
         with contextlib.suppress(TypeError):
             if isinstance(spec, type | str | np.dtype):
                 dtype = np.dtype(spec)
