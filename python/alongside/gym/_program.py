@@ -17,8 +17,8 @@ import gymnasium
 from gymnasium.envs import registration
 from gymnasium.envs.registration import EnvSpec
 
+from alongside._builder import guest
 from alongside._builder.capture import Capture
-from alongside._builder.guest import is_users
 from alongside._builder.locations import Location
 from alongside._calls.object import Object
 from alongside._cluster.cluster import Cluster
@@ -86,6 +86,9 @@ class _Program:
         self._note_homes([*self._makers, *self._params.values()])
         for package in ("numpy", "gymnasium", "cloudpickle"):
             made.modules.require(package, self._name)
+        for maker in self._makers:  # What `alongside.colocated` names as its packages.
+            written = _creator(maker) if isinstance(maker, EnvSpec) else maker
+            guest._add_packages(made, export._replace(definition=written, functions=()))
         is_named = len(self._makers) == 1 and (isinstance(first, EnvSpec) or inspect.isclass(first))
         makers = tuple(map(self._with_params, self._makers))
         made.add(batch.MAKERS, (self._name * is_named, makers), self._name)
@@ -105,7 +108,7 @@ class _Program:
         for value in values:
             if isinstance(value, functools.partial):
                 self._note_homes([value.func, *value.args, *value.keywords.values()])
-            elif isinstance(home := getattr(value, "__module__", None), str) and is_users(
+            elif isinstance(home := getattr(value, "__module__", None), str) and guest.is_users(
                 home, self._made.modules.locator
             ):
                 self._scripts.add(home)
@@ -139,7 +142,7 @@ class _Program:
 
     def _entry_point(self, entry: str, is_needed: bool) -> str:
         module, _, name = entry.partition(":")
-        if is_users(module, self._made.modules.locator):
+        if guest.is_users(module, self._made.modules.locator):
             self._note_homes([creator := _load_creator(entry)])
             if getattr(creator, "__module__", module) in self._scripts:
                 self._made.add(name, creator, self._name)
