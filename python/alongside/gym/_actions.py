@@ -74,7 +74,7 @@ def _column(check: checks.Check, given: Any, ids: Sequence[int]) -> Any:
         return list(given)
     array = given if type(given) is np.ndarray else tensors.as_numpy(given)
     check.form(array, len(ids))
-    if array.dtype.name == "bfloat16":
+    if array.dtype.kind not in "biuf":  # It is bfloat16.
         array = array.astype(np.float32)
     checked = check.values(array, ids)
     # NumPy promotes Python's numbers in another way than its own, so a list must stay one.

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from alongside._arrays import tensors
 from alongside._errors import InvalidArgumentError
+from alongside.gym._actions import refusing
+from alongside.gym._inside import actions as checks
 
 
 class Actions:
@@ -51,7 +53,7 @@ class Actions:
 
     def check(self, array: Any) -> None:
         """Checks the shape and the dtype of NumPy's array, or JAX's."""
-        if array.dtype.kind not in "biu" and (self.is_discrete or not _is_float(array.dtype)):
+        if array.dtype.kind not in "biu" and (self.is_discrete or not checks.is_float(array.dtype)):
             wanted = "integers" if self.is_discrete else "real numbers"
             raise InvalidArgumentError(f"the actions must be {wanted}, but are {array.dtype}")
         if array.shape != self.shape:
@@ -65,16 +67,9 @@ class Actions:
         # EnvPool's users pass `info["env_id"]` back with each step.
         if ids.ndim == 1 and ids.dtype == np.int32 and ids.tobytes() == self._in_order:
             return actions
-        everyone, is_list = np.arange(self.shape[0]), ids.ndim == 1 and ids.dtype.kind in "iu"
-        if not is_list or not np.array_equal(np.sort(ids), everyone):
-            raise InvalidArgumentError(
-                f"`env_id` must name each of the {everyone.size} environments once, but is {ids}"
-            )
-        return self.convert(actions)[np.argsort(ids)]
-
-
-def _is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+        with refusing():
+            order = checks.order(ids, self.shape[0])
+        return self.convert(actions)[order]
 
 
 def seeds(count: int, seed: Any, mask: Any) -> list[tuple[int, int | None]]:

@@ -30,8 +30,7 @@ class Check:
 
     def form(self, array: Any, count: int) -> None:
         """Checks the shape and the dtype of NumPy's array, or JAX's."""
-        is_float = array.dtype.kind == "f" or array.dtype.name == "bfloat16"
-        if array.dtype.kind not in "biu" and (self._needs_integers or not is_float):
+        if array.dtype.kind not in "biu" and (self._needs_integers or not is_float(array.dtype)):
             wanted = "integers" if self._needs_integers else "real numbers"
             raise ValueError(f"{self._name} must be {wanted}, but are {array.dtype}")
         if array.shape != (shape := (count, *self.leaf.space.shape)):
@@ -83,6 +82,10 @@ class Check:
             return array
         cast = array.astype(dtype)
         return cast if (cast == array).all() else array
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
 def order(env_id: NDArray[Any], count: int) -> NDArray[Any]:
