@@ -149,6 +149,7 @@ def test_an_environment_that_raises_hangs_or_crashes_is_truncated_alone(cluster,
         assert observations[:, 0].tolist() == [3 + (mode is MODES[0]), 1, 1, 1]
         assert (rewards.tolist(), info["failed"].any()) == ([1, 2, 3, 4], False)
         assert (observations[1:, 1] != before[1:, 1]).all()
+        assert len(cluster.instances()) == 4
 
 
 def test_a_jitted_run_goes_on_after_a_panic_and_repeats_from_its_seed(cluster, guest):

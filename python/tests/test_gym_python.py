@@ -1,5 +1,6 @@
 """Gymnasium's own environments in sandboxes, against `SyncVectorEnv`."""
 
+import enum
 import functools
 import re
 import string
@@ -416,9 +417,13 @@ def test_closing_closes_each_environment(cluster, tmp_path):
     assert (tmp_path / "closed").read_text() == "xxx"
 
 
+class Autoreset(enum.Enum):
+    NEXT_STEP = 0
+
+
 def test_a_python_class_with_the_four_methods_is_a_batch(cluster):
     class Tallies:
-        def __init__(self, count, autoreset, parameters):
+        def __init__(self, count: int, autoreset: Autoreset, parameters: list[tuple[str, str]]):
             self.autoreset, self.sums = autoreset, np.zeros(count, np.float32)
 
         def describe(self):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import secrets
 from collections.abc import Callable, Mapping
@@ -30,9 +31,11 @@ _MAX_REPLACEMENTS = 3
 
 
 class Member:
-    """Args:
-    make: Gives a new environment, as this one was at first.
-    truncates: Whether a failure ends the episode, and is not raised.
+    """A pool's environment. `finish` must come between one step or reset and the next.
+
+    Args:
+        make: Gives a new environment, as this one was at first.
+        truncates: Whether a failure ends the episode, and is not raised.
     """
 
     def __init__(
@@ -116,7 +119,9 @@ class Member:
             self.row = first[OBSERVATION], 0.0, False, True, steps, info, final
 
     def _replace(self) -> None:
-        self.batch, self.is_new = self._make(), True
+        failed, self.batch, self.is_new = self.batch, self._make(), True
+        with contextlib.suppress(*_FAILURES):
+            failed.close()
         self.failures += 1
         for name, value in self._attributes.items():
             self.batch.set_attr(name, [value])

@@ -27,9 +27,11 @@ JITTED: dict[bytes, Pool] = {}
 
 
 class Pool:
-    """Args:
-    batch_size: How many environments `recv` gives. If that is all, they come in order.
-    due: Those whose results have yet to be received.
+    """It serves the asynchronous mode and `on_failure`, with the methods that `Lockstep` has.
+
+    Args:
+        batch_size: How many environments `recv` gives. If that is all, they come in order.
+        due: Those whose results have yet to be received.
     """
 
     def __init__(
@@ -50,7 +52,7 @@ class Pool:
             )
         )
         """What a jitted function depends on."""
-        # Each has a number of its own for each call, so that a late callback is known as such.
+        # Each has the number of its latest call, by which a callback for an earlier one is known.
         self._due = dict.fromkeys(due, 0)
         self._ready = dict.fromkeys(self._due)
         """Those of `_due` whose calls have ended, in that order."""
