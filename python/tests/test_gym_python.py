@@ -349,6 +349,25 @@ def test_an_environment_with_a_parameter_named_as_a_keyword_receives_it(cluster)
         assert len(envs.reset()[0]) == 3
 
 
+def test_an_environment_that_seeds_numpy_itself_is_alike_on_one_device_and_warns_on_more(
+    cluster, caplog
+):
+    class Seeding(Counting):
+        def reset(self, *, seed=None, options=None):
+            np.random.seed(seed)
+            return np.float32([0, 0]), {}
+
+        def step(self, action):
+            return np.float32([0, 0]), np.random.rand(), False, False, {}
+
+    assert_runs_as(VectorEnv(Seeding, 3, cluster.devices[0]), synchronous(Seeding, 3), steps=3)
+    assert_runs_as(VectorEnv(Harbour, 3, cluster), synchronous(Harbour, 3), steps=1)
+    assert "each sandbox has its own" not in caplog.text
+    with VectorEnv(Seeding, 3, cluster) as envs:
+        envs.reset(seed=0)
+    assert caplog.text.count("each sandbox has its own") == 1
+
+
 class Forgetful(Harbour, gymnasium.utils.EzPickle):
     def __init__(self):
         Harbour.__init__(self)

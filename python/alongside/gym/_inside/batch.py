@@ -8,7 +8,8 @@ import marshal
 import pickle
 import random
 import sys
-from collections.abc import Iterable
+import warnings
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import gymnasium
@@ -126,7 +127,7 @@ class Environments:
             "label": _program()[0],
             "place": (self._count, self._mode, self._offset),
             "members": saving.dumps(members),
-            "generators": (random.getstate(), np.random.get_state(legacy=False)),
+            "generators": _global_generators(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -203,7 +204,21 @@ class Environments:
             unstarted = zip(self._numbers, self._rows, strict=True)
             self._reset([(number, None) for number, row in unstarted if row is None], None)
 
-    def _reset(self, seeds: Iterable[tuple[int, int | None]], options: Any) -> None:
+    def _reset(self, seeds: Sequence[tuple[int, int | None]], options: Any) -> None:
+        # One warning is enough, and only a batch with a second sandbox needs it.
+        is_second = device.index() == 1 or self._offset == 1
+        is_watched = is_second and any(seed is not None for _, seed in seeds)
+        before = is_watched and pickle.dumps(_global_generators())
+        self._reset_each(seeds, options)
+        if before and before != pickle.dumps(_global_generators()):
+            warnings.warn(
+                "the environment seeds or draws from `random` or `np.random`, of which each "
+                "sandbox has its own, so the run differs from `SyncVectorEnv`'s\n"
+                "  help: draw from `self.np_random`, or keep all environments in one sandbox",
+                stacklevel=1,
+            )
+
+    def _reset_each(self, seeds: Sequence[tuple[int, int | None]], options: Any) -> None:
         for number, seed in seeds:
             if number in self._numbers:
                 nth = number - self._numbers[0]
@@ -250,6 +265,10 @@ class Environments:
 
 def with_time_limit(make: Any, steps: int) -> Any:
     return gymnasium.wrappers.TimeLimit(make(), steps)
+
+
+def _global_generators() -> tuple[Any, Any]:
+    return random.getstate(), np.random.get_state(legacy=False)
 
 
 def _program() -> tuple[str, tuple[Any, ...]]:
