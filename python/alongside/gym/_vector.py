@@ -212,7 +212,6 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         return seeds, None if options is None else own
 
 
-@fork.register  # type: ignore[misc]
 def _fork(envs: VectorEnv) -> VectorEnv:
     twin = copy.copy(envs)
     twin._envs = envs._envs.fork()
@@ -224,6 +223,9 @@ def _fork(envs: VectorEnv) -> VectorEnv:
     if envs._own_cluster is not None:
         envs._own_cluster.users += 1
     return twin
+
+
+fork.register(VectorEnv, _fork)
 
 
 class _OwnCluster:
