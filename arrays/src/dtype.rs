@@ -84,8 +84,12 @@ pub enum DType {
 }
 
 impl DType {
-    /// Every dtype, in the order of the guest contract.
-    pub const ALL: [DType; 28] = [
+    /// Every dtype but the float8 and 4-bit ones. Its length is a part of its type, so it never
+    /// grows; [`KNOWN`](Self::KNOWN) does.
+    pub const ALL: [DType; 17] = *Self::KNOWN.first_chunk().expect("they come first");
+
+    /// Every dtype, in the order of the guest contract. Later versions may add more.
+    pub const KNOWN: &[DType] = &[
         Self::Bool,
         Self::Int8,
         Self::Int16,
@@ -211,7 +215,7 @@ impl FromStr for DType {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        find_by_name("dtype", &Self::ALL, Self::name, name)
+        find_by_name("dtype", Self::KNOWN, Self::name, name)
     }
 }
 

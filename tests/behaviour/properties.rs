@@ -75,7 +75,7 @@ fn putting_copying_and_resharding_keep_the_value_for_every_dtype_and_sharding() 
     });
     let has_narrow = rig.protocol_version() >= alongside_protocol::Version::V2;
     let identity = |(shape, first, second): (Shape, Sharding, Sharding)| {
-        for dtype in DType::ALL.into_iter().filter(|dtype| has_narrow || !dtype.is_narrow()) {
+        for dtype in DType::KNOWN.iter().copied().filter(|dtype| has_narrow || !dtype.is_narrow()) {
             let whole = patterned(dtype, &shape);
             let put = rig.put(&whole, &first)?;
             let copied: Array = copy.call((&put,)).wait()?;

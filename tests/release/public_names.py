@@ -27,7 +27,15 @@ def test_pythons_public_names_and_signatures_remain():
         for folder in (RELEASE, TODAY)
     )
     assert "load" in release["Cluster"].members
-    assert [change.explain() for change in griffe.find_breaking_changes(release, today)] == []
+    changes = griffe.find_breaking_changes(release, today)
+    assert [change.explain() for change in changes if not is_about_a_stars_default(change)] == []
+
+
+def is_about_a_stars_default(change):
+    """`*args` has a default where griffe reads a stub, and none where it inspects a module."""
+    stars = (griffe.ParameterKind.var_positional, griffe.ParameterKind.var_keyword)
+    required = change.kind is griffe.BreakageKind.PARAMETER_CHANGED_REQUIRED
+    return required and change.new_value.kind in stars
 
 
 @pytest.mark.parametrize("crate", ["alongside", "alongside_guest"])

@@ -145,7 +145,7 @@ proptest! {
 
     #[test]
     fn slicing_then_assembling_is_the_identity((sharding, shape) in sharded()) {
-        for dtype in DType::ALL {
+        for &dtype in DType::KNOWN {
             let whole = patterned(dtype, &shape);
             let pieces: Vec<_> = first_replica(&sharding, &shape)
                 .into_iter()
@@ -175,7 +175,7 @@ proptest! {
     fn serialization_round_trips(
         (sharding, shape) in sharded(),
         (other, _) in sharded(),
-        dtype in select(&DType::ALL[..]),
+        dtype in select(DType::KNOWN),
         weak_type: bool,
     ) {
         let spec = Spec::new(dtype, shape.clone()).with_weak_type(weak_type);
@@ -190,7 +190,7 @@ proptest! {
     #[test]
     fn a_damaged_message_is_refused_or_still_valid(
         (sharding, shape) in sharded(),
-        dtype in select(&DType::ALL[..]),
+        dtype in select(DType::KNOWN),
         damage in vec((0..64_usize, any::<u8>()), 1..3),
     ) {
         let value = (sharding, patterned(dtype, &shape));

@@ -15,7 +15,7 @@ fn packed(ends: &[u64], contents: &[u8]) -> Vec<u8> {
 
 #[test]
 fn a_dtype_is_parsed_from_and_serialized_as_its_name() {
-    for dtype in DType::ALL {
+    for &dtype in DType::KNOWN {
         assert_eq!(dtype.name().parse(), Ok(dtype));
         assert_eq!(serde_json::to_value(dtype).unwrap(), dtype.name());
     }

@@ -46,7 +46,7 @@ pub(super) fn with_older_arrays(component: &[u8]) -> Option<Bytes> {
 }
 
 fn dtype_enum(has: fn(&DType) -> bool) -> Vec<u8> {
-    let names: Vec<_> = DType::ALL.into_iter().filter(has).map(DType::name).collect();
+    let names: Vec<_> = DType::KNOWN.iter().copied().filter(has).map(DType::name).collect();
     let mut bytes = vec![ENUM];
     write_length(names.len(), &mut bytes);
     for name in names {

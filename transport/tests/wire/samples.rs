@@ -51,7 +51,7 @@ pub(crate) fn bytes(count: usize) -> Tensor {
 
 /// Those that came with version 2.
 pub(crate) fn narrow_dtypes() -> impl Iterator<Item = DType> {
-    DType::ALL.into_iter().filter(|dtype| dtype.is_narrow())
+    DType::KNOWN.iter().copied().filter(|dtype| dtype.is_narrow())
 }
 
 fn tensors() -> [Tensor; 17] {
