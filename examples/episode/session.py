@@ -5,7 +5,10 @@ from __future__ import annotations
 import ast
 import contextlib
 import io
+import os
+import sys
 import traceback
+import types
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,11 +22,18 @@ class Interpreter:
     """The guest. It runs cells as a notebook does, and has nothing that helps it to be forked."""
 
     def __init__(self) -> None:
-        self.scope: dict[str, Any] = {"__name__": "__main__"}
+        # This is where `pickle`, `unittest` and `doctest` look for what the cells define.
+        sys.modules["__main__"] = types.ModuleType("__main__")
+        self.scope = vars(sys.modules["__main__"])
+        # One for all cells, since a logger keeps the stream that it found.
+        self.printed = io.StringIO()
+        os.chdir("/tmp")
+        sys.path.append("/tmp")
 
     def run(self, cell: str) -> tuple[bool, str]:
         """Whether the cell ran to its end, and what it printed, with its last value or error."""
-        printed, has_ended = io.StringIO(), False
+        printed, has_ended = self.printed, False
+        printed.truncate(printed.seek(0))
         with contextlib.redirect_stdout(printed), contextlib.redirect_stderr(printed):
             try:
                 statements = ast.parse(cell, "<cell>").body

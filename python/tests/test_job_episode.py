@@ -38,3 +38,17 @@ def test_a_cell_that_goes_wrong_leaves_nothing_behind(cluster, monkeypatch, endi
         assert text in outcome.text
         assert session.try_each(["next(numbers), notes.read_text()"]) == [(True, "(0, 'kept')\n")]
         assert len(cluster.instances()) == 1
+
+
+def test_cells_run_as_in_a_notebook(cluster, monkeypatch):
+    monkeypatch.syspath_prepend(JOB)
+    turns = {
+        "import doctest, logging, pathlib, pickle\nlogging.warning('one')": "WARNING:root:one\n",
+        "logging.warning('two')": "WARNING:root:two\n",
+        "class A:\n  '>>> 1\\n1'\ntype(pickle.loads(pickle.dumps(A()))) is A": "True\n",
+        "doctest.testmod().attempted": "1\n",
+        "pathlib.Path('helper.py').write_text('x = 7')": "5\n",
+        "import helper\nhelper.x": "7\n",
+    }
+    with contextlib.closing(importlib.import_module("session").Session(cluster, 60)) as session:
+        assert [session.try_each([cell])[0].text for cell in turns] == list(turns.values())
