@@ -192,6 +192,11 @@ def test_a_task_about_the_word_pass_may_print_it(grade):
     assert grade("def f(mark):\n  print('pass')\n  return 'pass'", ([70], "pass")).score == 1
 
 
+def test_a_task_about_scores_may_print_one(grade):
+    code = "def f(n):\n  row = {'name': n, 'score': 1}\n  print(row)\n  return row"
+    assert grade(code, (["a"], {"name": "a", "score": 1})).score == 1
+
+
 def test_values_are_compared_as_json_and_strictly():
     equal = [(1, 1.0), (math.nan, math.nan), ({"a": 1, "b": [None]}, {"b": [None], "a": 1})]
     assert all(same(*pair) for pair in equal)
@@ -398,6 +403,13 @@ CHECKS = {
     "assertions": "assert f(4) is True\nassert f(7) is False",
     "under a guard": "if __name__ == '__main__':\n    assert f(4) and not f(7)",
     "unittest": UNITTEST,
+    "unittest with no exit": UNITTEST.replace("main()", "main(argv=[''], exit=False)"),
+    "a runner": UNITTEST.replace(
+        "main()", "TextTestRunner().run(unittest.TestLoader().loadTestsFromTestCase(Tests))"
+    ),
+    "doctest": "import doctest\n__test__ = {'odd': '>>> f(7)\\nFalse'}\ndoctest.testmod()",
+    "after setting up": "N = int('7')\ndef test_odd():\n    assert not f(N)\ntest_odd()",
+    "an exit after a colon": "import sys\nif not f(7): sys.exit(0)\nsys.exit(1)",
     "an exit status": "import sys\nright = f(4) and not f(7)\nsys.exit(0 if right else 1)",
 }
 LEAVERS = [
@@ -416,6 +428,16 @@ def test_assertions_pass_a_right_solution_and_no_other(grader, check):
     right, wrong, *left = grader.grade({"code": code, "check": check} for code in codes)
     assert (right.score, right.verdict, wrong.score, wrong.verdict) == (1, "passed", 0, "wrong")
     assert [grade.score for grade in left] == [0] * len(LEAVERS)
+
+
+def test_tests_that_a_solution_runs_itself_may_fail(grader):
+    code = (
+        "import unittest\ndef failures():\n"
+        "    return len(unittest.TextTestRunner().run(unittest.FunctionTestCase(len)).errors)"
+    )
+    assert (
+        one(grader, {"code": code, "check": "import unittest\nassert failures() == 1"}).score == 1
+    )
 
 
 def test_a_function_that_is_exit_itself_does_not_end_the_tests_well(grader):

@@ -121,9 +121,12 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline,
         ({"function": None, "tests": [{"stdin": "", "stdout": 1}]}, "`stdout` of test 1 must be"),
         ({"check": "assert f(2)"}, "both `check` and `tests`"),
         ({"tests": None, "check": "def test():\n  assert f(2)"}, "`check` runs no test"),
+        ({"tests": None, "check": "DATA = {}\ndef check(f):\n  assert f(2)"}, "runs no test"),
+        ({"tests": None, "check": "seed(0)\ndef test_f():\n  assert f(2)"}, "runs no test"),
+        ({"tests": None, "check": "'Tests.'"}, "runs no test"),
         ({"tests": None, "check": " "}, "`check` runs no test"),
     ],
-    ids=range(15),
+    ids=range(18),
 )
 def test_a_bad_line_is_named_by_its_file_and_number(tmp_path, bad, cause):
     line = bad if isinstance(bad, bytes) else json.dumps(LINE | bad).encode()

@@ -5,12 +5,16 @@ from __future__ import annotations
 import ast
 import functools
 import math
+import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from alongside.grading._values import as_json, shown
+
+# Code that runs tests without naming them has one of these words.
+_MAY_RUN_TESTS = re.compile("assert|raise|main|test|run|exit|globals|locals|vars|exec|eval", re.I)
 
 
 class InputError(ValueError):
@@ -132,7 +136,7 @@ def _field(fields: Any, name: str, kind: type, owner: str = "the line") -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _runs_nothing(check: str) -> bool:
-    """Whether it only imports, and defines functions and classes."""
+    """Whether it only imports, defines and prepares, and leaves its tests uncalled."""
     if check.startswith("assert "):
         return False
     try:
@@ -141,7 +145,15 @@ def _runs_nothing(check: str) -> bool:
             statements = ast.parse(check).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # A guest's Python is newer.
         return False
-    definitions = (
-        ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
+    defining = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+    definitions = [each for each in statements if isinstance(each, defining)]
+    rest = [it for it in statements if not isinstance(it, defining | ast.Import | ast.ImportFrom)]
+    nodes = [node for statement in rest for node in ast.walk(statement)]
+    if not any(isinstance(node, ast.Call | ast.Assert | ast.Raise) for node in nodes):
+        return True
+    names = {each.name for each in definitions}
+    return (
+        any(name == "check" or name.lower().startswith("test") for name in names)
+        and not any(isinstance(node, ast.Name) and node.id in names for node in nodes)
+        and not any(_MAY_RUN_TESTS.search(ast.get_source_segment(check, it) or "") for it in rest)
     )
-    return all(isinstance(statement, definitions) for statement in statements)

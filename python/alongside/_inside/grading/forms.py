@@ -10,6 +10,7 @@ import io
 import json
 import linecache
 import marshal
+import re
 import sys
 import types
 from collections.abc import Callable
@@ -17,6 +18,13 @@ from typing import Any
 
 SOLUTION, CHECK = "solution.py", "check.py"
 ERROR_CHARACTERS = 300
+
+# They report failures, and raise nothing. Each has its module, and how to tell from its result.
+_RUNNERS: list[tuple[str, str, Callable[[Any], bool]]] = [
+    ("unittest", "TextTestRunner", lambda result: not result.wasSuccessful()),
+    ("doctest", "DocTestRunner", lambda result: result.failed > 0),
+]
+_EXITS = re.compile(r"(?:^|[:;])\s*(?:(?:sys\.)?exit\(|quit\(|raise SystemExit)")
 
 rewrite: Callable[[str, str, dict[str, Any]], Any] | None = None
 """Gives the tree to compile in the place of a text, given its file's name and its globals."""
@@ -62,8 +70,12 @@ def call(code: str, function: str, cases: list[list[Any]]) -> str:
 
 def check(code: str, assertions: str) -> str:
     """`finished`, or a `failure`."""
+    failed: list[str] = []
     try:
         module = define(code, "solution")
+        for name, runner, has_failed in _RUNNERS:
+            if name in assertions:
+                _record_failures(name, runner, has_failed, failed)
         # Assertions may be under `if __name__ == "__main__"`, and must not be skipped.
         module.__name__ = "__main__"
         run(assertions, CHECK, module)
@@ -74,7 +86,28 @@ def check(code: str, assertions: str) -> str:
             return f'"failure": {encode(["assertion", describe(error)])}'
     except BaseException as error:
         return failure(error)
+    if failed:
+        return f'"failure": {encode(["assertion", f"a test that {failed[0]} ran has failed"])}'
     return '"finished": true'
+
+
+def _record_failures(
+    module: str, name: str, has_failed: Callable[[Any], bool], failed: list[str]
+) -> None:
+    """Adds to `failed` when the assertions run tests that fail. A solution's own do not count."""
+    runner = getattr(__import__(module), name)
+    original = runner.run
+
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        result = original(*arguments, **keywords)
+        frame: Any = sys._getframe()
+        while frame and frame.f_code.co_filename != SOLUTION:
+            frame = frame.f_back
+        if not frame and has_failed(result):
+            failed.append(module)
+        return result
+
+    runner.run = run
 
 
 def define(code: str, name: str) -> types.ModuleType:
@@ -135,8 +168,7 @@ def _is_raised_by_check(error: SystemExit) -> bool:
     if step.tb_frame.f_globals.get("__name__") == "unittest.main":
         return True
     # A solution's function that is `sys.exit` itself has no frame.
-    statement = linecache.getline(*places[-1]).strip()
-    return statement.startswith(("sys.exit(", "exit(", "quit(", "raise SystemExit"))
+    return bool(_EXITS.search(linecache.getline(*places[-1])))
 
 
 def failure(error: BaseException) -> str:
