@@ -89,13 +89,19 @@ struct Security {
     #[arg(long)]
     insecure: bool,
 
-    /// Let objects be given this directory, or one beneath it, to read; can be repeated
+    /// Let objects be given this directory or URL, or one beneath it, to read; can be repeated
     #[arg(long, value_name = "DIR")]
     allow_read: Vec<PathBuf>,
 
-    /// Let objects be given this directory, or one beneath it, to read and change; can be repeated
+    /// Let objects be given this directory or URL, or one beneath it, to read and change; can be
+    /// repeated
     #[arg(long, value_name = "DIR")]
     allow_write: Vec<PathBuf>,
+
+    /// Let objects be given this origin, such as `https://example.com`, to send HTTP requests to;
+    /// can be repeated
+    #[arg(long, value_name = "ORIGIN")]
+    allow_http: Vec<String>,
 }
 
 impl Host {
@@ -135,11 +141,15 @@ impl Host {
             Devices::Count(count) => Config::new(count),
             Devices::Gpus => Config::new(0).beside(gpu::discover()?),
         };
-        let Security { allow_read, allow_write, .. } = &self.security;
+        let Security { allow_read, allow_write, allow_http, .. } = &self.security;
         Ok(Config {
             limits: self.limits.over(config.limits),
             // Even if it is empty: left unset, it would give controllers every directory.
-            allowed: Some(Allowed { read: allow_read.clone(), write: allow_write.clone() }),
+            allowed: Some(Allowed {
+                read: allow_read.clone(),
+                write: allow_write.clone(),
+                http: allow_http.clone(),
+            }),
             ..config
         })
     }

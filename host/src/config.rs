@@ -22,7 +22,7 @@ pub struct Config {
     pub limits: Limits,
     /// Where compiled components are kept between runs, if anywhere.
     pub cache_directory: Option<PathBuf>,
-    /// Which directories objects may be given. Unset, they may be given any.
+    /// Which directories and origins objects may be given. Unset, they may be given any.
     pub allowed: Option<Allowed>,
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::{ErrorKind, Fault};
+use crate::{ErrorKind, Fault, Origin, StoreUrl};
 
 /// The settings of one object, or of a component's functions.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +25,10 @@ pub struct Options {
     pub write_quota_bytes: Option<u64>,
     /// How much each instance's private /tmp may hold, if it is to have one.
     pub scratch_bytes: Option<u64>,
+    /// The directories in object stores that it is given, by the path that the guest sees.
+    pub store_directories: BTreeMap<String, StoreDirectory>,
+    /// Each [`Origin`] that it may send HTTP requests to.
+    pub http_origins: Vec<String>,
 }
 
 /// A directory that a guest is given.
@@ -32,6 +36,15 @@ pub struct Options {
 pub struct Directory {
     /// Its path on the host's machine.
     pub path: PathBuf,
+    /// Whether the guest may change it.
+    pub writable: bool,
+}
+
+/// A directory in an object store that a guest is given.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct StoreDirectory {
+    /// Its [`StoreUrl`].
+    pub url: String,
     /// Whether the guest may change it.
     pub writable: bool,
 }
@@ -51,13 +64,22 @@ impl Options {
         if self.timeout == Some(Duration::ZERO) {
             return Err(InvalidOptions::ZeroTimeout);
         }
-        for path in self.directories.keys() {
+        for path in self.directories.keys().chain(self.store_directories.keys()) {
             if path.is_empty() || path.contains('\0') {
                 return Err(InvalidOptions::GuestPath(path.clone()));
             }
             if self.scratch_bytes.is_some() && Path::new(path) == Path::new(Self::SCRATCH_PATH) {
                 return Err(InvalidOptions::ScratchTaken);
             }
+        }
+        for StoreDirectory { url, writable } in self.store_directories.values() {
+            url.parse::<StoreUrl>()?;
+            if *writable && self.write_quota_bytes.is_some() {
+                return Err(InvalidOptions::QuotaInStore(url.clone()));
+            }
+        }
+        for origin in &self.http_origins {
+            origin.parse::<Origin>()?;
         }
         for (name, value) in &self.environment {
             if name.is_empty() || name.contains(['=', '\0']) {
@@ -88,6 +110,23 @@ pub enum InvalidOptions {
         "the option `scratch` gives the guest its /tmp, so no other directory can have that path"
     )]
     ScratchTaken,
+    /// A directory's URL cannot be used.
+    #[error("{url:?} cannot be a directory's URL: {why}")]
+    StoreUrl {
+        /// As it was given.
+        url: String,
+        /// The rule that it breaks.
+        why: &'static str,
+    },
+    /// There is a quota, and this URL is writable.
+    #[error("`write_quota` cannot limit {0:?}; leave it unset, and use the store's own quotas")]
+    QuotaInStore(String),
+    /// This is given as an origin.
+    #[error(
+        "{0:?} is not an origin; give only http:// or https://, a host and any port, such as \
+         \"https://example.com\""
+    )]
+    Origin(String),
     /// An environment variable has this name.
     #[error("{0:?} cannot be the name of an environment variable")]
     VariableName(String),
@@ -113,6 +152,8 @@ impl Default for Options {
             fresh: false,
             write_quota_bytes: None,
             scratch_bytes: None,
+            store_directories: BTreeMap::new(),
+            http_origins: Vec::new(),
         }
     }
 }

@@ -204,6 +204,12 @@ fn set_host(builder: Builder, name: &str, value: &Bound<'_, PyAny>) -> PyResult<
             "cache_directory" => builder.cache_directory(value.extract()?),
             "allow_read" => paths()?.fold(builder, Builder::allow_read),
             "allow_write" => paths()?.fold(builder, Builder::allow_write),
+            "allow_http" => {
+                let listed = value.extract::<Vec<String>>();
+                let origins =
+                    listed.map_err(|_| PyTypeError::new_err("it must be a list of origins"));
+                origins?.into_iter().fold(builder, Builder::allow_http)
+            }
             "max_instances" => builder.max_instances(value.extract()?),
             "max_guest_memory" => builder.max_guest_memory_bytes(value.extract()?),
             "max_array_memory" => builder.max_array_memory_bytes(value.extract()?),

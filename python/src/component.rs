@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use alongside::{Buffer, Options};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
@@ -113,6 +114,11 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
                 .fold(options, |options, (guest, host)| options.write_dir(guest, host)),
             "write_quota" => options.write_quota_bytes(value.extract().map_err(wrong)?),
             "scratch" => options.scratch_bytes(value.extract().map_err(wrong)?),
+            "http" => {
+                let listed = value.extract::<Vec<String>>();
+                let not_listed = |_| wrong(PyTypeError::new_err("it must be a list of origins"));
+                listed.map_err(not_listed)?.into_iter().fold(options, Options::http)
+            }
             "env" => {
                 let variables: BTreeMap<String, String> = value.extract().map_err(wrong)?;
                 variables
@@ -122,7 +128,7 @@ fn options(settings: &Settings<'_>) -> PyResult<Options> {
             "restart" => options.restart(value.extract().map_err(wrong)?),
             "fresh" => options.fresh(value.extract().map_err(wrong)?),
             _ => {
-                let known = "timeout, memory_limit, read_dirs, write_dirs, write_quota, scratch, env, restart and fresh";
+                let known = "timeout, memory_limit, read_dirs, write_dirs, write_quota, scratch, http, env, restart and fresh";
                 return Err(invalid(
                     py,
                     format!("there is no option `{name}`\n  help: the options are {known}"),

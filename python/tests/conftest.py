@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from clusters import on_jax_processes, on_ray  # noqa: F401
+from stores_kit import offline, s3, store  # noqa: F401
 
 # Before JAX is imported, here or in a child process.
 os.environ["JAX_PLATFORMS"] = os.environ.get("ALONGSIDE_TEST_PLATFORMS", "cpu")

@@ -49,7 +49,11 @@ impl Tree {
 
     /// A host that allows reading `open` and writing `scratch`.
     fn strict_rig(&self) -> Rig {
-        let allowed = Allowed { read: vec![self.at("open")], write: vec![self.at("scratch")] };
+        let allowed = Allowed {
+            read: vec![self.at("open")],
+            write: vec![self.at("scratch")],
+            http: Vec::new(),
+        };
         Rig::configured(1, |config| config.allowed = Some(allowed))
     }
 

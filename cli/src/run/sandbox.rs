@@ -20,11 +20,12 @@ pub(super) struct Sandbox {
     #[arg(long, value_name = "SIZE")]
     memory_limit: Option<ByteSize>,
 
-    /// Let the guest read the directory HOST, under the path GUEST; can be repeated
+    /// Let the guest read the directory or URL HOST, under the path GUEST; can be repeated
     #[arg(long, value_name = "GUEST=HOST", value_parser = directory)]
     read_dir: Vec<(String, String)>,
 
-    /// Let the guest read and change the directory HOST, under the path GUEST; can be repeated
+    /// Let the guest read and change the directory or URL HOST, under the path GUEST; can be
+    /// repeated
     #[arg(long, value_name = "GUEST=HOST", value_parser = directory)]
     write_dir: Vec<(String, String)>,
 
@@ -35,6 +36,11 @@ pub(super) struct Sandbox {
     /// Give each instance a /tmp of its own, which may hold this much
     #[arg(long, value_name = "SIZE")]
     scratch: Option<ByteSize>,
+
+    /// Let the guest send HTTP requests to this origin, such as `https://example.com`; can be
+    /// repeated
+    #[arg(long, value_name = "ORIGIN")]
+    http: Vec<String>,
 
     /// Give the guest an environment variable; can be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
@@ -77,6 +83,7 @@ impl Sandbox {
         for (guest, host) in &self.write_dir {
             options = options.write_dir(guest, host);
         }
+        options = self.http.iter().fold(options, Options::http);
         Ok(self.env.iter().fold(options, |options, (name, value)| options.env(name, value)))
     }
 }

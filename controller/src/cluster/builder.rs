@@ -170,17 +170,24 @@ impl Builder {
         self
     }
 
-    /// Lets objects be given this directory, or one beneath it, for reading.
+    /// Lets objects be given this directory or URL, or one beneath it, for reading.
     ///
-    /// Until this or [`allow_write`](Self::allow_write) is called, they may be given any.
+    /// Until this, [`allow_write`](Self::allow_write) or [`allow_http`](Self::allow_http) is called,
+    /// they may be given any directory and any origin.
     pub fn allow_read(mut self, directory: impl Into<PathBuf>) -> Self {
         self.host.allowed.get_or_insert_default().read.push(directory.into());
         self
     }
 
-    /// Lets objects be given this directory, or one beneath it, for reading or writing.
+    /// Lets objects be given this directory or URL, or one beneath it, for reading or writing.
     pub fn allow_write(mut self, directory: impl Into<PathBuf>) -> Self {
         self.host.allowed.get_or_insert_default().write.push(directory.into());
+        self
+    }
+
+    /// Lets objects be given this origin, to send HTTP requests to.
+    pub fn allow_http(mut self, origin: impl Into<String>) -> Self {
+        self.host.allowed.get_or_insert_default().http.push(origin.into());
         self
     }
 

@@ -4,7 +4,7 @@ use std::path::{self, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use alongside_protocol::{self as protocol, Directory};
+use alongside_protocol::{self as protocol, Directory, StoreDirectory, StoreUrl};
 
 use crate::{Error, Result};
 
@@ -47,12 +47,15 @@ impl Options {
 
     /// Lets the guest read the directory `host_path`, on its host's machine, as `guest_path`.
     ///
-    /// A relative `host_path` starts from this process's current directory.
+    /// A relative `host_path` starts from this process's current directory. With the feature
+    /// `object-stores` it may be a URL instead: `s3://bucket/prefix`, `gs://…` or `az://…`. The host
+    /// takes the credentials from its own environment.
     pub fn read_dir(self, guest_path: impl Into<String>, host_path: impl Into<PathBuf>) -> Self {
         self.directory(guest_path.into(), host_path.into(), false)
     }
 
-    /// As [`read_dir`](Self::read_dir), and lets the guest change what is in it.
+    /// As [`read_dir`](Self::read_dir), and lets the guest change what is in it. Under a URL, a
+    /// file is written from start to end, and appears when it is closed.
     pub fn write_dir(self, guest_path: impl Into<String>, host_path: impl Into<PathBuf>) -> Self {
         self.directory(guest_path.into(), host_path.into(), true)
     }
@@ -67,6 +70,12 @@ impl Options {
     /// instance, and copied by a [fork](crate::Object::fork).
     pub fn scratch_bytes(self, bytes: u64) -> Self {
         self.with(|options| options.scratch_bytes = Some(bytes))
+    }
+
+    /// Lets the guest send HTTP requests to an origin, such as `https://example.com`. An embedded
+    /// host needs the feature `http`.
+    pub fn http(self, origin: impl Into<String>) -> Self {
+        self.with(|options| options.http_origins.push(origin.into()))
     }
 
     /// Sets an environment variable.
@@ -91,9 +100,15 @@ impl Options {
     }
 
     fn directory(self, guest_path: String, given: PathBuf, writable: bool) -> Self {
-        let path = path::absolute(&given).unwrap_or(given);
         self.with(|options| {
-            _ = options.directories.insert(guest_path, Directory { path, writable })
+            options.directories.remove(&guest_path);
+            options.store_directories.remove(&guest_path);
+            if let Some(url) = StoreUrl::text_of(&given).map(str::to_owned) {
+                options.store_directories.insert(guest_path, StoreDirectory { url, writable });
+            } else {
+                let path = path::absolute(&given).unwrap_or(given);
+                options.directories.insert(guest_path, Directory { path, writable });
+            }
         })
     }
 

@@ -25,6 +25,7 @@ pub(crate) use self::cancel::CancelToken;
 pub(crate) use self::capability::arrays::{GuestTensor, Source, TensorArgument};
 pub use self::capability::files::Allowed;
 use self::capability::files::Directories;
+use self::capability::origins::Origins;
 use self::component::Compiler;
 pub(crate) use self::component::{Compiled, Export, Wanted};
 pub use self::component::{compile_for_parent, compile_in_children};
@@ -41,6 +42,11 @@ pub(crate) struct Runtime {
     compiler: Compiler,
     pub(crate) spares: Spares,
     directories: Directories,
+    #[cfg(feature = "object-stores")]
+    buckets: capability::files::Buckets,
+    origins: Origins,
+    #[cfg(feature = "http")]
+    http_client: Arc<capability::http::Client>,
     instances: Arc<Budget>,
     guest_memory: Arc<Budget>,
     _device_mappings: Charge,
@@ -61,7 +67,12 @@ impl Runtime {
             compiler: Compiler::new(Engines::new(limits.instances), cache_directory),
             ticker: Ticker::of_process(),
             spares: Spares::new(limits.guest_memory_bytes / 8),
-            directories: Directories::new(allowed)?,
+            directories: Directories::new(allowed.as_ref())?,
+            #[cfg(feature = "object-stores")]
+            buckets: Default::default(),
+            origins: Origins::new(allowed.as_ref().map(|allowed| &*allowed.http))?,
+            #[cfg(feature = "http")]
+            http_client: Arc::default(),
             instances: Budget::new(Scope::Instances, limits.instances.into()),
             guest_memory: Budget::new(Scope::AllGuests, limits.guest_memory_bytes),
         })

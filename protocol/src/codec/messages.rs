@@ -9,8 +9,8 @@ use super::{DecodeError, Decoder, EncodeError, Encoder, Wire};
 use crate::{
     Arguments, ArrayId, Binding, Blueprint, Call, CallId, Census, ComponentId, Directory,
     ErrorKind, Fault, Gpu, Hello, InstanceInfo, Layout, Like, Limits, Notice, Operand, Options,
-    OutputLine, Piece, Produced, Progress, Rank, Request, Response, Returned, Stream, Target,
-    ToController, ToHost, Token, Uid, Value, Welcome,
+    OutputLine, Piece, Produced, Progress, Rank, Request, Response, Returned, StoreDirectory,
+    Stream, Target, ToController, ToHost, Token, Uid, Value, Welcome,
 };
 
 wrappers!(CallId, ComponentId, Token, Uid);
@@ -74,8 +74,11 @@ fields! {
         timeout, memory_limit_bytes, directories, environment, restart, fresh,
         write_quota_bytes [needs V2, "a quota on a writable directory"],
         scratch_bytes [needs V2, "the option `scratch`"],
+        store_directories [needs V2, "a directory in an object store"],
+        http_origins [needs V2, "the option `http`"],
     }
     Directory { path, writable }
+    StoreDirectory { url, writable }
     Arguments { values, operands }
     Layout { shape, sharding, weak_type }
 }

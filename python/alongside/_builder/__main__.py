@@ -44,7 +44,8 @@ def main(source: str, output: str) -> int:
     try:
         exports = [derive(it) for it in _definitions(Path(source))]
         with progress("Building") as shown:
-            Path(output).write_bytes(Guest(exports, default_cache()).standalone(shown))
+            guest = Guest(exports, default_cache())
+            Path(output).write_bytes(guest.standalone(shown, guest.capture.modules.uses_http))
     except BuildError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1 if isinstance(error, MissingToolError) else 2

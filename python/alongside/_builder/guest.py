@@ -35,9 +35,9 @@ class Guest:
         image.check_imports(built, self._wanted)
         return built
 
-    def standalone(self, progress: Progress) -> bytes:
-        """One component with the guest's own WIT, which any host can run."""
-        whole = image.Standalone(self._wit, self.program)
+    def standalone(self, progress: Progress, http: bool = False) -> bytes:
+        """One component with the guest's own WIT. Without `http`, any host can run it."""
+        whole = image.Standalone(world.with_http(self._wit) if http else self._wit, self.program)
         built = image.build(self._all, self._cache, progress, whole)
         image.check_imports(built, self._wanted)
         return built + world.docs_section(self._exports)

@@ -106,6 +106,7 @@ def _own_files() -> dict[str, bytes]:
         "app/alongside/__init__.py": _PACKAGE / "_guest_api.py",
         "app/alongside/_colocated.py": _PACKAGE / "_colocated.py",
         **dict(walk(_PACKAGE / "_builder/wit", "wit/deps/guest")),
+        **dict(walk(_PACKAGE / "_builder/wasi", "wit/deps")),
     }
     for name, path in walk(_PACKAGE / "_inside", "app/alongside/_inside"):
         paths[f"app/{path.name}" if is_native(path) else name] = path

@@ -21,6 +21,8 @@ _CONTROLLERS_OWN = {
     "ray": "call other objects from the controller, and pass their results as arguments",
 }
 
+_HTTP_CLIENTS = {"http.client", "requests", "urllib.request", "urllib3"}
+
 
 class Modules:
     def __init__(self) -> None:
@@ -33,6 +35,7 @@ class Modules:
         """What the guest's own code imports, which is loaded first, outside any timeout."""
         self.followed: dict[str, None] = {}
         """The user's modules that the guest may import."""
+        self.uses_http = False
         self._read: set[tuple[Path, bool]] = set()
 
     def require(self, name: str, user: str) -> None:
@@ -50,6 +53,7 @@ class Modules:
 
     def add(self, name: str, chain: str, needed: bool) -> None:
         top = name.partition(".")[0]
+        self.uses_http |= not _HTTP_CLIENTS.isdisjoint([top, name])
         if top in _CONTROLLERS_OWN:
             if needed:
                 problem = f"{chain} uses `{top}`, which cannot run in a sandbox"

@@ -17,8 +17,15 @@ _PLAIN = {
 
 INTERFACE = "local:component/alongside-exports"
 
-EMPTY = "package local:component;\nworld guest { include alongside:guest/imports@1.0.0; }\n"
-"""The world of an image, whose exports come from its native module."""
+_HTTP = "import wasi:http/outgoing-handler@0.2.0;"
+
+EMPTY = f"""\
+package local:component;
+interface alongside-unused {{ unused: func(); }}
+world guest {{ include alongside:guest/imports@1.0.0; {_HTTP} export alongside-unused; }}
+"""
+"""The world of an image, whose exports come from its native module. If it had none of its own,
+the linker would leave out its imports."""
 
 _WORLD = """\
 package local:component;
@@ -44,6 +51,11 @@ def wit(exports: list[Export]) -> str:
     for export in exports:
         lines += _resource(export) if export.is_class else list(map(_function, export.functions))
     return _WORLD.format(items="\n".join(f"    {line}" for line in lines))
+
+
+def with_http(wit: str) -> str:
+    """The same world, for a host that has `wasi:http`."""
+    return wit.replace("world guest {\n", f"world guest {{\n    {_HTTP}\n")
 
 
 def docs_section(exports: list[Export]) -> bytes:

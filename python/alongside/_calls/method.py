@@ -6,7 +6,7 @@ import datetime
 import inspect
 import os
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     write_dirs: Mapping[str, Path]
     write_quota: int | None
     scratch: int | None
+    http: Sequence[str]
     env: Mapping[str, str]
     restart: bool
     fresh: bool

@@ -49,9 +49,11 @@ class Object:
                 I/O. Waiting behind other guests does not count. There is none by default.
             memory_limit: The bytes that each instance may hold: 1 GiB by default, at most 4 GiB.
             read_dirs: Directories to read: the path on the host's machine, by the guest's path.
+                It may be a URL instead: `s3://bucket/prefix`, `gs://…` or `az://…`.
             write_dirs: The same, to read and write.
             write_quota: The bytes that each of those may hold. By default there is no limit.
             scratch: Gives each instance a /tmp of its own, which may hold this many bytes.
+            http: The origins that it may send requests to, such as `https://example.com`.
             env: Environment variables.
             restart: Whether a poisoned instance is constructed anew, by the first call that is
                 submitted after its failure was reported.

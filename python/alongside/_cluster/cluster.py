@@ -38,6 +38,7 @@ class HostSettings(TypedDict, total=False):
     cache_directory: Path | None
     allow_read: Sequence[Path]
     allow_write: Sequence[Path]
+    allow_http: Sequence[str]
     max_instances: int
     max_guest_memory: int
     max_array_memory: int

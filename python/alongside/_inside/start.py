@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import importlib
 import json
@@ -37,6 +38,8 @@ def start(app: dict[str, Any]) -> None:
     # componentize-py imports these later, from folders that `sys.path` will no longer have.
     for name in ("componentize_py_types", "wit_world"):
         importlib.import_module(name)
+    with contextlib.suppress(ModuleNotFoundError):  # Not every guest has HTTP.
+        importlib.import_module("wit_world.imports.outgoing_handler")
     sys.dont_write_bytecode = True
     runtime.guard_stack()
     runtime.serve(server)
@@ -65,6 +68,7 @@ def start(app: dict[str, Any]) -> None:
             exports = server.run(files.Tree(archive.members(read, plan["program"]), read))
             app.update(typed.serve(exports))
         else:
+            app["AlongsideUnused"] = type("AlongsideUnused", (), {"unused": lambda self: None})
             _rehearse()
     for tree in files.trees:
         tree.read = runtime.read_archive

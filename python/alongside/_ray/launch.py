@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ class Launch(NamedTuple):
                 raise InvalidArgumentError(f"a host has no setting `{name}`")
             if name == "cache_directory":
                 environment["ALONGSIDE_CACHE_DIR"] = "" if value is None else _path(name, value)
-            elif name in ("allow_read", "allow_write"):
+            elif name in ("allow_read", "allow_write", "allow_http"):
                 flags += [f"{flag}={path}" for path in _paths(name, value)]
             else:
                 flags.append(f"{flag}={_number(name, value, below=1 << 64)}")
@@ -37,13 +38,16 @@ class Launch(NamedTuple):
 
 def _paths(name: str, value: object) -> list[str]:
     if isinstance(value, str | bytes) or not isinstance(value, Iterable):
-        raise InvalidArgumentError(f"`{name}` cannot be {value!r}: it must be a list of paths")
+        what = "origins" if name == "allow_http" else "paths"
+        raise InvalidArgumentError(f"`{name}` cannot be {value!r}: it must be a list of {what}")
     return [_path(name, path) for path in value]
 
 
 def _path(name: str, value: object) -> str:
     if not isinstance(value, str | os.PathLike):
         raise InvalidArgumentError(f"`{name}` cannot hold {value!r}: it must be a path")
+    if isinstance(value, str) and (name == "allow_http" or re.match(r"[A-Za-z0-9]+://", value)):
+        return value
     # As an object's directories are, since a node has a working directory of its own.
     return os.path.join(os.getcwd(), os.fsdecode(value))
 

@@ -42,7 +42,7 @@ def start(
         lease: As for `Cluster.connect`.
         beside: As for `Cluster.connect`: one of JAX's devices for each of all hosts' devices.
         settings: Those of `Cluster.local`, for each host. Objects get no directory but those in
-            `allow_read` and `allow_write`.
+            `allow_read`, `allow_write` and `allow_http`.
 
     Raises:
         HostLostError: If a host does not start. The others have then been stopped.

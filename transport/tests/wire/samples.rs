@@ -184,6 +184,8 @@ fn first_call() -> Call {
         fresh: false,
         write_quota_bytes: None,
         scratch_bytes: None,
+        store_directories: [].into(),
+        http_origins: Vec::new(),
     };
     let blueprint = Blueprint {
         component: ComponentId(5),
@@ -251,6 +253,16 @@ pub(crate) fn to_host(version: Version) -> Vec<(&'static str, ToHost)> {
         let (blueprint, fork) = (Some(blueprint.into()), Some(Uid(7)));
         let call = Call { blueprint, fork, ..self::call(9, 6, Vec::new()) };
         samples.push(("fork-with-scratch", request(Request::Call(call))));
+        let directory = StoreDirectory { url: "s3://bucket/prefix".into(), writable: true };
+        let options = Arc::new(Options {
+            store_directories: [("/data".into(), directory)].into(),
+            http_origins: vec!["https://example.com".into()],
+            ..Options::default()
+        });
+        let arguments = Arc::default();
+        let blueprint = Blueprint { component: ComponentId(5), constructor, arguments, options };
+        let call = Call { blueprint: Some(blueprint.into()), ..self::call(9, 6, Vec::new()) };
+        samples.push(("store-and-http", request(Request::Call(call))));
     }
     samples
 }

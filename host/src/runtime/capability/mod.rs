@@ -9,6 +9,11 @@ mod clocks;
 mod device;
 mod environment;
 pub(crate) mod files;
+#[cfg_attr(not(feature = "http"), path = "no_http.rs")]
+pub(crate) mod http;
+#[cfg(any(feature = "http", feature = "object-stores"))]
+mod network;
+pub(crate) mod origins;
 mod random;
 pub(crate) mod stdio;
 pub(crate) mod wasi;
@@ -97,6 +102,7 @@ capabilities! {
     device: device::DeviceInfo,
     environment: environment::Environment,
     files: files::Files,
+    http: http::Http,
     random: random::Random,
     stdio: stdio::Stdio,
 }

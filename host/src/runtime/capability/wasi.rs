@@ -44,6 +44,11 @@ impl Wasi {
         Self { context: builder.build(), handles: table() }
     }
 
+    #[cfg(feature = "http")]
+    pub(super) fn handles(&mut self) -> &mut ResourceTable {
+        &mut self.handles
+    }
+
     pub(crate) fn drop_handles(&mut self) {
         self.handles = table();
     }
@@ -59,9 +64,11 @@ impl Wasi {
                 Ok(instance_network::Host::instance_network(&mut guest.sockets())?.rep())
             }))
         } else if ty == ResourceType::host::<DynPollable>() {
-            Err("a timer, or waits for an open file")
+            Err("a timer, or waits for an open file or a response")
         } else {
-            Err("an open file or directory, or another of WASI's resources; close that first")
+            Err(
+                "an open file or directory, a request, or another of WASI's resources; close that first",
+            )
         }
     }
 }

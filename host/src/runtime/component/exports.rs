@@ -86,8 +86,9 @@ pub(super) fn read(
     exports.docs = docs.of(None, "");
     let mut table = Vec::new();
     for interface in exported.chunk_by(|a, b| a.path == b.path) {
-        if is_pythons_own(interface)
-            || (interpreted && interface[0].path == [interpreter::INTERFACE])
+        let is_interpreters = |name: &&str| interface[0].path == [*name];
+        let of_interpreter = [interpreter::INTERFACE, interpreter::UNUSED_INTERFACE];
+        if is_pythons_own(interface) || (interpreted && of_interpreter.iter().any(is_interpreters))
         {
             continue;
         }

@@ -11,6 +11,9 @@ use super::{Compiled, Export, invalid};
 
 pub(super) const INTERFACE: &str = "alongside:python/interpreter@1.0.0";
 
+/// An image exports this only so that its linker keeps the imports that Python code uses.
+pub(super) const UNUSED_INTERFACE: &str = "local:component/alongside-unused";
+
 /// The builder adds this section, with the address of the interpreter's thread state.
 const SECTION: &str = "alongside:cpython-3.14";
 

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from alongside._inside.stdlib.replacing import builtins_of, refusal, refuse, replaces
 
 NO_PROCESSES = "has no other processes and no pipes; use threads, or more objects"
-NO_NETWORK = "has no network; pass the data as an argument, or give the object a directory"
+NO_NETWORK = "has no network but HTTP; give the object the option `http`, or a directory"
 _NO_SIGNALS = "gets no signals; give the call a timeout with `options(timeout=...)`"
 
 # Programs test for these with `hasattr`, so they stay missing, with a reason.

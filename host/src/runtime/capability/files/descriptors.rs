@@ -15,13 +15,13 @@ use rustix::process::{Resource, getrlimit};
 static HOLDERS: PerProcess<Mutex<Vec<Weak<dyn Send + Sync>>>> = PerProcess::new();
 
 /// Room for one descriptor, given back when dropped.
-pub(super) struct Reservation {
+pub(crate) struct Reservation {
     _holder: Arc<()>,
 }
 
 impl Reservation {
     /// Fails with an error of this kind if the share is used up.
-    pub(super) fn new(kind: ErrorKind) -> Result<Self, Fault> {
+    pub(crate) fn new(kind: ErrorKind) -> Result<Self, Fault> {
         // Read each time, as programs raise it while they run.
         let share = getrlimit(Resource::Nofile).current.map_or(u64::MAX, |limit| limit / 2);
         let mut holders = HOLDERS.get().lock();

@@ -54,7 +54,10 @@ pub(super) async fn add_entry(guest: &mut Guest, directory: &Fd, path: &str) -> 
     blocking(move || quota.add_entry()).await
 }
 
-async fn write(guest: &mut Guest, (file, bytes, offset): (Fd, Vec<u8>, u64)) -> FsResult<u64> {
+pub(super) async fn write(
+    guest: &mut Guest,
+    (file, bytes, offset): (Fd, Vec<u8>, u64),
+) -> FsResult<u64> {
     let Some((quota, file)) = limited(guest, &file)? else {
         return guest.filesystem().write(file, bytes, offset).await;
     };
@@ -62,14 +65,18 @@ async fn write(guest: &mut Guest, (file, bytes, offset): (Fd, Vec<u8>, u64)) -> 
     blocking(move || quota.write(&file, &bytes, Some(offset))).await.map(|()| length)
 }
 
-async fn set_size(guest: &mut Guest, (file, length): (Fd, u64)) -> FsResult<()> {
+pub(super) async fn set_size(guest: &mut Guest, (file, length): (Fd, u64)) -> FsResult<()> {
     match limited(guest, &file)? {
         Some((quota, file)) => blocking(move || quota.set_length(&file, length)).await,
         None => guest.filesystem().set_size(file, length).await,
     }
 }
 
-fn stream(guest: &mut Guest, file: Fd, offset: Option<u64>) -> FsResult<Resource<DynOutputStream>> {
+pub(super) fn stream(
+    guest: &mut Guest,
+    file: Fd,
+    offset: Option<u64>,
+) -> FsResult<Resource<DynOutputStream>> {
     match (limited(guest, &file)?, offset) {
         (Some((quota, file)), _) => {
             let stream: DynOutputStream = Box::new(QuotaStream::new(quota, file, offset));
@@ -80,12 +87,15 @@ fn stream(guest: &mut Guest, file: Fd, offset: Option<u64>) -> FsResult<Resource
     }
 }
 
-async fn create_directory(guest: &mut Guest, (directory, path): (Fd, String)) -> FsResult<()> {
+pub(super) async fn create_directory(
+    guest: &mut Guest,
+    (directory, path): (Fd, String),
+) -> FsResult<()> {
     add_entry(guest, &directory, &path).await?;
     guest.filesystem().create_directory_at(directory, path).await
 }
 
-async fn symlink(
+pub(super) async fn symlink(
     guest: &mut Guest,
     (directory, target, path): (Fd, String, String),
 ) -> FsResult<()> {
@@ -93,7 +103,7 @@ async fn symlink(
     guest.filesystem().symlink_at(directory, target, path).await
 }
 
-async fn link(
+pub(super) async fn link(
     guest: &mut Guest,
     (from, flags, old_path, to, new_path): (Fd, PathFlags, String, Fd, String),
 ) -> FsResult<()> {
@@ -102,7 +112,7 @@ async fn link(
     guest.filesystem().link_at(from, flags, old_path, to, new_path).await
 }
 
-async fn rename(
+pub(super) async fn rename(
     guest: &mut Guest,
     (from, old_path, to, new_path): (Fd, String, Fd, String),
 ) -> FsResult<()> {
@@ -137,6 +147,6 @@ async fn blocking(work: impl FnOnce() -> io::Result<()> + Send + 'static) -> FsR
 }
 
 /// Tells an error that the guest is to see from one that ends it.
-fn for_guest<T>(result: FsResult<T>) -> Result<Result<T, ErrorCode>> {
+pub(super) fn for_guest<T>(result: FsResult<T>) -> Result<Result<T, ErrorCode>> {
     result.map(Ok).or_else(|error| error.downcast().map(Err))
 }

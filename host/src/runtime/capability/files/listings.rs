@@ -11,9 +11,9 @@ use crate::limits::Charge;
 use crate::runtime::sandbox::{Guest, Handle, Held};
 
 /// What an entry takes beside its name, the allocator's overhead included.
-const ENTRY_BYTES: usize = 64;
+pub(super) const ENTRY_BYTES: usize = 64;
 
-struct Listing {
+pub(super) struct Listing {
     entries: vec::IntoIter<Result<DirectoryEntry, ErrorCode>>,
     _charge: Charge,
 }
@@ -38,7 +38,7 @@ pub(super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result<()> {
     )
 }
 
-async fn list(
+pub(super) async fn list(
     guest: &mut Guest,
     directory: Resource<Descriptor>,
 ) -> Result<Result<Handle<Listing>, ErrorCode>> {
@@ -56,5 +56,13 @@ async fn list(
             Err(error) => Err(error.downcast()?),
         });
     }
-    guest.hold(Listing { entries: entries.into_iter(), _charge: charge }).map(Ok)
+    hold(guest, entries, charge).map(Ok)
+}
+
+pub(super) fn hold(
+    guest: &mut Guest,
+    entries: Vec<Result<DirectoryEntry, ErrorCode>>,
+    charge: Charge,
+) -> Result<Handle<Listing>> {
+    guest.hold(Listing { entries: entries.into_iter(), _charge: charge })
 }

@@ -4,6 +4,7 @@
 //! them to the guest. `descriptors` limits how many files all guests have
 //! open, and `listings` counts a directory's listing as the guest's memory. `quota` limits what a
 //! writable directory holds, and `growth` and `quota_stream` apply that to WASI's functions.
+//! `stores` serves the directories that are URLs.
 
 mod descriptors;
 mod directories;
@@ -13,6 +14,8 @@ mod preopens;
 mod quota;
 mod quota_stream;
 mod scratch;
+#[cfg_attr(not(feature = "object-stores"), path = "no_stores.rs")]
+mod stores;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -30,12 +33,15 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
     DescriptorFlags, ErrorCode, HostDescriptor, OpenFlags, PathFlags,
 };
 
-use self::descriptors::Reservation;
+pub(super) use self::descriptors::Reservation;
 pub use self::directories::Allowed;
 pub(crate) use self::directories::Directories;
 use self::directories::unopenable;
 use self::quota::Quota;
 use self::scratch::Scratch;
+#[cfg(feature = "object-stores")]
+pub(crate) use self::stores::Buckets;
+use self::stores::Stores;
 use super::{Capability, Duplicate, Grant, wasi};
 use crate::runtime::sandbox::Guest;
 
@@ -52,6 +58,7 @@ pub(crate) struct Files {
     roots: Vec<Weak<File>>,
     /// By the descriptor's place in WASI's table. Each new descriptor replaces what was there.
     quotas: FxHashMap<u32, Option<Quota>>,
+    stores: Stores,
 }
 
 impl Files {
@@ -92,6 +99,7 @@ impl Capability for Files {
         )?;
         listings::define(&mut filesystem)?;
         growth::define(&mut filesystem)?;
+        stores::define(&mut filesystem)?;
         preopens::define(linker)
     }
 
@@ -109,6 +117,7 @@ impl Capability for Files {
             _preopened: reservations.collect::<Result<_, _>>()?,
             quota_bytes: settings.options.write_quota_bytes,
             scratch: scratch.map_err(|error| no_scratch(&error))?.zip(scratch_bytes),
+            stores: Stores::grant(runtime, settings)?,
             ..Self::default()
         };
         for (guest_path, directory) in directories {

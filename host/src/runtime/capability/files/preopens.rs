@@ -10,12 +10,16 @@ use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
 
 use super::quota::Quota;
+use super::stores;
 use crate::runtime::capability::{Duplicate, wasi};
 use crate::runtime::sandbox::Guest;
 
 pub(super) fn define(linker: &mut Linker<Guest>) -> Result<()> {
-    wasi::interface(linker, "filesystem/preopens")?
-        .func_wrap("get-directories", |mut store, ()| Ok((directories(store.data_mut())?,)))
+    wasi::interface(linker, "filesystem/preopens")?.func_wrap("get-directories", |mut store, ()| {
+        let mut all = directories(store.data_mut())?;
+        all.extend(stores::preopens(store.data_mut())?);
+        Ok((all,))
+    })
 }
 
 /// A fork was given the same directories. Any other descriptor has a state that cannot be copied.
@@ -23,6 +27,9 @@ pub(super) fn duplicate(
     guest: &mut Guest,
     descriptor: &Resource<Descriptor>,
 ) -> Result<Duplicate, &'static str> {
+    if let Some(duplicate) = stores::duplicate(guest, descriptor) {
+        return Ok(duplicate);
+    }
     let directory = match guest.filesystem().table.get(descriptor) {
         Ok(Descriptor::Dir(directory)) => Arc::downgrade(&directory.dir),
         _ => return Err("an open file; close that first"),
@@ -40,7 +47,7 @@ pub(super) fn duplicate(
     }))
 }
 
-/// A new descriptor of each, with its quota, and its path in the guest.
+/// A new descriptor of each local one, with its quota, and its path in the guest.
 fn directories(guest: &mut Guest) -> Result<Vec<(Resource<Descriptor>, String)>> {
     let directories = preopens::Host::get_directories(&mut guest.filesystem())?;
     guest.capabilities.files.roots.clear();

@@ -1,0 +1,131 @@
+//! `wasi:http`, for the origins that an object was given.
+//!
+//! The interface links for every guest, as many import it and never use it. `client` sends the
+//! requests that this module admits, and `sizes` limits what a guest can put in one. The host follows
+//! no redirect, so one that the guest follows is checked as any request is.
+
+mod client;
+mod sizes;
+
+use std::future::ready;
+use std::sync::Arc;
+
+use alongside_protocol::{ErrorKind, Fault, Origin};
+use http::{Request, Response};
+use reqwest::Url;
+use tokio::sync::Semaphore;
+use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::{
+    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
+
+pub(crate) use self::client::Client;
+use super::files::Reservation;
+use super::{Capability, Grant, network, wasi};
+use crate::limits::Budget;
+use crate::runtime::sandbox::Guest;
+
+/// For one instance. A request is open until its response has been read or dropped.
+const MAX_OPEN_REQUESTS: usize = 32;
+
+/// What the host's buffers for an open request can come to. Bodies pass through them in pieces.
+const REQUEST_BYTES: usize = 1 << 20;
+
+type Pending<T> = Box<dyn Future<Output = Result<T, Error>> + Send>;
+
+pub(crate) struct Http {
+    context: WasiHttpCtx,
+    requests: Requests,
+}
+
+/// There is nothing in it for a guest that was given no origin.
+struct Requests(Option<Access>);
+
+struct Access {
+    origins: Vec<Origin>,
+    client: Arc<Client>,
+    memory: Arc<Budget>,
+    open: Arc<Semaphore>,
+    threads: tokio::runtime::Handle,
+}
+
+impl Capability for Http {
+    fn link(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+        wasmtime_wasi_http::p2::add_only_http_to_linker_async(linker)?;
+        // Wasmtime's own knows nothing of why a body failed.
+        wasi::interface(linker, "http/types")?.func_wrap(
+            "http-error-code",
+            |mut store, (error,): (Resource<wasmtime::Error>,)| {
+                Ok((client::code_of(store.data_mut().http().table.get(&error)?),))
+            },
+        )?;
+        sizes::define(linker)
+    }
+
+    fn grant(Grant { runtime, settings, .. }: &mut Grant<'_>) -> Result<Self, Fault> {
+        let origins = runtime.origins.grant(&settings.options.http_origins)?;
+        let access = if origins.is_empty() {
+            None
+        } else {
+            Some(Access {
+                origins,
+                client: runtime.http_client.clone(),
+                memory: settings.memory.clone(),
+                open: Arc::new(Semaphore::new(MAX_OPEN_REQUESTS)),
+                threads: network::threads()?,
+            })
+        };
+        Ok(Self { context: sizes::context(), requests: Requests(access) })
+    }
+}
+
+impl WasiHttpView for Guest {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        let Http { context, requests } = &mut self.capabilities.http;
+        WasiHttpCtxView { hooks: requests, table: self.capabilities.wasi.handles(), ctx: context }
+    }
+}
+
+impl WasiHttpHooks for Requests {
+    fn send_request(
+        &mut self,
+        request: Request<WasiBody>,
+        options: Option<RequestOptions>,
+        _: Pending<()>,
+    ) -> Pending<(Response<WasiBody>, Pending<()>)> {
+        let access = self.0.as_ref().ok_or(Error::HttpRequestDenied);
+        let sent = access.and_then(|access| access.send(request, options.unwrap_or_default()));
+        Box::new(async { Ok((sent?.await?, Box::new(ready(Ok(()))) as Pending<()>)) })
+    }
+
+    /// The client sets it from the URL that was checked.
+    fn set_host_header(&mut self) -> bool {
+        false
+    }
+
+    fn p2_outgoing_body_chunk_size(&mut self) -> usize {
+        sizes::MAX_WRITE_BYTES
+    }
+}
+
+impl Access {
+    fn send(
+        &self,
+        request: Request<WasiBody>,
+        options: RequestOptions,
+    ) -> Result<network::Task<Result<Response<WasiBody>, Error>>, Error> {
+        // The very value that is checked is the one that is sent, so no two parsers can disagree.
+        let url = Url::parse(&request.uri().to_string()).or(Err(Error::HttpRequestUriInvalid))?;
+        let origin = url.origin().ascii_serialization().parse::<Origin>();
+        if !origin.is_ok_and(|origin| self.origins.contains(&origin)) {
+            return Err(Error::HttpRequestDenied);
+        }
+        let no_room = |fault: Fault| Error::InternalError(Some(fault.message));
+        let held = (
+            self.open.clone().try_acquire_owned().or(Err(Error::ConnectionLimitReached))?,
+            self.memory.charge(REQUEST_BYTES).map_err(no_room)?,
+            Reservation::new(ErrorKind::Limit).map_err(no_room)?,
+        );
+        Ok(self.threads.spawn(self.client.clone().send(url, request, options, held)).into())
+    }
+}

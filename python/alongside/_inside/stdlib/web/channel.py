@@ -1,0 +1,78 @@
+"""What stands for a connection's socket: it takes a request's bytes, and gives the response's."""
+
+from __future__ import annotations
+
+import errno
+import io
+import socket
+from typing import Any
+
+from alongside._inside.stdlib.web.exchange import Exchange, Request
+
+
+class Channel:
+    """Keeps a request until its response is asked for, and only then sends it."""
+
+    def __init__(self, scheme: str, connection: Any) -> None:
+        if connection._tunnel_host:
+            raise OSError(errno.ENOTSUP, "a sandbox has no tunnels; set the host's HTTPS_PROXY")
+        host = connection.host.strip("[]").encode("idna").decode()
+        authority = f"[{host}]" if ":" in host else host
+        self._scheme, self._authority = scheme, f"{authority}:{connection.port}"
+        self._written = io.BytesIO()
+        self.settimeout(connection.timeout)
+
+    def settimeout(self, seconds: object) -> None:
+        is_given = seconds is None or isinstance(seconds, int | float)
+        self._timeout: Any = seconds if is_given else socket.getdefaulttimeout()
+
+    def sendall(self, data: Any) -> None:
+        self._written.write(data)
+
+    def makefile(self, mode: str) -> io.BufferedReader:
+        written, self._written = self._written, io.BytesIO()
+        written.seek(0)
+        request = _parse(written, self._scheme, self._authority)
+        return io.BufferedReader(_Response(Exchange(request, self._timeout)))
+
+    def close(self) -> None:
+        """A response that is being read stays open, as on a socket."""
+
+
+class _Response(io.RawIOBase):
+    """A response as HTTP/1.1 has it. A body of unknown length ends where this file does."""
+
+    def __init__(self, exchange: Exchange) -> None:
+        from http.client import responses
+
+        self._exchange = exchange
+        status = f"HTTP/1.1 {exchange.status} {responses.get(exchange.status, '')}".encode()
+        headers = (name.title().encode() + b": " + value for name, value in exchange.headers)
+        self._head = io.BytesIO(b"\r\n".join([status, *headers, b"", b""]))
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._head.read(len(buffer)) or self._exchange.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def close(self) -> None:
+        self._exchange.close()
+        super().close()
+
+
+def _parse(written: io.BytesIO, scheme: str, authority: str) -> Request:
+    method, path, _ = written.readline().decode("latin-1").split(" ")
+    lines = iter(lambda: written.readline().rstrip(b"\r\n"), b"")
+    fields = (line.partition(b":") for line in lines)
+    headers = [(name.decode("latin-1").lower(), value.strip()) for name, _, value in fields]
+    if b"chunked" in (value.lower() for name, value in headers if name == "transfer-encoding"):
+        body = []
+        while length := int(written.readline().partition(b";")[0], 16):
+            body.append(memoryview(written.read(length)))
+            written.readline()
+    else:
+        body = [written.getbuffer()[written.tell() :]]
+    return Request(method, scheme, authority, path, headers, [part for part in body if part])

@@ -1,0 +1,310 @@
+"""A guest sends HTTP requests to the origins that it was given, and to no others."""
+
+import contextlib
+import datetime
+import hashlib
+import http.server
+import ipaddress
+import json
+import socket
+import ssl
+import subprocess
+import sys
+import threading
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+from shell_guest import Shell
+from stores_kit import listening
+
+import alongside
+
+pytestmark = [pytest.mark.offline, pytest.mark.usefixtures("offline")]
+
+MIB = 1 << 20
+IMPORTS = """
+    import http.client, json
+    from urllib.error import HTTPError, URLError
+    from urllib.request import Request, urlopen
+
+    def failure(function):
+        try:
+            function()
+        except Exception as error:
+            return type(error).__name__, type(getattr(error, "reason", None)).__name__
+    None
+"""
+STANDALONE = """
+import urllib.request
+
+import alongside
+
+@alongside.colocated
+def status(url: str) -> int:
+    return urllib.request.urlopen(url).status
+"""
+
+
+class Site(http.server.BaseHTTPRequestHandler):
+    def serve(self):
+        self.server.paths.append(self.path)
+        body, (page, _, query) = self.read_body(), self.path.partition("?")
+        if page == "/redirect":
+            self.begin(302, {"Location": query, "Content-Length": 0})
+        elif page == "/missing":
+            self.begin(404, {"Content-Length": 4}, b"gone")
+        elif page == "/chunks":
+            self.begin(200, {"Transfer-Encoding": "chunked"}, b"2\r\na\n\r\n1\r\nb\r\n0\r\n\r\n")
+        elif page == "/cut":
+            self.close_connection = True
+            self.begin(200, {"Transfer-Encoding": "chunked"}, b"2\r\nab\r\n")
+        elif page == "/large":
+            self.begin(200, {"Content-Length": int(query) * MIB})
+            for _ in range(int(query)):
+                self.wfile.write(bytes(MIB))
+        elif page in ("/stall", "/stall-in-body"):
+            if page == "/stall-in-body":
+                self.begin(200, {"Content-Length": 9}, b"a")
+            self.server.stalled.set()
+            with contextlib.suppress(OSError):
+                self.rfile.read()
+            self.server.abandoned.set()
+        else:
+            headers = [self.headers[name] for name in ("Host", "Content-Type", "X-Mine")]
+            seen = [self.command, self.path, headers, hashlib.sha256(body).hexdigest()]
+            text = json.dumps(seen).encode()
+            self.begin(200, {"Content-Length": len(text), "X-Theirs": "yes"}, text)
+
+    def read_body(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if self.headers["Transfer-Encoding"] == "chunked":
+            while chunk := self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2]:
+                body += chunk
+        return body
+
+    def begin(self, status, headers, body=b""):
+        self.send_response_only(status)
+        for name, value in headers.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = serve
+
+
+@pytest.fixture
+def new_site():
+    with contextlib.ExitStack() as stack:
+
+        def start(tls=None):
+            site = stack.enter_context(listening(Site, tls))
+            site.origin = f"{'https' if tls else 'http'}://127.0.0.1:{site.server_port}"
+            site.paths, site.stalled, site.abandoned = [], threading.Event(), threading.Event()
+            return site
+
+        yield start
+
+
+@pytest.fixture
+def site(new_site):
+    return new_site()
+
+
+@pytest.fixture
+def client(cluster):
+    def make(*origins, **options):
+        guest = cluster.load(Shell).options(http=origins, **options)().on(cluster.devices[0])
+        guest.run(IMPORTS)
+        return guest
+
+    return make
+
+
+def test_the_standard_clients_give_the_answers_that_they_give_outside(site, client):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        closed = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        code = """
+            def fetch(path, **request):
+                with urlopen(Request(site + path, **request)) as got:
+                    return got.status, got.reason, got.url, got.read(), dict(got.headers)
+
+            found = [fetch("/a%20b?c=d", headers={"X-Mine": "1"}), fetch("/", method="HEAD")]
+            found += [fetch("/", data=b"x=1"), fetch("/", data=b""), fetch("/", method="DELETE")]
+            found += [fetch("/", data=bytes(range(256)) * 4000, method="PUT")]
+            found += [fetch("/", data=iter([b"one", b"two"])), fetch("/redirect?/there")]
+            found += [list(urlopen(site + "/chunks"))]
+            try:
+                urlopen(site + "/missing")
+            except HTTPError as error:
+                found += [error.code, str(error), error.read()]
+            found += [failure(lambda: urlopen(closed)), failure(urlopen(site + "/cut").read)]
+            found += [failure(lambda: urlopen(site + "/stall", timeout=0.1))]
+            found += [failure(urlopen(site + "/stall-in-body", timeout=1).read)]
+            connection = http.client.HTTPConnection(site.removeprefix("http://"))
+            for path in ["/1", "/chunks", "/2"]:
+                connection.request("GET", path)
+                found += [connection.getresponse().read()]
+            connection.close()
+            found
+        """
+        native = Shell()
+        native.run(IMPORTS)
+        expected = native.run(code, site=site.origin, closed=closed)
+        assert client(site.origin, closed).run(code, site=site.origin, closed=closed) == expected
+
+
+def test_requests_gives_the_answers_that_it_gives_outside(site, client):
+    code = """
+        with requests.Session() as session:
+            found = [session.post(f"{site}/{n}", json=[n], timeout=60).json() for n in range(2)]
+            found += [session.get(site + path).text for path in ["/chunks", "/redirect?/missing"]]
+            found += [failure(lambda: session.get(site + "/cut"))]
+        found
+    """
+    native = Shell()
+    native.run(IMPORTS)
+    assert client(site.origin).run(code, site=site.origin) == native.run(code, site=site.origin)
+
+
+def test_an_origin_that_was_not_given_is_refused_with_the_options_name(new_site, client):
+    given, other = new_site(), new_site()
+    guest, port = client(given.origin), given.server_port
+    for url in [
+        other.origin,
+        f"{given.origin}/redirect?{other.origin}",
+        f"http://localhost:{port}",
+        f"https://127.0.0.1:{port}",
+    ]:
+        with pytest.raises(alongside.GuestError, match=r"URLError.*the option `http=\["):
+            guest.run("urlopen(url)", url=url)
+    with pytest.raises(alongside.GuestError, match=f'`http=\\["{given.origin}"\\]`'):
+        client().run("urlopen(url)", url=given.origin)
+    assert (len(given.paths), other.paths) == (1, [])
+
+
+def test_a_guest_cannot_name_another_site_of_the_same_server(site, client):
+    code = "json.load(urlopen(Request(url, headers={'Host': 'other.invalid'})))[2][0]"
+    assert client(site.origin).run(code, url=site.origin) == site.origin.removeprefix("http://")
+
+
+def test_https_trusts_what_the_host_trusts(new_site, client, tmp_path, monkeypatch):
+    trusted, unknown = (new_site(self_signed(tmp_path / name)) for name in "ab")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "a"))
+    guest = client(trusted.origin, unknown.origin)
+    assert guest.run("json.load(urlopen(url))[1]", url=f"{trusted.origin}/page") == "/page"
+    assert guest.run("requests.get(url).status_code") == 200
+    with pytest.raises(alongside.GuestError, match=r"URLError.*certificate"):
+        guest.run("urlopen(url)", url=unknown.origin)
+    assert unknown.paths == []
+
+
+def test_open_requests_are_limited_and_counted_and_bodies_are_not_held(site, client, cluster):
+    guest = client(site.origin)
+    guest.run("urlopen(url).read()", url=site.origin)
+    [before] = [it.memory_bytes for it in cluster.instances()]
+    guest.run("held = [urlopen(url) for _ in range(32)]\nNone", url=f"{site.origin}/stall-in-body")
+    assert cluster.instances()[0].memory_bytes >= before + 32 * MIB
+    with pytest.raises(alongside.GuestError, match="too many responses are open"):
+        guest.run("urlopen(url)")
+    guest.run("held.append(held)\ndel held\n__import__('gc').collect()")
+    assert guest.run("urlopen(url).status", url=site.origin) == 200
+
+    small, size = client(site.origin, memory_limit=before + 4 * MIB), before // MIB + 8
+    code = "response = urlopen(url)\nsum(map(len, iter(lambda: response.read(1 << 16), b'')))"
+    assert small.run(code, url=f"{site.origin}/large?{size}") == size * MIB
+
+
+@pytest.mark.parametrize("part", ["url + '/' + 'x' * 70000", "url, headers={'A': 'x' * 70000}"])
+def test_a_request_that_is_too_long_is_not_sent(site, client, part):
+    with pytest.raises(alongside.Error, match=r"too long|size"):
+        client(site.origin).run(f"urlopen(Request({part}))", url=site.origin)
+    assert site.paths == []
+
+
+@pytest.mark.parametrize("page", ["stall", "stall-in-body"])
+def test_a_guest_that_waits_holds_up_no_other_and_can_be_cancelled(site, client, page):
+    waiting = client(site.origin).run.submit("urlopen(url).read()", url=f"{site.origin}/{page}")
+    assert site.stalled.wait(60)
+    assert client(site.origin).run("urlopen(url).status", url=site.origin) == 200
+    waiting.cancel()
+    assert site.abandoned.wait(60)
+
+
+def test_a_timeout_ends_a_request(site, cluster):
+    guest = cluster.load(Shell).options(http=[site.origin], timeout=5)().on(cluster.devices[0])
+    guest.run(IMPORTS)
+    with pytest.raises(alongside.Error) as raised:
+        guest.run("urlopen(url)", url=f"{site.origin}/stall")
+    assert raised.value.kind == "timeout"
+    assert site.abandoned.wait(60)
+
+
+def test_a_guest_is_forked_unless_it_has_a_response_open(site, client):
+    guest = client(site.origin)
+    guest.run("urlopen(url).read()", url=site.origin)
+    assert alongside.fork(guest).run("urlopen(url).status") == 200
+    guest.run("response = urlopen(url)\nNone")
+    with pytest.raises(alongside.Error, match="a request"):
+        alongside.fork(guest).run("1")
+    assert guest.run("json.load(response)[0]") == "GET"
+
+
+def test_a_fresh_instance_leaves_no_request_open(site, cluster):
+    fresh = cluster.load(Shell).options(http=[site.origin], fresh=True)().on(cluster.devices[0])
+    code = "import urllib.request as r\nr.kept = r.urlopen(url)\nr.kept.status"
+    for _ in range(3):
+        assert fresh.run(code, url=f"{site.origin}/stall-in-body") == 200
+        assert site.abandoned.wait(60)
+        site.abandoned.clear()
+
+
+def test_a_host_gives_only_the_origins_that_it_allows(new_site, start_host):
+    allowed, other = new_site(), new_site()
+    host = start_host("--allow-http", allowed.origin)
+    with alongside.Cluster.connect([host.address]) as cluster:
+        guests = [cluster.load(Shell).options(http=[it.origin])() for it in (allowed, other)]
+        code = "import urllib.request\nurllib.request.urlopen(url).status"
+        assert guests[0].on(cluster.devices).run(code, url=allowed.origin) == [200]
+        with pytest.raises(alongside.Error, match=f"--allow-http {other.origin}") as raised:
+            guests[1].on(cluster.devices).run(code, url=other.origin)
+    assert (raised.value.kind, other.paths) == ("denied", [])
+
+
+@pytest.mark.parametrize(
+    ("origins", "why"), [("http://a", "a list of origins"), (["http://a/b"], "is not an origin")]
+)
+def test_what_is_no_list_of_origins_is_refused_at_once(cluster, origins, why):
+    with pytest.raises(alongside.InvalidArgumentError, match=why):
+        cluster.load(Shell).options(http=origins)()
+
+
+def test_the_command_gives_an_origin_to_a_standalone_component(site, tmp_path):
+    (tmp_path / "fetch.py").write_text(STANDALONE)
+    alongside_ = [sys.executable, "-m", "alongside"]
+    built = tmp_path / "fetch.wasm"
+    subprocess.run([*alongside_, "build", tmp_path / "fetch.py", "--output", built], check=True)
+    run = [*alongside_, "run", built, "--json", "--call", f'status("{site.origin}")']
+    allowed = subprocess.run([*run, "--http", site.origin], stdout=subprocess.PIPE)
+    assert json.loads(allowed.stdout)["result"] == [200]
+    refused = subprocess.run(run, stdout=subprocess.PIPE)
+    assert "the option `http" in json.loads(refused.stdout)["error"]["message"]
+
+
+def self_signed(path):
+    """A server's context, whose certificate for loopback is saved at `path`."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, path.name)])
+    now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
+    addresses = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(addresses, critical=False).sign(key, hashes.SHA256())
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    path.write_bytes(certificate.public_bytes(pem))
+    key_path = path.with_suffix(".key")
+    key_path.write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path, key_path)
+    return context

@@ -1,0 +1,167 @@
+"""A file that a guest writes to an object store appears whole, or not at all."""
+
+import io
+import itertools
+import random
+
+import numpy as np
+import pytest
+from shell_guest import Shell
+
+import alongside
+
+pytestmark = pytest.mark.offline
+
+MIB = 1 << 20
+BLOCK = random.Random(0).randbytes(MIB - 1)
+BEGIN = """
+    file = open('/out/a', 'wb')
+    for number in range(count):
+        file.write(bytes([number]) + block)
+    file.flush()
+"""
+
+
+def written(count):
+    return b"".join(bytes([number]) + BLOCK for number in range(count))
+
+
+@pytest.fixture
+def writer(store, cluster, tmp_path):
+    def make(url=store.url, **options):
+        Writer = cluster.load(Shell).options(write_dirs={"/out": url, "/disk": tmp_path}, **options)
+        return Writer().on(cluster.devices[0])
+
+    return make
+
+
+@pytest.mark.parametrize("count", [0, 1, 8, 16, 19])
+def test_a_file_appears_when_it_is_closed(store, writer, count):
+    store.put("a", b"old")
+    guest = writer()
+    guest.run(BEGIN, count=count, block=BLOCK)
+    assert store.get("a") == b"old"
+    guest.run("file.close()")
+    assert store.get("a") == written(count)
+
+
+def test_a_file_larger_than_the_guests_memory_is_written(store, writer, cluster):
+    with writer() as guest:
+        guest.run("1")
+        [own_bytes] = [it.memory_bytes for it in cluster.instances()]
+    guest = writer(memory_limit=own_bytes + 32 * MIB)
+    guest.run(BEGIN + "    file.close()", count=own_bytes // MIB + 40, block=BLOCK)
+    assert store.get("a") == written(own_bytes // MIB + 40)
+
+
+def test_a_guest_that_fails_leaves_no_file_and_no_parts(store, writer, eventually):
+    guest = writer()
+    guest.run(BEGIN, count=17, block=BLOCK)
+    eventually(lambda: any("partNumber" in request.path for request in store.requests))
+    assert store.unfinished_uploads() == 1
+    with pytest.raises(alongside.Error):
+        guest.run("os._exit(1)")
+    eventually(lambda: store.unfinished_uploads() == 0)
+    assert store.get("a") is None
+
+
+@pytest.mark.parametrize("count", [1, 17])
+def test_an_upload_that_fails_fails_the_call(store, writer, eventually, count):
+    store.fault = lambda request: "403" if request.command == "PUT" else None
+    with pytest.raises(alongside.Error, match=f"cannot write {store.url}/a"):
+        writer().run("error_of(write, '/out/a', bytes(count << 20))", count=count)
+    assert store.get("a") is None
+    eventually(lambda: store.unfinished_uploads() == 0)
+
+
+def test_an_upload_is_right_though_requests_fail(store, writer):
+    turns = itertools.count()
+    store.fault = lambda request: "503" if next(turns) % 2 else None
+    writer().run(BEGIN + "    file.close()", count=17, block=BLOCK)
+    assert store.get("a") == written(17)
+
+
+def test_numpy_saves_arrays_and_archives_of_any_size(store, writer):
+    code = """
+        large = np.arange(5 << 20, dtype=np.int32)
+        np.save("/out/a.npy", large[:1000])
+        np.savez("/out/b.npz", small=large[:9], first=large, second=-large)
+        int(np.load("/out/a.npy").sum()), int(np.load("/out/b.npz")["second"][-1])
+    """
+    large = np.arange(5 << 20, dtype=np.int32)
+    assert writer().run(code) == (large[:1000].sum(), -large[-1])
+    archive = np.load(io.BytesIO(store.get("b.npz")))
+    assert np.array_equal(archive["first"], large)
+    assert np.array_equal(archive["small"], large[:9])
+
+
+@pytest.mark.parametrize("offset", [9 * MIB, 20 * MIB])
+def test_a_write_that_is_out_of_order_fails_the_call(store, writer, offset):
+    code = BEGIN + f"    file.seek({offset})\n    file.write(b'x')\n    file.close()"
+    with pytest.raises(alongside.Error, match="written from start to end"):
+        writer().run(code, count=17, block=BLOCK)
+    assert store.get("a") is None
+
+
+def test_files_and_directories_are_handled_as_in_a_folder(writer, tmp_path_factory):
+    code = """
+        def tree():
+            return sorted((top, sorted(ds), sorted(fs)) for top, ds, fs in os.walk("/out"))
+
+        def files():  # The server goes on listing a directory for a while after its last file.
+            return [(top, names) for top, _, names in tree() if names]
+
+        os.makedirs("/out/a/b/c")
+        os.makedirs("/out/a/b", exist_ok=True)
+        found = [tree(), error_of(os.mkdir, "/out/a"), error_of(os.rmdir, "/out/a")]
+        write("/out/a/b/new", b"1")
+        os.replace("/out/a/b/new", "/out/a/final")
+        pathlib.Path("/out/a/touched").touch()
+        write("/out/a/log", b"first", "ab")
+        found += [tree(), read("/out/a/final"), error_of(write, "/out/a/final", b"", "xb")]
+        found += [error_of(write, "/out/a", b""), error_of(os.remove, "/out/none")]
+        shutil.move("/out/a/log", "/disk/log")
+        shutil.move("/disk/log", "/out/log")
+        shutil.move("/out/a", "/out/moved")
+        found += [files(), sorted(os.listdir("/out/moved/b")), read("/out/log")]
+        shutil.rmtree("/out/moved")
+        found + [files()]
+    """
+    assert writer().run(code) == writer(tmp_path_factory.mktemp("local")).run(code)
+
+
+def test_a_file_that_is_there_cannot_be_added_to(store, writer):
+    store.put("a", b"old")
+    for mode in ["ab", "r+b"]:
+        assert writer().run("error_of(write, '/out/a', b'x', mode)", mode=mode) == "ENOTSUP"
+    assert store.get("a") == b"old"
+
+
+def test_of_two_guests_that_make_a_file_exclusively_one_fails(store, writer):
+    guests = [writer(), writer()]
+    for guest, text in zip(guests, "12", strict=True):
+        guest.run("file = open('/out/lock', 'x')\nfile.write(text)", text=text)
+    guests[0].run("file.close()")
+    with pytest.raises(alongside.Error, match="already exists"):
+        guests[1].run("file.close()")
+    assert store.get("lock") == b"1"
+
+
+def test_a_fork_has_the_empty_directories_and_a_fresh_instance_has_nothing(store, writer):
+    guest = writer()
+    guest.run("os.mkdir('/out/empty')")
+    assert alongside.fork(guest).run("os.listdir('/out')") == ["empty"]
+    fresh = writer(fresh=True)
+    code = """
+        found = os.listdir('/out')
+        os.mkdir('/out/empty')
+        os.write(os.open('/out/left-open', os.O_CREAT | os.O_WRONLY), b'x')
+        found
+    """
+    assert [fresh.run(code) for _ in range(3)] == [[]] * 3
+    assert store.get("left-open") is None
+
+
+def test_a_quota_is_refused_rather_than_ignored(writer):
+    with pytest.raises(alongside.InvalidArgumentError, match="`write_quota` cannot limit"):
+        writer(write_quota=MIB)
