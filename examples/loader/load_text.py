@@ -129,9 +129,9 @@ def flags(description: str | None) -> argparse.ArgumentParser:
     """The flags that all three scripts have."""
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("corpus", nargs="?", type=Path, default=HERE / "corpus", help="a folder, or one file")
-    add("--format", choices=["txt", "jsonl"], help="of every file, whatever its extension")
-    add("--field", default="text", help="the string to take from JSON Lines (%(default)s)")
+    add("corpus", nargs="?", default=HERE / "corpus", help="a folder, its URL, or one file")
+    add("--format", choices=["txt", "jsonl", "parquet"], help="of all files, whatever their names")
+    add("--field", default="text", help="the string or column that is the text (%(default)s)")
     add("--tokenizer", type=Path, help=f"a tokenizer.json (that of {DEFAULT_TOKENIZER})")
     add("--end-token", default="<|endoftext|>", help="follows each record, if any (%(default)s)")
     add("--rows", type=positive, default=12, help="of a whole batch (%(default)s)")

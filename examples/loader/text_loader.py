@@ -45,29 +45,34 @@ class TextLoader:
         field: str = "text",
         end_token: str | None = "<|endoftext|>",
         resume: str | Path | bytes | None = None,
+        window_bytes: int = 64 << 20,
     ) -> None:
         """Checks every line of the corpus, and starts on the first batch.
 
         Args:
             component: The guest, loaded on a cluster that is beside JAX's devices.
-            corpus: A folder or a file, which must be at this path on every host.
+            corpus: A folder or a file, which must be at this path on every host, or the
+                URL of a folder, such as `s3://bucket/train`.
             tokenizer: A `tokenizer.json`, which only the controller needs.
             shape: The rows and columns of a whole batch.
             sharding: Which device gets what of each batch.
             seed: Fixes each epoch's shuffle. With None, there is none.
-            format: "txt" or "jsonl", to read every file as that, whatever its extension.
-            field: Which string of a JSON object is its text.
+            format: "txt", "jsonl" or "parquet", to read every file as that, whatever its extension.
+            field: Which string of a JSON object, or which column of Parquet, is the text.
             end_token: The token that follows each record, if any.
             resume: A snapshot to go on from. The shape and the sharding may differ from its.
+            window_bytes: How much text is shuffled together, if the corpus is at a URL, or has
+                compressed files or Parquet.
         """
-        corpus = Path(corpus)
-        folder = granted_folder(corpus)
-        name = corpus.resolve().name if corpus.is_file() else ""
-        if name and Path(name).suffix != corpus.suffix:
+        folder, path = granted_folder(corpus), Path(corpus)
+        name = path.resolve().name if not is_url(corpus) and path.is_file() else ""
+        if name and _extension(Path(name)) != _extension(path):
             # A link, as into the Hub's cache, where files are named by their hashes.
-            format = format or corpus.suffix.removeprefix(".") or None
+            format = format or _extension(path) or None
         settings = {
             "name": name,
+            "in_store": is_url(corpus),
+            "window_bytes": window_bytes,
             "format": format,
             "field": field,
             "end_token": end_token,
@@ -82,9 +87,10 @@ class TextLoader:
             # On as many devices as before, each gets back only its own rows, but may need others.
             self._guests.learn([*set(self._guests.rows.submit().gather())])
         # With `gather`, all processes see every device's result, or all raise its error.
-        opened = self._guests.open.submit(settings, tokenizer_json, sharding).gather()
-        if len({it.fingerprint for it in opened}) > 1:
+        found = self._guests.survey.submit(settings, tokenizer_json, sharding).gather()
+        if len({it.fingerprint for it in found}) > 1:
             raise ValueError(f"the hosts differ in their copies of {corpus}, or in their settings")
+        opened = self._guests.open.submit([it.survey for it in found]).gather()
         self.epoch: int = opened[0].epoch
         self.step: int = opened[0].step
         self.records: int = opened[0].records
@@ -116,6 +122,19 @@ class TextLoader:
         self._guests.close()
 
 
-def granted_folder(corpus: Path) -> Path:
+def granted_folder(corpus: str | Path) -> str | Path:
     """The folder that the guests are given, which a remote host must allow."""
-    return corpus.resolve().parent if corpus.is_file() else corpus.resolve()
+    if is_url(corpus):
+        return corpus
+    path = Path(corpus).resolve()
+    return path.parent if path.is_file() else path
+
+
+def is_url(corpus: str | Path) -> bool:
+    return "://" in str(corpus)
+
+
+def _extension(path: Path) -> str:
+    """Such as `txt`, or `jsonl.gz`."""
+    is_compressed = path.suffix.lower() in (".gz", ".zst", ".zstd")
+    return "".join(path.suffixes[-1 - is_compressed :]).removeprefix(".")

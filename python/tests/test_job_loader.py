@@ -5,93 +5,27 @@ import json
 import os
 import random
 import shutil
-from collections import defaultdict
 
-import jax
 import numpy as np
 import pytest
 from loader_kit import (
     EXAMPLE,
     encode,
-    guest_file,
+    folder_of,
+    json_lines,
+    loaded_fixture,  # noqa: F401
+    numbered,
+    prose,
+    records_in,
     sample_records,
-    small_tokenizer_file,
+    sharded,
+    small_tokenizer_fixture,  # noqa: F401
+    start_fixture,  # noqa: F401
+    take,
     tokenizer_file,
 )
-from text_loader import TextLoader
 
 import alongside
-
-WORDS = "tide rope gull fog ferry it's  naïve 東京 🍋 1,024 \t e\u0301 \u2028 <|endoftext|> DON'T"
-
-
-def prose(count, seed=0):
-    """Records from one word to many rows long."""
-    rng, words = random.Random(seed), WORDS.split(" ")
-    lengths = (rng.choice([0, 1, 3, 8, 20, 90]) for _ in range(count))
-    return [" ".join([f"no. {n}", *rng.choices(words, k=it)]) for n, it in enumerate(lengths)]
-
-
-def json_lines(records, field="text"):
-    return "".join(json.dumps({field: it}, ensure_ascii=False) + "\n" for it in records)
-
-
-def folder_of(path, files):
-    for name, content in files.items():
-        (path / name).parent.mkdir(parents=True, exist_ok=True)
-        (path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return path
-
-
-def sharded(data, model=1, spec=("data",)):
-    mesh = jax.make_mesh((data, model), ("data", "model"), devices=jax.devices()[: data * model])
-    return jax.NamedSharding(mesh, jax.P(*spec))
-
-
-def take(loader, steps=None):
-    return [np.array(batch) for batch in itertools.islice(loader, steps)]
-
-
-def records_in(batches):
-    """Each record's ids, by its number. Any token that is out of its turn is a failure."""
-    found = defaultdict(list)
-    for batch in batches:
-        for token, segment, position in batch.reshape(3, -1).T.tolist():
-            if segment == 0:
-                assert (token, position) == (0, 0)
-            else:
-                assert position == len(found[segment])
-                found[segment].append(token)
-    return dict(found)
-
-
-def numbered(ids):
-    return dict(enumerate(ids, start=1))
-
-
-@pytest.fixture(scope="module")
-def loaded():
-    with alongside.Cluster.beside(jax.devices()) as cluster:
-        yield cluster, cluster.load(guest_file())
-
-
-@pytest.fixture(scope="module")
-def small_tokenizer(tmp_path_factory):
-    return small_tokenizer_file(tmp_path_factory.mktemp("tokenizer"))
-
-
-@pytest.fixture
-def start(loaded, small_tokenizer):
-    made = []
-
-    def start(corpus, sharding=None, shape=(12, 16), tokenizer=small_tokenizer, **options):
-        sharding = sharding or sharded(2)
-        made.append(TextLoader(loaded[1], corpus, tokenizer, shape, sharding, **options))
-        return made[-1]
-
-    yield start
-    for loader in made:
-        loader.close()
 
 
 @pytest.fixture(scope="module")
@@ -255,14 +189,14 @@ def test_a_bad_line_is_reported_with_its_file_and_number(start, tmp_path, name, 
 def test_other_files_are_named_and_a_corpus_needs_a_record(start, tmp_path):
     for files, message in [
         ({".hidden.txt": "no"}, "has no files"),
-        ({"a.jsonl.gz": b"\x1f\x8b"}, r"no txt, jsonl or ndjson files, only such as a\.jsonl\.gz"),
+        ({"a.jsonl.xz": b"\xfd7z"}, r"no txt, .* or parquet files, only such as a\.jsonl\.xz"),
         ({"b.txt": "\n"}, "no records: its files are empty or blank"),
     ]:
         with pytest.raises(alongside.GuestError, match=message):
             start(folder_of(tmp_path, files))
     folder_of(tmp_path, {"c.txt": "one\ntwo", "d.txt": "three"})
     whole = start(tmp_path)
-    assert (whole.records, whole.ignored) == (3, ["a.jsonl.gz"])
+    assert (whole.records, whole.ignored) == (3, ["a.jsonl.xz"])
     assert start(str(tmp_path / "c.txt")).records == 2
 
 
@@ -271,7 +205,7 @@ def test_a_format_or_a_links_name_stands_for_an_extension(start, small_tokenizer
     (tmp_path / "train.jsonl").symlink_to("blobs/9f3a")
     for loader in start(blobs, format="jsonl"), start(tmp_path / "train.jsonl"):
         assert records_in(take(loader)) == numbered(encode(small_tokenizer, ["one", "two"]))
-    with pytest.raises(alongside.GuestError, match='the format "csv" is not txt, jsonl or ndjson'):
+    with pytest.raises(alongside.GuestError, match='the format "csv" is not txt, jsonl, ndjson or'):
         start(blobs, format="csv")
 
 

@@ -130,8 +130,8 @@ def count_records(loader):
     for batch in loader:
         records += int(((batch.segments > 0) & (batch.positions == 0)).sum())
 
-def with_one_copy_as(content, action):
-    if index == "1":
+def with_one_copy_as(content, action, owner="1"):
+    if index == owner:
         file.write_bytes(content)
     try:
         action()
@@ -142,7 +142,7 @@ def with_one_copy_as(content, action):
 with alongside.Cluster.beside(jax.devices()) as cluster:
     component, records = cluster.load(guest), 0
     with_one_copy_as(b"A stale line.", start)
-    with_one_copy_as(b"fine\\n\\xff", start)
+    with_one_copy_as(b"fine\\n\\xff", start, owner="0")  # The first device checks the first file.
     loader = start()
     loader.snapshot()  # The first batch is made by now.
     with_one_copy_as(sound.upper(), lambda: count_records(loader))

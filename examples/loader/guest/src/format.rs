@@ -1,4 +1,4 @@
-//! From a line's bytes to a record's text.
+//! The kinds of file, and from a line's bytes to a record's text.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -6,23 +6,44 @@ use std::collections::BTreeMap;
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::value::RawValue;
 
+use crate::compression::Compression;
+
+/// What a file's name says of it.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Lines(Format, Option<Compression>),
+    Parquet,
+}
+
 #[derive(Clone, Copy)]
 pub enum Format {
     Text,
     JsonLines,
 }
 
-impl Format {
-    pub const EXTENSIONS: &str = "txt, jsonl or ndjson";
+impl Kind {
+    pub const EXTENSIONS: &str = "txt, jsonl, ndjson or parquet";
 
-    pub fn of(extension: &str) -> Option<Self> {
-        match extension.to_ascii_lowercase().as_str() {
-            "txt" => Some(Self::Text),
-            "jsonl" | "ndjson" => Some(Self::JsonLines),
+    /// `forced` stands for the extension, and for that of the compression too if it has one.
+    pub fn of(name: &str, forced: Option<&str>) -> Option<Self> {
+        let (own, own_compression) = Compression::split(name);
+        let (extension, compression) = match forced.map(Compression::split) {
+            Some((forced, compression)) => (forced, compression.or(own_compression)),
+            None => (own.rsplit_once('.')?.1, own_compression),
+        };
+        match (&*extension.to_ascii_lowercase(), compression) {
+            ("txt", _) => Some(Self::Lines(Format::Text, compression)),
+            // Many published corpora name their compressed JSON Lines so.
+            ("jsonl" | "ndjson", _) | ("json", Some(_)) => {
+                Some(Self::Lines(Format::JsonLines, compression))
+            }
+            ("parquet", None) => Some(Self::Parquet),
             _ => None,
         }
     }
+}
 
+impl Format {
     /// The text of the record on this line. In JSON, that is the string named `field`.
     pub fn text<'a>(self, line: &'a [u8], field: &str) -> Result<Cow<'a, str>> {
         let line = utf8(line)?;

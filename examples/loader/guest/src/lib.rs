@@ -1,21 +1,37 @@
 //! The guest of the text loader: the class that a controller sees.
 
+mod column;
+mod compression;
 mod corpus;
 mod encoder;
 mod format;
 mod lines;
 mod listing;
+mod order;
 mod origin;
 mod packer;
 mod progress;
+mod records;
 mod shuffle;
+mod survey;
+mod windows;
+
+/// What a loader keeps from `survey` for `open`.
+struct Surveyed {
+    listing: listing::Listing,
+    cut: survey::Cut,
+    origin: origin::Origin,
+    encoder: encoder::Encoder,
+    share: packer::Share,
+    height: u32,
+}
 
 /// Shuffled, packed batches of token ids from the files in `/corpus`.
 #[alongside_guest::component]
 mod loader {
     use std::collections::BTreeMap;
 
-    use alongside_guest::{Reshard, Sharding, Tensor};
+    use alongside_guest::{Reshard, Sharding, Tensor, device};
     use anyhow::{Context, bail, ensure};
     use serde::{Deserialize, Serialize};
     use xxhash_rust::xxh3::xxh3_64;
@@ -23,11 +39,14 @@ mod loader {
     use crate::corpus::Corpus;
     use crate::encoder::Encoder;
     use crate::listing::Listing;
+    use crate::order::Order;
     use crate::origin::Origin;
     use crate::packer::{Packer, Share};
     use crate::progress::{Progress, Row};
+    use crate::survey::{Cut, Survey};
 
-    const NOT_OPEN: &str = "the loader is not open; call `open` first, after a restore too";
+    const NOT_OPEN: &str =
+        "the loader is not open; call `survey` and `open` first, after a restore too";
 
     /// These keep the rows' progress, and a batch with its copy, within a guest's memory.
     const MAX_ROWS: u32 = 1 << 20;
@@ -37,9 +56,13 @@ mod loader {
     pub struct Settings {
         /// A file or folder in `/corpus`, or "" for all of it.
         name: String,
+        /// Whether `/corpus` is in an object store, where a read for each record would be slow.
+        in_store: bool,
+        /// How much text is shuffled together, unless each record can be read by itself.
+        window_bytes: u64,
         /// The extension to read every file by, in place of its own.
         format: Option<String>,
-        /// Which string of a JSON object is its text.
+        /// Which string of a JSON object, or which column of Parquet, is the text.
         field: String,
         /// The token that follows each record.
         end_token: Option<String>,
@@ -49,13 +72,19 @@ mod loader {
         shape: (u32, u32),
     }
 
+    /// What `survey` found.
+    pub struct Found {
+        /// For every device's `open`.
+        survey: Vec<u8>,
+        /// Equal on all devices, unless they see different files or settings.
+        fingerprint: u64,
+    }
+
     /// What `open` found.
     pub struct Opened {
         records: u32,
         /// The files that are of no known format.
         ignored: Vec<String>,
-        /// Equal on all devices, unless they see different files or settings.
-        fingerprint: u64,
         /// The epoch of the batch to ask for first.
         epoch: u32,
         /// Its number in that epoch.
@@ -84,6 +113,8 @@ mod loader {
         after: Option<Progress>,
         #[serde(skip)]
         packer: Option<Packer>,
+        #[serde(skip)]
+        surveyed: Option<crate::Surveyed>,
     }
 
     impl Loader {
@@ -91,16 +122,17 @@ mod loader {
             Self::default()
         }
 
-        /// Checks and indexes the corpus, and takes this device's share of each batch from
-        /// `sharding`. `tokenizer` is a `tokenizer.json`, which snapshots are spared.
-        pub fn open(
+        /// Checks and indexes this device's share of the files, and takes its share of each batch
+        /// from `sharding`. `tokenizer` is a `tokenizer.json`, which snapshots are spared.
+        pub fn survey(
             &mut self,
             settings: Settings,
             tokenizer: &Tensor,
             sharding: &Sharding,
-        ) -> anyhow::Result<Opened> {
-            let Settings { name, format, field, end_token, seed, shape: (height, length) } =
+        ) -> anyhow::Result<Found> {
+            let Settings { name, in_store, window_bytes, format, field, end_token, seed, shape } =
                 settings;
+            let (height, length) = shape;
             ensure!(height > 0 && length > 0, "a batch of {height} by {length} holds nothing");
             let region = sharding.region(&[height.into(), length.into()])?;
             let share = Share {
@@ -115,21 +147,39 @@ mod loader {
                 "a device's rows may hold {MAX_TOKENS} tokens, not {tokens}"
             );
             let encoder = Encoder::new(tokenizer.as_bytes(), end_token.as_deref())?;
-            let Listing { files, ignored } = Listing::of(&name, format.as_deref())?;
-            let corpus = Corpus::index(files, field.clone())?;
+            let listing = Listing::of(&name, format.as_deref(), in_store)?;
+            let cut = Cut::new(&listing.files, in_store, window_bytes);
+            let survey = Survey::of(&listing.files, &field, cut, device::index(), device::count())?;
 
-            let (tokenizer_hash, file_hashes) =
-                (xxh3_64(tokenizer.as_bytes()), corpus.hashes.clone());
-            let origin = Origin { seed, field, end_token, tokenizer_hash, file_hashes };
+            let tokenizer_hash = xxh3_64(tokenizer.as_bytes());
+            let (file_hashes, windows) = Default::default();
+            let origin = Origin { seed, field, end_token, tokenizer_hash, file_hashes, windows };
+            let fingerprint =
+                xxh3_64(&serde_json::to_vec(&(listing.fingerprint()?, cut, &origin))?);
+            self.surveyed = Some(crate::Surveyed { listing, cut, origin, encoder, share, height });
+            Ok(Found { survey: postcard::to_stdvec(&survey)?, fingerprint })
+        }
+
+        /// Makes one index of all devices' surveys.
+        pub fn open(&mut self, surveys: Vec<Vec<u8>>) -> anyhow::Result<Opened> {
+            let crate::Surveyed { listing, cut, mut origin, encoder, share, height } =
+                self.surveyed.take().context(NOT_OPEN)?;
+            let Listing { files, ignored } = listing;
+            let surveys = surveys.iter().map(|bytes| postcard::from_bytes(bytes));
+            let surveys = surveys.collect::<Result<_, _>>()?;
+            let corpus = Corpus::join(files, origin.field.clone(), surveys)?;
+            origin.file_hashes = corpus.hashes.clone();
+            let order = Order::new(corpus, cut, origin.seed);
+            origin.windows = order.windows();
             if let Some(saved) = &self.origin {
                 origin.check(saved)?;
             }
-            let (records, fingerprint) = (corpus.records, origin.fingerprint()?);
+            let records = order.records();
             let before = self.before.get_or_insert_with(|| Progress::start(0, height));
             before.resize(height, records)?;
             (self.origin, self.after) = (Some(origin), None);
-            self.packer = Some(Packer::new(corpus, encoder, seed, share));
-            Ok(Opened { records, ignored, fingerprint, epoch: before.epoch, step: before.step })
+            self.packer = Some(Packer::new(order, encoder, share));
+            Ok(Opened { records, ignored, epoch: before.epoch, step: before.step })
         }
 
         /// Makes the latest batch again, or the next, or the first of the next epoch. Asking for
@@ -158,7 +208,7 @@ mod loader {
             Ok(serde_json::to_string(&self.before.as_ref().context(NOT_OPEN)?.rows)?)
         }
 
-        /// Takes in all devices' `rows`, so that after a restore `open` can give this one any share.
+        /// Takes in all devices' `rows`, so that after a restore `survey` can give this one any share.
         pub fn learn(&mut self, rows: Vec<String>) -> anyhow::Result<()> {
             let before = self.before.as_mut().context(NOT_OPEN)?;
             for json in rows {
@@ -169,7 +219,7 @@ mod loader {
     }
 
     impl Reshard for Loader {
-        /// Every device gets all rows, as only `open` says which are its own.
+        /// Every device gets all rows, as only `survey` says which are its own.
         fn reshard(saved: Vec<Self>) -> Result<Self, String> {
             let merged = saved.into_iter().reduce(|mut all, one| {
                 if let (Some(all), Some(one)) = (&mut all.before, one.before) {

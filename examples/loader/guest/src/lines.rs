@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead};
 
-/// A line is tokenized whole, which takes about a hundred times its size.
-const MAX_LINE_BYTES: usize = 8 << 20;
+/// A line is tokenized whole, which takes many times its size.
+pub const MAX_LINE_BYTES: usize = 8 << 20;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Origin {
@@ -13,6 +12,17 @@ pub struct Origin {
     pub end_token: Option<String>,
     pub tokenizer_hash: u64,
     pub file_hashes: BTreeMap<String, u64>,
+    /// Unless all records are shuffled together.
+    #[serde(default)]
+    pub windows: Option<Windows>,
+}
+
+/// What else decides a shuffle in windows.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Windows {
+    pub bytes: u64,
+    /// Of how the files are cut into blocks, which Parquet's row groups have a part in.
+    pub blocks_hash: u64,
 }
 
 impl Origin {
@@ -31,12 +41,12 @@ impl Origin {
             };
             bail!("{name} has {change} since the snapshot; undo that, or start without it");
         }
+        ensure!(
+            self.windows == saved.windows,
+            "the snapshot was shuffled in other windows: its `window_bytes` or its row groups \
+             differed, or only one of the two corpora is at a URL"
+        );
         Ok(())
-    }
-
-    /// A number that is the same wherever all of this is.
-    pub fn fingerprint(&self) -> Result<u64> {
-        Ok(xxh3_64(&serde_json::to_vec(self)?))
     }
 }
 

@@ -4,7 +4,8 @@
 //! `r + n`, `r + 2n` and so on. Nothing here knows of devices, so any device can take over any row,
 //! and replicas agree without a word between them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,19 @@ impl Progress {
         self.rows.get(&number).ok_or_else(|| {
             anyhow!("row {number} was another device's; `learn` all devices' `rows` before `open`")
         })
+    }
+
+    /// Tells whether any of these rows has yet to give a turn.
+    pub fn wants(&self, rows: Range<u32>) -> impl Fn(u32) -> bool {
+        let pieces = self.rows.range(rows.clone()).flat_map(|(_, row)| &row.owed);
+        let owed: HashSet<_> = pieces.map(|piece| piece.turn).collect();
+        let height = u64::from(self.height);
+        let next_turns = self.rows.range(rows).map(|(_, row)| row.next_turn);
+        let next: HashMap<_, _> = next_turns.map(|turn| (turn % height, turn)).collect();
+        move |turn| {
+            let is_ahead = |next: &u64| *next <= turn.into();
+            next.get(&(u64::from(turn) % height)).is_some_and(is_ahead) || owed.contains(&turn)
+        }
     }
 
     /// Deals all that is left of an epoch of `records` to another number of rows.

@@ -26,7 +26,8 @@ pub(super) fn define(_: &mut LinkerInstance<Guest>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn preopens(_: &mut Guest) -> Result<Vec<(Resource<Descriptor>, String)>> {
+pub(super) fn preopens(guest: &mut Guest) -> Result<Vec<(Resource<Descriptor>, String)>> {
+    let Stores {} = &guest.capabilities.files.stores;
     Ok(Vec::new())
 }
 
