@@ -23,11 +23,14 @@ import alongside
 
 __all__ = ["CheckpointError", "Checkpoints"]
 
-_LEAST_MEMORY_BYTES = 8 << 20
+_LEAST_MEMORY_MIB = 8
+_LEAST_MEMORY_MIB_FOR_A_URL = 64  # The parts of an upload count too.
 
 
 class Checkpoints:
     """Saves and loads trees of arrays in `folder`, which must be the same one on every host.
+
+    It may be a URL, such as `s3://bucket/run`.
 
     Args:
         memory_limit: The bytes that a guest may hold. Shards can be larger.
@@ -40,23 +43,29 @@ class Checkpoints:
         *,
         memory_limit: int = 1 << 30,
     ) -> None:
-        if memory_limit < _LEAST_MEMORY_BYTES:
-            raise ValueError(f"`memory_limit` is {memory_limit} bytes, but must be at least 8 MiB")
+        self._in_store = isinstance(folder, str) and "://" in folder
+        least = _LEAST_MEMORY_MIB_FOR_A_URL if self._in_store else _LEAST_MEMORY_MIB
+        if memory_limit < least << 20:
+            raise ValueError(
+                f"`memory_limit` is {memory_limit} bytes, but must be at least {least} MiB"
+            )
         if cluster.addressable_devices != cluster.devices:
             raise CheckpointError(
                 "one process must run or reach every device, but this cluster spans several\n"
                 "  help: connect one controller to a host on each machine"
             )
         self._cluster, self._guest = cluster, cluster.load(_built_guest())
-        self._folder, self._memory_limit = Path(folder).absolute(), memory_limit
+        self._folder = str(folder).rstrip("/") if self._in_store else str(Path(folder).absolute())
+        self._memory_limit = memory_limit
         self._reading = {"read_dirs": {"/": self._folder}, "memory_limit": memory_limit}
         self._writing = {"write_dirs": {"/": self._folder}, "memory_limit": memory_limit}
         self._committer = ThreadPoolExecutor(1, "checkpoints")
         self._pending: Future[None] | None = None
         self._closed = False
         # Only the hosts need the folder, and they will say so if they lack it.
-        with contextlib.suppress(OSError):
-            _make_durably(self._folder)
+        if not self._in_store:
+            with contextlib.suppress(OSError):
+                _make_durably(Path(self._folder))
 
     def save(self, name: str, tree: Any) -> None:
         """Starts to save `tree`, whose arrays may be donated or deleted once this returns.
@@ -68,11 +77,16 @@ class Checkpoints:
             if self._closed:
                 raise CheckpointError("these checkpoints have been closed")
             plan, save_id = Plan(self._cluster, tree), secrets.token_hex(8)
-            self._first("begin", self._writing)(name, save_id)
-            write = self._guest.write.options(**self._writing)
+            if self._in_store:
+                self._first("begin_in_store", self._writing)(name)
+                write, place = self._guest.write_in_store, [name, save_id]
+            else:
+                self._first("begin", self._writing)(name, save_id)
+                write, place = self._guest.write, [save_id]
+            write = write.options(**self._writing)
             writes = [
                 write.on(list(it.files)).submit(
-                    save_id, it.arrays, alongside.per_device(list(it.files.values()))
+                    *place, it.arrays, alongside.per_device(list(it.files.values()))
                 )
                 for it in plan.calls.values()
             ]
@@ -124,15 +138,20 @@ class Checkpoints:
             with self._explained("save", name):
                 # Every write must have ended before a failure's files are swept away.
                 if failures := [error for it in writes if (error := it.exception())]:
+                    if self._in_store:
+                        with contextlib.suppress(alongside.Error):
+                            self._first("discard_in_store", self._writing)(name, manifest.id)
                     raise failures[0]
-                self._first("commit", self._writing)(name, manifest.id, files, manifest.encode())
+                commit = "commit_in_store" if self._in_store else "commit"
+                self._first(commit, self._writing)(name, manifest.id, files, manifest.encode())
         except CheckpointError as error:
             # Now, since the program may go on for hours, or end, before it next waits.
             logging.getLogger(__name__).error("%s", error)
             raise
         finally:
-            with contextlib.suppress(alongside.Error):  # The next save sweeps too, and reports.
-                self._first("sweep", self._writing)()
+            if not self._in_store:
+                with contextlib.suppress(alongside.Error):  # The next save sweeps too, and reports.
+                    self._first("sweep", self._writing)()
 
     def _first(self, function: str, options: dict[str, Any]) -> Any:
         return self._guest[function].options(**options).on(self._cluster.devices[0])
@@ -145,9 +164,8 @@ class Checkpoints:
             yield
         except (CheckpointError, alongside.Error) as error:
             cause = error.value if isinstance(error, alongside.GuestError) else error
-            raise CheckpointError(
-                f"cannot {verb} {self._folder / (name or '')}: {cause}"
-            ) from error
+            place = os.path.join(self._folder, name) if name else self._folder
+            raise CheckpointError(f"cannot {verb} {place}: {cause}") from error
 
 
 @functools.cache

@@ -7,7 +7,6 @@ import functools
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -53,7 +52,7 @@ def shardings(shape: tuple[int, int], hidden: jax.P, output: jax.P) -> State:
     return {"params": params, "key": on(jax.P()), "step": on(jax.P())}
 
 
-def first_run(folder: Path, width: int) -> float:
+def first_run(folder: str, width: int) -> float:
     state = jax.device_put(initial(width), shardings((2, 2), jax.P("x", "y"), jax.P("y")))
     with (
         alongside.Cluster.beside(jax.devices()[:4]) as cluster,
@@ -69,7 +68,7 @@ def first_run(folder: Path, width: int) -> float:
     return float(loss)
 
 
-def second_run(folder: Path, width: int, name: str) -> float:
+def second_run(folder: str, width: int, name: str) -> float:
     like = jax.tree.map(
         lambda it, sharding: jax.ShapeDtypeStruct(it.shape, it.dtype, sharding=sharding),
         jax.eval_shape(lambda: initial(width)),
@@ -89,7 +88,7 @@ def second_run(folder: Path, width: int, name: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, help="keeps the checkpoints here")
+    parser.add_argument("folder", nargs="?", help="a folder or a URL to keep the checkpoints in")
     parser.add_argument("--width", type=int, default=1024, help="of the model's layers; even")
     arguments = parser.parse_args()
     if arguments.width <= 0 or arguments.width % 2:
@@ -97,7 +96,7 @@ def main() -> None:
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", 4)
     with tempfile.TemporaryDirectory() as scratch:
-        folder = arguments.folder or Path(scratch)
+        folder = arguments.folder or scratch
         try:
             unbroken = first_run(folder, arguments.width)
             resumed = second_run(folder, arguments.width, f"step-{STEPS - SAVE_EVERY}")

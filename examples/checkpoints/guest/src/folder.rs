@@ -14,7 +14,7 @@ use crate::read::Header;
 
 /// The controller grants the folder of checkpoints as `/`, which is also the working directory.
 const ROOT: &str = ".";
-const MANIFEST: &str = "manifest.json";
+pub const MANIFEST: &str = "manifest.json";
 const STAGED: &str = ".partial-";
 const DISCARDED: &str = ".discarded-";
 const DATA: &str = "shards-";
@@ -28,12 +28,24 @@ pub fn staged_data(id: &str) -> PathBuf {
     data(&format!("{STAGED}{id}"), id)
 }
 
-pub fn begin(name: &str, id: &str) -> Result<()> {
+pub fn check_name(name: &str) -> Result<()> {
     let path = Path::new(name);
     ensure!(
         !path.exists() || path.is_dir() && (list(name)?.is_empty() || !ids(name, DATA)?.is_empty()),
         "{name:?} exists and is not a checkpoint; move it, or choose another name"
     );
+    Ok(())
+}
+
+pub fn check_files(folder: &Path, files: &[String]) -> Result<()> {
+    for file in files {
+        Header::of(&folder.join(file)).with_context(|| format!("cannot read {file} back"))?;
+    }
+    Ok(())
+}
+
+pub fn begin(name: &str, id: &str) -> Result<()> {
+    check_name(name)?;
     sweep()?;
     fs::create_dir_all(staged_data(id)).context("cannot make a folder")
 }
@@ -41,10 +53,7 @@ pub fn begin(name: &str, id: &str) -> Result<()> {
 pub fn commit(name: &str, id: &str, files: &[String], manifest: &[u8]) -> Result<()> {
     let (staged, target) = (PathBuf::from(format!("{STAGED}{id}")), Path::new(name));
     ensure!(staged.exists(), "its files are gone; is another program saving to this folder?");
-    for file in files {
-        Header::of(&staged_data(id).join(file))
-            .with_context(|| format!("cannot read {file} back"))?;
-    }
+    check_files(&staged_data(id), files)?;
     File::create_new(staged.join(MANIFEST))
         .and_then(|mut file| file.write_all(manifest).and_then(|()| file.sync_all()))
         .context("cannot write the manifest")?;
@@ -86,7 +95,8 @@ pub fn sweep() -> Result<()> {
 }
 
 pub fn names() -> Result<Vec<String>> {
-    let mut names = list(ROOT)?;
+    // In an object store, a folder is not there until something is in it.
+    let mut names = if Path::new(ROOT).exists() { list(ROOT)? } else { Vec::new() };
     names.retain(|name| {
         !name.starts_with('.')
             && Path::new(name).join(MANIFEST).is_file()
@@ -107,19 +117,22 @@ pub fn sync(folder: &Path) -> Result<()> {
 }
 
 /// `None` for a damaged manifest, or a later format's, beside which nothing is safe to remove.
-fn current_id(name: &str) -> Option<String> {
+pub fn current_id(name: &str) -> Option<String> {
     let manifest: Value = serde_json::from_slice(&manifest(name).ok()?).ok()?;
     manifest["id"].as_str().filter(|_| manifest["version"] == 1).map(str::to_owned)
 }
 
+pub fn is_id(text: &str) -> bool {
+    text.len() == ID_DIGITS && text.bytes().all(|it| it.is_ascii_hexdigit())
+}
+
 /// The ids of the entries that a save named with `prefix`. All else is the user's.
 fn ids(folder: &str, prefix: &str) -> Result<Vec<String>> {
-    let is_id = |it: &&str| it.len() == ID_DIGITS && it.bytes().all(|it| it.is_ascii_hexdigit());
     let entries = list(folder)?;
     Ok(entries
         .iter()
         .filter_map(|it| it.strip_prefix(prefix))
-        .filter(is_id)
+        .filter(|it| is_id(it))
         .map(Into::into)
         .collect())
 }
@@ -136,7 +149,7 @@ fn rename(from: &Path, to: &Path) -> Result<()> {
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))
 }
 
-fn remove(folder: &Path) -> Result<()> {
+pub fn remove(folder: &Path) -> Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.with_context(|| format!("cannot remove {}", folder.display())),

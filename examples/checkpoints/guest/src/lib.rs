@@ -4,6 +4,7 @@ mod dtype;
 mod folder;
 mod read;
 mod runs;
+mod store;
 mod write;
 
 #[alongside_guest::component]
@@ -11,7 +12,7 @@ mod checkpoints {
     use alongside_guest::Tensor;
 
     use crate::read::Files;
-    use crate::{dtype, folder};
+    use crate::{dtype, folder, store};
 
     /// Consecutive elements of one of this device's shards, which become one tensor of a file.
     pub struct Excerpt {
@@ -62,6 +63,38 @@ mod checkpoints {
     /// Removes all that belongs to no checkpoint.
     pub fn sweep() -> Result<(), String> {
         folder::sweep().map_err(explain)
+    }
+
+    /// As `begin`, in an object store.
+    pub fn begin_in_store(name: &str) -> Result<(), String> {
+        folder::check_name(name).map_err(explain)
+    }
+
+    /// As `write`, in an object store.
+    pub fn write_in_store(
+        name: &str,
+        id: &str,
+        shards: &[Tensor],
+        files: &[File],
+    ) -> Result<(), String> {
+        let data = folder::data(name, id);
+        let write = |it: &File| crate::write::file(&data.join(&it.name), shards, &it.excerpts);
+        files.iter().try_for_each(write).map_err(explain)
+    }
+
+    /// As `commit`, in an object store. It removes the shards that it replaces.
+    pub fn commit_in_store(
+        name: &str,
+        id: &str,
+        files: &[String],
+        manifest: &[u8],
+    ) -> Result<(), String> {
+        store::commit(name, id, files, manifest).map_err(explain)
+    }
+
+    /// Removes the shards of a save that will not be committed.
+    pub fn discard_in_store(name: &str, id: &str) -> Result<(), String> {
+        store::discard(name, id).map_err(explain)
     }
 
     /// The names of the checkpoints.
