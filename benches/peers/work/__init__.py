@@ -3,10 +3,32 @@
 A contender imports its peer itself, so that no process holds the threads of another's library.
 """
 
-from peers.work import bulk, cartpole, cartpole_kernel, embedded, growth, idle, moments, remote
+from peers.work import (
+    bulk,
+    cartpole,
+    cartpole_kernel,
+    embedded,
+    growth,
+    idle,
+    loader,
+    moments,
+    remote,
+    stores,
+)
 
 ROWS = [
     row
-    for kind in (embedded, remote, bulk, cartpole, cartpole_kernel, moments, growth, idle)
+    for kind in (
+        embedded,
+        remote,
+        bulk,
+        cartpole,
+        cartpole_kernel,
+        moments,
+        stores,
+        loader,
+        growth,
+        idle,
+    )
     for row in kind.ROWS
 ]
