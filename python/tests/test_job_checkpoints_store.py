@@ -53,7 +53,7 @@ def test_a_save_that_fails_is_absent_and_leaves_the_old_one_whole(job, saved, st
             saved.wait()
     assert saved.names() == ["old"]
     assert_same(saved.load("old", tree(0)), tree(1))
-    with pytest.raises(job.CheckpointError, match="no such checkpoint|cannot read its manifest"):
+    with pytest.raises(job.CheckpointError, match=r"no such checkpoint|cannot read its manifest"):
         saved.load("new", tree(0))
     if refused == "device-1":
         assert saves_in(store) == before

@@ -3,10 +3,12 @@
 import hashlib
 import itertools
 import json
+import os
 import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 from shell_guest import Shell
@@ -184,6 +186,28 @@ def test_wrong_credentials_never_look_like_no_files(store, reader, monkeypatch, 
     assert raised.value.kind == "denied"
     assert store.url in str(raised.value)
     assert "not-the-secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("scheme", ["gs", "az"])
+def test_the_other_clouds_requests_go_where_the_environment_says(
+    store, reader, monkeypatch, scheme
+):
+    """No server of theirs is here, so this goes only as far as a refusal."""
+    endpoint, store.fault = os.environ["AWS_ENDPOINT_URL"], lambda request: "403"
+    account = {"gcs_base_url": endpoint, "disable_oauth": True}
+    account |= dict.fromkeys(["client_email", "private_key", "private_key_id"], "")
+    for name, value in {
+        "GOOGLE_SERVICE_ACCOUNT_KEY": json.dumps(account),
+        "GOOGLE_ALLOW_HTTP": "true",
+        "AZURE_STORAGE_ACCOUNT_NAME": "tests",
+        "AZURE_STORAGE_ACCOUNT_KEY": "a2V5",
+        "AZURE_STORAGE_ENDPOINT": endpoint,
+        "AZURE_ALLOW_HTTP": "true",
+    }.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(alongside.Error, match=f"{scheme}://bucket/train/a: .*refused"):
+        reader(f"{scheme}://bucket/train").run("read('/data/a')")
+    assert [unquote(request.path) for request in store.requests] == ["/bucket/train/a"]
 
 
 def test_a_guest_that_waits_holds_up_no_other_and_can_be_cancelled(store, reader):

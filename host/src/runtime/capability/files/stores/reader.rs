@@ -97,7 +97,8 @@ impl Reader {
         let run_bytes = offset.saturating_sub(self.run_start);
         let allowance = self.place.mount.allowance.clone();
         let affordable = (allowance.read_ahead.left() + self.held_bytes()) / MAX_BLOCKS;
-        let block_bytes = run_bytes.min(affordable).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
+        let most_bytes = run_bytes.min(affordable).clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
+        let block_bytes = 1 << most_bytes.ilog2();
         let wanted = (1 + run_bytes / (MIN_BLOCK_BYTES / 2)).min(MAX_BLOCKS);
         loop {
             let start = self.blocks.back().map_or(offset, |last| last.range.end);
@@ -106,7 +107,9 @@ impl Reader {
             if left == 0 || !is_needed && self.blocks.len() as u64 >= wanted {
                 break;
             }
-            let charge = match allowance.read_ahead.charge(to_usize(block_bytes.min(left))) {
+            // A store does less work for a range that lies within one of its own parts.
+            let length = (block_bytes - start % block_bytes).max(MIN_BLOCK_BYTES).min(left);
+            let charge = match allowance.read_ahead.charge(to_usize(length)) {
                 Ok(charge) => charge,
                 Err(_) if is_needed => {
                     allowance.memory.charge(to_usize(MIN_BLOCK_BYTES.min(left)))?
