@@ -10,9 +10,11 @@ from peers.work import (
     embedded,
     growth,
     idle,
+    loader,
     moments,
     python_envs,
     remote,
+    stores,
 )
 
 ROWS = [
@@ -25,6 +27,8 @@ ROWS = [
         python_envs,
         cartpole_kernel,
         moments,
+        stores,
+        loader,
         growth,
         idle,
     )
