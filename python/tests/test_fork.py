@@ -99,6 +99,32 @@ def test_an_open_file_is_refused_until_it_is_closed(cluster):
     assert alongside.fork(parent).run("", "open('/tmp/notes').read()") == "'kept whole'"
 
 
+def test_a_fork_lists_its_scratch_folder_as_its_parent_does(cluster):
+    parent = session(cluster, scratch=1 << 20)
+    parent.run("import os\nfor name in 'qwertyuiop': os.makedirs(f'/tmp/a/{name}')")
+    for obj in (parent, alongside.fork(parent)):
+        assert obj.run("", "''.join(os.listdir('/tmp/a'))") == "'eiopqrtuwy'"
+
+
+def test_what_imports_write_is_written_for_each_fresh_call(cluster, tmp_path, monkeypatch):
+    start = "import os\nif os.path.isdir('/written'): open('/written/log', 'w').close()\n"
+    (tmp_path / "truncating.py").write_text(start)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    truncating = importlib.import_module("truncating")
+
+    def run():
+        with open("/written/log", "a") as log:
+            log.write("x")
+        return truncating.__name__
+
+    options = {"fresh": True, "write_dirs": {"/written": tmp_path}}
+    loaded = cluster.load(run).options(**options).on(cluster.devices[0])
+    for _ in range(3):
+        loaded()
+        assert (tmp_path / "log").read_text() == "x"
+
+
 def test_only_objects_can_be_forked(cluster):
     with pytest.raises(alongside.InvalidArgumentError, match="not the class `Session`"):
         alongside.fork(cluster.load(Session))
@@ -153,6 +179,7 @@ def test_files_that_a_fresh_call_leaves_open_are_closed(cluster, tmp_path):
         ("random.seed(3); draw = lambda: random.random()", 1, 4),
         ("np.random.seed(3); draw = lambda: np.random.random()", 1, 4),
         ("draw = lambda own=np.random.default_rng(): own.random()", 4, 4),
+        ("import time; draw = lambda own=random.Random(time.time_ns()): own.random()", 4, 4),
         ("draw = lambda drawn=random.random(): drawn", 4, 4),
     ],
 )

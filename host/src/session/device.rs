@@ -208,6 +208,7 @@ impl DeviceState {
                     _ = catch_unwind(AssertUnwindSafe(|| self.end(&entry, job, result)));
                 }
                 Job::Fork(job, child, sender) => {
+                    _ = Box::pin(job.pending.cancel.guard(self.gate.opened())).await;
                     let mut forking =
                         Box::pin(instance.fork(&self, spec, &child.spec, &job.pending));
                     let forked = unless_panicking(forking.as_mut()).await;

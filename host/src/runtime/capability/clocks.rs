@@ -12,7 +12,8 @@ use alongside_protocol::Fault;
 use wasmtime::Result;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::WasiView;
-use wasmtime_wasi::clocks::{HostMonotonicClock, MonotonicClock};
+use wasmtime_wasi::clocks::{HostMonotonicClock, MonotonicClock, WasiClocksView};
+use wasmtime_wasi::p2::bindings::clocks::wall_clock;
 use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 
 use super::{Capability, Grant, wasi};
@@ -24,6 +25,8 @@ pub(crate) struct Clocks {
     started: Instant,
     /// What it read then. This wraps, as it may be less than nothing.
     offset_nanos: Arc<AtomicU64>,
+    /// Set whenever the guest reads the time of day.
+    pub(crate) was_read: bool,
 }
 
 impl Clocks {
@@ -58,6 +61,11 @@ struct Timer {
 
 impl Capability for Clocks {
     fn link(linker: &mut Linker<Guest>) -> Result<()> {
+        wasi::interface(linker, "clocks/wall-clock")?.func_wrap("now", |mut store, ()| {
+            let guest = store.data_mut();
+            guest.capabilities.clocks.was_read = true;
+            Ok((wall_clock::Host::now(&mut guest.clocks())?,))
+        })?;
         let mut clock = wasi::interface(linker, "clocks/monotonic-clock")?;
         clock.func_wrap("subscribe-duration", |mut store, (nanos,): (u64,)| {
             Ok((start(store.data_mut(), nanos)?,))
@@ -70,7 +78,8 @@ impl Capability for Clocks {
     }
 
     fn grant(grant: &mut Grant<'_>) -> Result<Self, Fault> {
-        let clocks = Self { started: Instant::now(), offset_nanos: Arc::default() };
+        let clocks =
+            Self { started: Instant::now(), offset_nanos: Arc::default(), was_read: false };
         grant.wasi.monotonic_clock(clocks.clone());
         Ok(clocks)
     }

@@ -1,14 +1,17 @@
 //! How a sandbox begins and ends: made anew, or put back as it was before its last constructor.
 
+use std::mem;
 use std::time::Duration;
 
 use alongside_protocol::{Fault, Limits, Progress};
+use wasmtime::Store;
 
 use super::failure::Failure;
 use super::python::Python;
 use super::spares::{Family, Idle, Spare};
 use super::state::Baseline;
 use super::{Answer, Guest, Invocation, Sandbox, Settings};
+use crate::runtime::capability::Capabilities;
 use crate::runtime::{CancelToken, Runtime};
 
 /// The least time that a Python guest's imports and definitions get, if the guest has a timeout.
@@ -213,27 +216,29 @@ impl Sandbox {
     }
 
     /// Takes a baseline, unless another instance would have come to a different one: if this one
-    /// has drawn random numbers, seeded its generators or written to its /tmp.
+    /// has drawn random numbers, seeded its generators, read the time of day or written to a file.
     async fn load_fresh(
         &mut self,
         limits: &Limits,
         settings: &Settings<'_>,
     ) -> Result<(), Failure> {
-        let drew = |store: &mut wasmtime::Store<Guest>| {
-            std::mem::take(&mut store.data_mut().capabilities.random.was_used)
+        let had_varying_input = |store: &mut Store<Guest>| {
+            let Capabilities { random, clocks, .. } = &mut store.data_mut().capabilities;
+            mem::take(&mut random.was_used) | mem::take(&mut clocks.was_read)
         };
-        let mut is_repeatable = !drew(&mut self.store);
+        let mut is_repeatable = !had_varying_input(&mut self.store);
         if let Some(python) = &self.python {
             python.reseed(&mut self.store, 0).await?;
-            drew(&mut self.store);
+            had_varying_input(&mut self.store);
             python.load(&mut self.store, settings, limits).await?;
-            is_repeatable &= !drew(&mut self.store);
+            is_repeatable &= !had_varying_input(&mut self.store);
             // The free memory counts towards the limit, so a guest with little gets none.
             let has_room = settings.memory.left_if_alone() / 8 >= FREE_HEAP_BYTES.into();
             let free_bytes = if has_room { FREE_HEAP_BYTES } else { 0 };
             is_repeatable = is_repeatable && python.reseed(&mut self.store, free_bytes).await?;
         }
-        if is_repeatable && self.store.data().capabilities.files.is_scratch_empty() {
+        if is_repeatable && !self.store.data().capabilities.files.may_have_written(settings.options)
+        {
             self.baseline = self.baseline(settings.component).await?.map(Box::new);
         }
         Ok(())

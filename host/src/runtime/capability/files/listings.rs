@@ -42,6 +42,7 @@ pub(super) async fn list(
     guest: &mut Guest,
     directory: Resource<Descriptor>,
 ) -> Result<Result<Handle<Listing>, ErrorCode>> {
+    let is_in_scratch = guest.capabilities.files.is_in_scratch(&directory);
     let mut filesystem = guest.filesystem();
     let listed = match filesystem.read_directory(directory).await {
         Ok(listed) => filesystem.table.delete(listed)?,
@@ -56,6 +57,10 @@ pub(super) async fn list(
             Err(error) => Err(error.downcast()?),
         });
     }
+    // A fork's copy must have its parent's order, which some file systems would not give it.
+    if is_in_scratch {
+        entries.sort_by(|a, b| name(a).cmp(name(b)));
+    }
     hold(guest, entries, charge).map(Ok)
 }
 
@@ -65,4 +70,8 @@ pub(super) fn hold(
     charge: Charge,
 ) -> Result<Handle<Listing>> {
     guest.hold(Listing { entries: entries.into_iter(), _charge: charge })
+}
+
+fn name(entry: &Result<DirectoryEntry, ErrorCode>) -> &str {
+    entry.as_ref().map_or("", |entry| &entry.name)
 }

@@ -54,6 +54,10 @@ pub(crate) struct Files {
     quota_bytes: Option<u64>,
     /// The guest's /tmp, and how much that may hold.
     scratch: Option<(Scratch, u64)>,
+    /// That directory, once the guest has it open.
+    scratch_root: Weak<File>,
+    /// Whether it has asked for its directories, without which it can reach none.
+    was_asked: bool,
     /// The directories that it was given, once it has asked for them.
     roots: Vec<Weak<File>>,
     /// By the descriptor's place in WASI's table. Each new descriptor replaces what was there.
@@ -66,8 +70,11 @@ impl Files {
         self.scratch.as_ref().map(|(scratch, _)| scratch.path().to_owned())
     }
 
-    pub(crate) fn is_scratch_empty(&self) -> bool {
-        self.scratch.as_ref().is_none_or(|(scratch, _)| scratch.is_empty())
+    /// Whether the guest may have changed any of its directories so far.
+    pub(crate) fn may_have_written(&self, options: &Options) -> bool {
+        let can_write = options.directories.values().any(|directory| directory.writable)
+            || options.store_directories.values().any(|directory| directory.writable);
+        (can_write && self.was_asked) || self.scratch.as_ref().is_some_and(|(it, _)| !it.is_empty())
     }
 
     /// Unlike dropping, this holds up no other guest.
@@ -79,6 +86,10 @@ impl Files {
 
     fn quota(&self, descriptor: &Resource<Descriptor>) -> Option<Quota> {
         self.quotas.get(&descriptor.rep())?.clone()
+    }
+
+    fn is_in_scratch(&self, descriptor: &Resource<Descriptor>) -> bool {
+        self.quota(descriptor).is_some_and(|quota| quota.is_of(&self.scratch_root))
     }
 
     fn set_quota(&mut self, descriptor: &Resource<Descriptor>, quota: Option<Quota>) {

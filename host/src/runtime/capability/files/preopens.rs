@@ -16,6 +16,7 @@ use crate::runtime::sandbox::Guest;
 
 pub(super) fn define(linker: &mut Linker<Guest>) -> Result<()> {
     wasi::interface(linker, "filesystem/preopens")?.func_wrap("get-directories", |mut store, ()| {
+        store.data_mut().capabilities.files.was_asked = true;
         let mut all = directories(store.data_mut())?;
         all.extend(stores::preopens(store.data_mut())?);
         Ok((all,))
@@ -58,7 +59,10 @@ fn directories(guest: &mut Guest) -> Result<Vec<(Resource<Descriptor>, String)>>
         let files = &mut guest.capabilities.files;
         files.roots.push(Arc::downgrade(&root.dir));
         let limit_bytes = match &files.scratch {
-            Some((_, bytes)) if path == Options::SCRATCH_PATH => Some(*bytes),
+            Some((_, bytes)) if path == Options::SCRATCH_PATH => {
+                files.scratch_root = Arc::downgrade(&root.dir);
+                Some(*bytes)
+            }
             _ => files.quota_bytes.filter(|_| root.perms == FsPerms::ReadWrite),
         };
         let quota = limit_bytes.map(|bytes| Quota::new(root.dir, bytes)).transpose()?;

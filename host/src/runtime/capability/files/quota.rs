@@ -58,6 +58,10 @@ impl Quota {
         Arc::ptr_eq(&self.usage, &other.usage)
     }
 
+    pub(super) fn is_of(&self, root: &Weak<File>) -> bool {
+        Arc::as_ptr(&self.root) == root.as_ptr()
+    }
+
     /// Keeps the directory from being measured, which would miss what is being moved.
     pub(super) async fn hold(&self) -> tokio::sync::MutexGuard<'_, Usage> {
         self.usage.lock().await
