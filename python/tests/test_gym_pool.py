@@ -201,3 +201,39 @@ def test_a_snapshot_keeps_the_results_that_are_due(cluster, guest):
             )
     assert len(ours) == 4
     assert ours == theirs
+
+
+class Once(Counting):
+    """Its second reset raises."""
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed, options={"refuse": hasattr(self, "steps")})
+
+    def step(self, action):
+        return *super().step(action)[:4], {"trail": [self.steps]}
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("NextStep", [(2, 1, True, False, False), (0, 0, False, False, True)]),
+        ("SameStep", [(0, 1, True, False, True), (1, 1, False, False, False)]),
+    ],
+)
+def test_an_autoreset_that_raises_leaves_the_episode_as_it_ended(cluster, mode, expected):
+    with VectorEnv(Once, 1, cluster, mode, on_failure="truncate", length=2) as envs:
+        timesteps = run(envs, [[0]] * 3)[2:]
+    found = [
+        (seen[0, 0], *(each[0] for each in outcome), info["failed"][0])
+        for seen, *outcome, info in timesteps
+    ]
+    assert found == expected
+    if mode == "SameStep":
+        info = timesteps[0][4]
+        assert (info["final_obs"][0][0], info["final_info"]["trail"][0]) == (2, [2])
+
+
+def test_writing_to_an_info_changes_no_later_result(cluster):
+    with VectorEnv(Once, 1, cluster, on_failure="truncate") as envs:
+        run(envs, [[0]])[1][4]["trail"][0].clear()
+        assert envs.observe()[4]["trail"][0] == [1]

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import itertools
 import re
 import string
 import textwrap
@@ -366,6 +367,81 @@ def test_an_environment_that_seeds_numpy_itself_is_alike_on_one_device_and_warns
     with VectorEnv(Seeding, 3, cluster) as envs:
         envs.reset(seed=0)
     assert caplog.text.count("each sandbox has its own") == 1
+
+
+def numbering():
+    numbers = itertools.count(5)
+    return lambda: Counting(length=next(numbers))
+
+
+def drawing_in_a_step():
+    dice = np.random.default_rng(0)
+
+    class Drawing(Counting):
+        def step(self, action):
+            return np.float32([0, 0]), dice.random(), False, False, {}
+
+    return Drawing
+
+
+def counting_in_the_class():
+    class Numbered(Counting):
+        made = 0
+
+        def __init__(self):
+            type(self).made += 1
+            super().__init__(self.made)
+
+    return Numbered
+
+
+def seeding_when_made():
+    return lambda: np.random.seed(0) or Counting()
+
+
+@pytest.mark.parametrize(
+    ("sharing", "name", "more"),
+    [
+        (numbering, "numbers", {}),
+        (numbering, "numbers", {"on_failure": "truncate"}),
+        (drawing_in_a_step, "dice", {}),
+        (counting_in_the_class, "made", {}),
+        (seeding_when_made, "np.random", {}),
+    ],
+)
+def test_state_that_sandboxes_cannot_share_is_named_in_one_warning(
+    cluster, caplog, sharing, name, more
+):
+    with VectorEnv(sharing(), 3, cluster, **more) as envs:
+        run(envs, [[0] * 3] * 2)
+    assert caplog.text.count(f"`{name}`, of which each sandbox has its own") == 1
+
+
+def test_an_array_or_a_dict_that_infos_share_is_each_environments_own(cluster):
+    marks, inner = np.zeros(2), {}
+
+    class Sharing(Counting):
+        def reset(self, *, seed=None, options=None):
+            return super().reset(seed=seed)[0], self.report()
+
+        def step(self, action):
+            return *super().step(action)[:4], self.report()
+
+        def report(self):
+            marks[:] = inner["mark"] = self.mark
+            return {"marks": marks, "inner": inner}
+
+    actions = [[0] * 3] * 4
+    with VectorEnv(Sharing, 3, cluster.devices[0], length=2) as envs:
+        assert_alike(run(envs, actions), run(synchronous(lambda: Sharing(2), 3), actions))
+
+
+def test_the_generators_and_their_seeds_are_each_environments(cluster):
+    theirs = synchronous(Counting, 3)
+    with VectorEnv(Counting, 3, cluster) as envs:
+        envs.reset(seed=4), theirs.reset(seed=4)
+        assert envs.np_random_seed == (4, 5, 6)
+        assert [it.random() for it in envs.np_random] == [it.random() for it in theirs.np_random]
 
 
 class Forgetful(Harbour, gymnasium.utils.EzPickle):

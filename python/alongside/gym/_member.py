@@ -15,7 +15,16 @@ from alongside import _errors
 from alongside._calls.fork import fork
 from alongside._calls.future import Future
 from alongside.gym._batch import Batch
-from alongside.gym._inside.rows import INFO, OBSERVATION, STEPS, TERMINATED, TRUNCATED, Row
+from alongside.gym._inside.rows import (
+    FINAL,
+    INFO,
+    OBSERVATION,
+    REWARD,
+    STEPS,
+    TERMINATED,
+    TRUNCATED,
+    Row,
+)
 
 # The environment's own failures. Those of its host, and Ctrl-C, still end the run.
 _FAILURES = (
@@ -105,10 +114,15 @@ class Member:
 
     def _recover(self, error: _errors.Error) -> None:
         failure = {"failed": True, "failure": f"{error.kind}: {error}"}
-        last = self.row
+        last, ending = self.row, self._ending_before(error)
         self._replace()
-        if self._is_resetting or last is None:  # There is no episode to end.
-            first = self._first_row(self._options)
+        is_autoreset = self.has_ended and self.batch.mode is AutoresetMode.NEXT_STEP
+        if ending is not None:
+            first, final = self._first_row(None), (ending[OBSERVATION], ending[INFO])
+            self.row = (first[OBSERVATION], *ending[REWARD:INFO], first[INFO] | failure, final)
+            return
+        if self._is_resetting or is_autoreset or last is None:  # There is no episode to end.
+            first = self._first_row(self._options if self._is_resetting else None)
             self.row = (*first[:INFO], first[INFO] | failure, None)
             return
         observation, steps = last[OBSERVATION], 1 if self.has_ended else last[STEPS] + 1
@@ -117,6 +131,16 @@ class Member:
             first = self._first_row(None)
             info, final = first[INFO] | failure, (observation, failure)
             self.row = first[OBSERVATION], 0.0, False, True, steps, info, final
+
+    def _ending_before(self, error: _errors.Error) -> Row | None:
+        """The step that ended an episode, if it was the reset in the same step that raised."""
+        is_same_step = self.batch.mode is AutoresetMode.SAME_STEP and not self._is_resetting
+        if is_same_step and isinstance(error, _errors.GuestError):
+            with contextlib.suppress(*_FAILURES):
+                row = self.batch.row(self.batch.object.observe())
+                if (row[TERMINATED] or row[TRUNCATED]) and row[FINAL] is None:
+                    return row
+        return None
 
     def _replace(self) -> None:
         failed, self.batch, self.is_new = self.batch, self._make(), True

@@ -255,6 +255,7 @@ class Pool:
         observations, rewards, terminated, truncated, steps, infos, ends = rows.columns(found)
         columns = (leaf.column(observations) for leaf in self.leaves)
         finals = {nth: copy.deepcopy(final) for nth, final in enumerate(ends) if final}
+        infos = tuple(copy.deepcopy(own) if own else own for own in infos)
         own_ids = np.array(ids, np.int32)
         info = batched_info(own_ids, np.array(steps, np.int32), infos, finals)
         if self.is_asynchronous:  # Whatever the environments have under this key, `send` needs it.

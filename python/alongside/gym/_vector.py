@@ -20,6 +20,7 @@ from alongside.gym import _arguments, _making, _pool_snapshot, _source
 from alongside.gym._batch import MODES, Seeds
 from alongside.gym._lockstep import Lockstep
 from alongside.gym._pool import Pool
+from alongside.gym._python import PythonBatch
 from alongside.gym._timesteps import Timestep
 
 if TYPE_CHECKING:
@@ -91,6 +92,24 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         self.single_observation_space = batch.observation_space
         self.action_space = batch_space(batch.action_space, envs.batch_size)
         self.observation_space = batch_space(batch.observation_space, envs.batch_size)
+
+    @property
+    def np_random_seed(self) -> Any:
+        """As in `SyncVectorEnv`, each Python environment's. A component's batch has one."""
+        is_python = isinstance(self._envs.batch, PythonBatch)
+        return self.get_attr("np_random_seed") if is_python else super().np_random_seed
+
+    @property
+    def np_random(self) -> Any:
+        """A copy of each Python environment's generator. A component's batch has one of its own."""
+        is_python = isinstance(self._envs.batch, PythonBatch)
+        return self.get_attr("np_random") if is_python else super().np_random
+
+    @np_random.setter
+    def np_random(self, value: Any) -> None:
+        if isinstance(self._envs.batch, PythonBatch):
+            raise AttributeError('each environment has its own: use `set_attr("np_random", ...)`')
+        self._np_random, self._np_random_seed = value, -1
 
     def reset(
         self,

@@ -8,7 +8,6 @@ import marshal
 import pickle
 import random
 import sys
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,11 +17,13 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from alongside._inside import device, program
 
-from . import actions, frames, rows, saving, trees, values
+from . import actions, frames, rows, saving, sharing, trees, values
 from .rows import INFO, OBSERVATION, STEPS, TERMINATED, TRUNCATED, Row
 
 MAKERS = "__environments__"
 """The program's global with a label, and a function that makes each environment or one for all."""
+
+_NUMBERS = frozenset((bool, int, float, np.int64, np.float32, np.float64))
 
 
 class Environments:
@@ -35,11 +36,14 @@ class Environments:
     def __init__(self, count: int, mode: str, offset: int) -> None:
         self._place(count, mode, offset)
         makers = _program()[1]
+        before = self._watch and self._watch.before()
         for number in self._numbers:
             env = makers[(offset + number) % len(makers)]()
             if not isinstance(env, gymnasium.Env):
                 raise TypeError(f"the function gave {env!r}, which is not a `gymnasium.Env`")
             self._envs.append(env)
+        if self._watch:
+            self._watch.after(before)
         self._rows: list[Any] = [None] * len(self._envs)
         self._seeds: list[int | None] = [None] * len(self._envs)
         spaces = [(env.action_space, env.observation_space) for env in self._envs]
@@ -127,7 +131,7 @@ class Environments:
             "label": _program()[0],
             "place": (self._count, self._mode, self._offset),
             "members": saving.dumps(members),
-            "generators": _global_generators(),
+            "generators": sharing.global_generators(),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -170,6 +174,9 @@ class Environments:
         self._numbers = range(count)[self._share]
         self._envs: list[Any] = []
         self._writers: dict[bytes, frames.Writer] = {}
+        # One warning is enough, and only a batch with a second sandbox needs it.
+        is_second = device.index() == 1 or offset == 1
+        self._watch = sharing.Watch(_program()[1]) if is_second else None
 
     def _inspect(self) -> None:
         self._leaves: list[trees.Leaf] = []
@@ -205,18 +212,10 @@ class Environments:
             self._reset([(number, None) for number, row in unstarted if row is None], None)
 
     def _reset(self, seeds: Sequence[tuple[int, int | None]], options: Any) -> None:
-        # One warning is enough, and only a batch with a second sandbox needs it.
-        is_second = device.index() == 1 or self._offset == 1
-        is_watched = is_second and any(seed is not None for _, seed in seeds)
-        before = is_watched and pickle.dumps(_global_generators())
+        before = self._watch and self._watch.before()
         self._reset_each(seeds, options)
-        if before and before != pickle.dumps(_global_generators()):
-            warnings.warn(
-                "the environment seeds or draws from `random` or `np.random`, of which each "
-                "sandbox has its own, so the run differs from `SyncVectorEnv`'s\n"
-                "  help: draw from `self.np_random`, or keep all environments in one sandbox",
-                stacklevel=1,
-            )
+        if self._watch:
+            self._watch.after(before)
 
     def _reset_each(self, seeds: Sequence[tuple[int, int | None]], options: Any) -> None:
         for number, seed in seeds:
@@ -230,12 +229,13 @@ class Environments:
                 except Exception as error:
                     self._name(nth, error)
                     raise
-                self._rows[nth] = observation, 0.0, False, False, 0, {**info}, None
+                self._rows[nth] = observation, 0.0, False, False, 0, _kept(info), None
 
     def _advance(self, own: Iterable[Any]) -> None:
         self._start()
         envs, latest, nth = self._envs, self._rows, 0
         resets_at_once, stands_still = self._mode == "same-step", self._mode == "disabled"
+        before = self._watch and self._watch.before_step()
         try:
             for nth, action in enumerate(own):
                 row: Row = latest[nth]
@@ -246,18 +246,23 @@ class Environments:
                         continue
                     if not resets_at_once:
                         observation, info = envs[nth].reset()
-                        latest[nth] = observation, 0.0, False, False, 0, {**info}, None
+                        latest[nth] = observation, 0.0, False, False, 0, _kept(info), None
                         continue
                     steps = 1
                 observation, reward, terminated, truncated, info = envs[nth].step(action)
                 if resets_at_once and (terminated or truncated):
                     final = _copied(observation), _copied(info)
+                    # If the reset fails, `observe` still tells how the episode ended.
+                    latest[nth] = final[0], reward, terminated, truncated, steps, final[1], None
                     observation, info = envs[nth].reset()
-                # The copy is for environments that share one dict.
-                latest[nth] = observation, reward, terminated, truncated, steps, {**info}, final
+                is_flat = not info or _NUMBERS.issuperset(map(type, info.values()))
+                info = {**info} if is_flat else _kept(info)
+                latest[nth] = observation, reward, terminated, truncated, steps, info, final
         except Exception as error:
             self._name(nth, error)
             raise
+        if self._watch:
+            self._watch.after(before)
 
     def _name(self, nth: int, error: Any) -> None:
         error.add_note(f"in environment {self._offset + self._numbers[nth]}")
@@ -267,13 +272,20 @@ def with_time_limit(make: Any, steps: int) -> Any:
     return gymnasium.wrappers.TimeLimit(make(), steps)
 
 
-def _global_generators() -> tuple[Any, Any]:
-    return random.getstate(), np.random.get_state(legacy=False)
-
-
 def _program() -> tuple[str, tuple[Any, ...]]:
     found: tuple[str, tuple[Any, ...]] = getattr(sys.modules[program.MODULE], MAKERS)
     return found
+
+
+def _kept(info: dict[Any, Any]) -> dict[Any, Any]:
+    """A copy of what Gymnasium batches at once, for environments that share a dict or an array."""
+    kept = {**info}
+    for key, value in kept.items():
+        if isinstance(value, dict):
+            kept[key] = _kept(value)
+        elif isinstance(value, np.ndarray):
+            kept[key] = value.copy()
+    return kept
 
 
 def _copied(value: Any) -> Any:
