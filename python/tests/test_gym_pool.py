@@ -237,3 +237,22 @@ def test_writing_to_an_info_changes_no_later_result(cluster):
     with VectorEnv(Once, 1, cluster, on_failure="truncate") as envs:
         run(envs, [[0]])[1][4]["trail"][0].clear()
         assert envs.observe()[4]["trail"][0] == [1]
+
+
+def test_a_bad_value_for_one_component_changes_none(cluster, guest):
+    with VectorEnv(guest("cartpole"), 2, cluster, batch_size=1) as envs:
+        with pytest.raises(alongside.InvalidArgumentError, match='cannot be "x"'):
+            envs.set_attr("gravity", [1.0, "x"])
+        assert envs.get_attr("gravity") == (9.8, 9.8)
+
+
+def test_a_components_jitted_reset_takes_the_keyword_seed_or_warns(cluster, guest):
+    expected = synchronous("CartPole-v1", 2).reset(seed=3)[0]
+    with VectorEnv(guest("cartpole"), 2, cluster, seed=3, on_failure="truncate") as envs:
+        functions = envs.xla()
+        assert_alike(np.asarray(functions.reset(functions.handle)[1][0]), expected)
+    with VectorEnv(guest("cartpole"), 2, cluster, seed=3) as envs:
+        functions = envs.xla()
+        with pytest.warns(match="does not take the keyword `seed`"):
+            handle, _ = functions.reset(functions.handle)
+        assert_alike(np.asarray(functions.reset(handle, seed=3)[1][0]), expected)

@@ -11,9 +11,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from alongside._calls.fork import fork
 from alongside._calls.future import Future
 from alongside._calls.object import Object
-from alongside._errors import GuestError, InvalidArgumentError, InvalidResultError, UnknownNameError
+from alongside._errors import (
+    Error,
+    GuestError,
+    InvalidArgumentError,
+    InvalidResultError,
+    UnknownNameError,
+)
 from alongside.gym import _arguments, _message_pack, _records, _spaces
 from alongside.gym._actions import Actions
 from alongside.gym._batch import MODES, Batch, Seeds
@@ -70,6 +77,21 @@ class ComponentBatch(Batch):
         # A jitted step may come before any reset. A seed renews all, so a second one does no harm.
         self.wait(self.start_reset(list(enumerate(seeds)), None))
         self._first_seeds = dict(enumerate(seeds))
+
+    @property
+    def has_unused_seeds(self) -> bool:
+        """Whether any from `seed` still waits for an eager reset."""
+        return bool(self._first_seeds)
+
+    def check_attr(self, name: str, values: Sequence[Any]) -> None:
+        """Refuses any of these values as `set_attr` would, and changes nothing."""
+        try:
+            trial = fork(self.object)
+        except Error:
+            return
+        with trial:
+            for value in values:
+                self.like(trial).set_attr(name, [value])
 
     def start_reset(self, seeds: Seeds, options: Mapping[str, Any] | None) -> list[Future]:
         settings = _arguments.settings(options or {})

@@ -15,6 +15,7 @@ from alongside._arrays import tensors
 from alongside._errors import Error, InvalidArgumentError
 from alongside.gym import _actions
 from alongside.gym._batch import Batch, ResetNeededError, Seeds
+from alongside.gym._component import ComponentBatch
 from alongside.gym._inside import rows, trees
 from alongside.gym._inside.rows import FINAL, INFO, Row
 from alongside.gym._member import Member
@@ -162,6 +163,8 @@ class Pool:
 
     def set_attr(self, name: str, values: Sequence[Any]) -> None:
         self.finish_calls()
+        if isinstance(self.batch, ComponentBatch):
+            self.batch.check_attr(name, values)
         for member, value in zip(self.members, values, strict=True):
             member.set_attr(name, value)
 

@@ -36,7 +36,7 @@ class Environments:
     def __init__(self, count: int, mode: str, offset: int) -> None:
         self._place(count, mode, offset)
         makers = _program()[1]
-        before = self._watch and self._watch.before()
+        before = self._watch.before() if self._watch else None
         for number in self._numbers:
             env = makers[(offset + number) % len(makers)]()
             if not isinstance(env, gymnasium.Env):
@@ -212,7 +212,7 @@ class Environments:
             self._reset([(number, None) for number, row in unstarted if row is None], None)
 
     def _reset(self, seeds: Sequence[tuple[int, int | None]], options: Any) -> None:
-        before = self._watch and self._watch.before()
+        before = self._watch.before() if self._watch else None
         self._reset_each(seeds, options)
         if self._watch:
             self._watch.after(before)
@@ -235,7 +235,7 @@ class Environments:
         self._start()
         envs, latest, nth = self._envs, self._rows, 0
         resets_at_once, stands_still = self._mode == "same-step", self._mode == "disabled"
-        before = self._watch and self._watch.before_step()
+        before = self._watch.before_step() if self._watch else None
         try:
             for nth, action in enumerate(own):
                 row: Row = latest[nth]

@@ -31,11 +31,8 @@ class Watch:
     """
 
     def __init__(self, makers: Iterable[Any]) -> None:
-        self._holders: list[Holder] = []
-        self._seen: dict[int, Any] = {}
+        self._holders = list(_watched(makers))
         self._steps, self._has_warned = 0, False
-        for maker in makers:
-            self._follow(maker)
 
     def before(self) -> list[Any] | None:
         return None if self._has_warned else self._states()
@@ -64,20 +61,23 @@ class Watch:
     def _states(self) -> list[Any]:
         return [pickle.dumps(global_generators()), *(_state(_held(*it)) for it in self._holders)]
 
-    def _follow(self, value: Any) -> None:
-        if id(value) in self._seen:
-            return
-        self._seen[id(value)] = value
-        for name, holder in _variables(value):
-            held = _held(name, holder)
-            if _state(held) is None:
-                self._follow(held)
-            else:
-                self._holders.append((name, holder))
-
 
 def global_generators() -> tuple[Any, Any]:
     return random.getstate(), np.random.get_state(legacy=False)
+
+
+def _watched(makers: Iterable[Any]) -> Iterator[Holder]:
+    waiting = list(makers)
+    seen: dict[int, Any] = {}
+    while waiting:
+        if id(value := waiting.pop()) in seen:
+            continue
+        seen[id(value)] = value
+        for name, holder in _variables(value):
+            if _state(held := _held(name, holder)) is None:
+                waiting.append(held)
+            else:
+                yield name, holder
 
 
 def _variables(value: Any) -> Iterator[Holder]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import warnings
 from typing import Any
 
 import jax
@@ -52,6 +53,12 @@ def build(batch: ComponentBatch, fields: tuple[Field, ...]) -> Jittable:
 
     def async_reset(handle: jax.Array, mask: Any = None, seed: Any = None) -> jax.Array:
         """As `reset`, but leaves the observations for `recv`."""
+        if mask is None and seed is None and batch.has_unused_seeds:
+            warnings.warn(
+                "a component's jitted reset does not take the keyword `seed`, so it starts the "
+                "episodes after those that the seed gave\n  help: pass `seed` to the reset",
+                stacklevel=2,
+            )
         return _reset(methods.reset, handle, *arrays.reset_operands(batch.count, mask, seed))
 
     def reset(handle: jax.Array, mask: Any = None, seed: Any = None) -> tuple[jax.Array, Any]:
