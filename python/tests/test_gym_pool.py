@@ -201,3 +201,58 @@ def test_a_snapshot_keeps_the_results_that_are_due(cluster, guest):
             )
     assert len(ours) == 4
     assert ours == theirs
+
+
+class Once(Counting):
+    """Its second reset raises."""
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset(seed=seed, options={"refuse": hasattr(self, "steps")})
+
+    def step(self, action):
+        return *super().step(action)[:4], {"trail": [self.steps]}
+
+
+@pytest.mark.parametrize(
+    ("mode", "expected"),
+    [
+        ("NextStep", [(2, 1, True, False, False), (0, 0, False, False, True)]),
+        ("SameStep", [(0, 1, True, False, True), (1, 1, False, False, False)]),
+    ],
+)
+def test_an_autoreset_that_raises_leaves_the_episode_as_it_ended(cluster, mode, expected):
+    with VectorEnv(Once, 1, cluster, mode, on_failure="truncate", length=2) as envs:
+        timesteps = run(envs, [[0]] * 3)[2:]
+    found = [
+        (seen[0, 0], *(each[0] for each in outcome), info["failed"][0])
+        for seen, *outcome, info in timesteps
+    ]
+    assert found == expected
+    if mode == "SameStep":
+        info = timesteps[0][4]
+        assert (info["final_obs"][0][0], info["final_info"]["trail"][0]) == (2, [2])
+
+
+def test_writing_to_an_info_changes_no_later_result(cluster):
+    with VectorEnv(Once, 1, cluster, on_failure="truncate") as envs:
+        run(envs, [[0]])[1][4]["trail"][0].clear()
+        assert envs.observe()[4]["trail"][0] == [1]
+
+
+def test_a_bad_value_for_one_component_changes_none(cluster, guest):
+    with VectorEnv(guest("cartpole"), 2, cluster, batch_size=1) as envs:
+        with pytest.raises(alongside.InvalidArgumentError, match='cannot be "x"'):
+            envs.set_attr("gravity", [1.0, "x"])
+        assert envs.get_attr("gravity") == (9.8, 9.8)
+
+
+def test_a_components_jitted_reset_takes_the_keyword_seed_or_warns(cluster, guest):
+    expected = synchronous("CartPole-v1", 2).reset(seed=3)[0]
+    with VectorEnv(guest("cartpole"), 2, cluster, seed=3, on_failure="truncate") as envs:
+        functions = envs.xla()
+        assert_alike(np.asarray(functions.reset(functions.handle)[1][0]), expected)
+    with VectorEnv(guest("cartpole"), 2, cluster, seed=3) as envs:
+        functions = envs.xla()
+        with pytest.warns(match="does not take the keyword `seed`"):
+            handle, _ = functions.reset(functions.handle)
+        assert_alike(np.asarray(functions.reset(handle, seed=3)[1][0]), expected)
