@@ -12,6 +12,7 @@ from peers.work import (
     idle,
     loader,
     moments,
+    python_envs,
     remote,
     stores,
 )
@@ -23,6 +24,7 @@ ROWS = [
         remote,
         bulk,
         cartpole,
+        python_envs,
         cartpole_kernel,
         moments,
         stores,

@@ -1,7 +1,9 @@
-"""Actions, seeds and settings, as a batch takes them. The guest checks the actions' values."""
+"""Actions, seeds and settings, as a component's batch takes them. It checks the actions' values."""
 
 from __future__ import annotations
 
+import contextlib
+import json
 import math
 import numbers
 import os
@@ -13,6 +15,8 @@ from numpy.typing import NDArray
 
 from alongside._arrays import tensors
 from alongside._errors import InvalidArgumentError
+from alongside.gym._actions import refusing
+from alongside.gym._inside import actions as checks
 
 
 class Actions:
@@ -49,7 +53,7 @@ class Actions:
 
     def check(self, array: Any) -> None:
         """Checks the shape and the dtype of NumPy's array, or JAX's."""
-        if array.dtype.kind not in "biu" and (self.is_discrete or not _is_float(array.dtype)):
+        if array.dtype.kind not in "biu" and (self.is_discrete or not checks.is_float(array.dtype)):
             wanted = "integers" if self.is_discrete else "real numbers"
             raise InvalidArgumentError(f"the actions must be {wanted}, but are {array.dtype}")
         if array.shape != self.shape:
@@ -63,16 +67,9 @@ class Actions:
         # EnvPool's users pass `info["env_id"]` back with each step.
         if ids.ndim == 1 and ids.dtype == np.int32 and ids.tobytes() == self._in_order:
             return actions
-        everyone, is_list = np.arange(self.shape[0]), ids.ndim == 1 and ids.dtype.kind in "iu"
-        if not is_list or not np.array_equal(np.sort(ids), everyone):
-            raise InvalidArgumentError(
-                f"`env_id` must name each of the {everyone.size} environments once, but is {ids}"
-            )
-        return self.convert(actions)[np.argsort(ids)]
-
-
-def _is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+        with refusing():
+            order = checks.order(ids, self.shape[0])
+        return self.convert(actions)[order]
 
 
 def seeds(count: int, seed: Any, mask: Any) -> list[tuple[int, int | None]]:
@@ -105,10 +102,10 @@ def _seed(value: Any) -> int:
 
 def settings(given: Mapping[str, Any]) -> list[tuple[str, str]]:
     """Each name with its value as text. None leaves a value at its default."""
-    return [(name, _text(name, value)) for name, value in given.items() if value is not None]
+    return [(name, text(name, value)) for name, value in given.items() if value is not None]
 
 
-def _text(name: str, value: Any, *, is_item: bool = False) -> str:
+def text(name: str, value: Any, *, is_item: bool = False) -> str:
     if tensors.is_array_like(value):
         value = tensors.as_numpy(value).tolist()
     if isinstance(value, os.PathLike):
@@ -125,8 +122,16 @@ def _text(name: str, value: Any, *, is_item: bool = False) -> str:
         case str() if not (is_item and "," in value):
             return value
         case list() | tuple() if not is_item:
-            return ",".join(_text(name, item, is_item=True) for item in value)
+            return ",".join(text(name, item, is_item=True) for item in value)
     raise InvalidArgumentError(
         f"`{name}` must be a number, a bool, text, or a flat list of those with no commas in it, "
         f"but holds {value!r}"
     )
+
+
+def from_text(given: str) -> Any:
+    """The value that `text` makes this of, as far as that can be told."""
+    for attempt in (given, f"[{given}]"):
+        with contextlib.suppress(ValueError):
+            return json.loads(attempt)
+    return given
