@@ -53,7 +53,7 @@ def _program() -> bytes:
         Function("add", "add", "method", parameters, Type("int"), ""),
     )
     export = Export(Deferred(_sample), "sample", functions, "")
-    steps = [
+    steps: list[tuple[object, ...]] = [
         ("modules", [], []),
         ("log level", logging.INFO),
         ("at", _FILENAME, 1),
