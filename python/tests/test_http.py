@@ -122,6 +122,21 @@ def client(cluster):
     return make
 
 
+def test_more_small_responses_can_be_kept_than_requests_can_be_open(site, client):
+    code = "kept = [urlopen(f'{site}/{n}') for n in range(50)]\n[json.load(it)[1] for it in kept]"
+    assert client(site.origin).run(code, site=site.origin) == [f"/{n}" for n in range(50)]
+
+
+def test_a_request_is_sent_though_nobody_asks_for_its_response(site, client):
+    code = """
+        connection = http.client.HTTPConnection("127.0.0.1", port)
+        connection.request("POST", "/note", b"text")
+        connection.close()
+    """
+    client(site.origin).run(code, port=site.server_port)
+    assert site.paths == ["/note"]
+
+
 def test_the_standard_clients_give_the_answers_that_they_give_outside(site, client):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))

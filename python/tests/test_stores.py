@@ -88,9 +88,10 @@ def test_a_marker_is_an_empty_directory(store, reader):
     assert reader().run("os.listdir('/data'), os.listdir('/data/marked')") == (["marked"], [])
 
 
-def test_a_prefix_with_nothing_beneath_it_is_not_there(store, reader):
+def test_a_prefix_with_nothing_beneath_it_is_not_there(store, reader, caplog):
     store.put("train/a")
     assert reader(f"{store.url}/trian").run("error_of(os.listdir, '/data')") == "ENOENT"
+    assert f"there is nothing under {store.url}/trian" in caplog.text
 
 
 def test_a_bucket_that_is_not_there_is_named(reader):

@@ -130,6 +130,44 @@ def test_files_and_directories_are_handled_as_in_a_folder(writer, tmp_path_facto
     assert writer().run(code) == writer(tmp_path_factory.mktemp("local")).run(code)
 
 
+def test_appending_to_an_archive_fails_and_keeps_it(store, writer):
+    code = """
+        import zipfile
+        def add(name, mode):
+            with zipfile.ZipFile("/out/a", mode) as archive:
+                archive.writestr(name, "text")
+        add("first", "w")
+        error_of(add, "second", "a"), zipfile.ZipFile("/out/a").namelist()
+    """
+    assert writer().run(code) == ("ENOTSUP", ["first"])
+
+
+def test_the_name_of_a_file_that_is_being_written_cannot_be_used(store, writer):
+    store.put("a", b"old")
+    code = """
+        with open("/out/a", "wb") as file:
+            file.write(b"new")
+            found = [error_of(it, "/out/a") for it in (os.remove, read)]
+            found.append(error_of(os.replace, "/out/a", "/out/b"))
+        os.replace("/out/a", "/out/b")
+        found
+    """
+    assert writer().run(code) == ["EBUSY"] * 3
+    assert store.get("b") == b"new"
+
+
+def test_a_file_that_is_left_open_appears_when_its_instance_ends(store, writer):
+    with writer() as guest:
+        guest.run("os.kept = open('/out/a', 'wb')\nos.kept.write(b'text')")
+    assert store.get("a") == b"text"
+
+
+def test_files_of_one_size_and_second_are_not_taken_to_be_equal(store, writer):
+    store.put("a", b"aaa")
+    store.put("b", b"bbb")
+    assert writer().run("import filecmp\nfilecmp.cmp('/out/a', '/out/b')") is False
+
+
 def test_a_file_that_is_there_cannot_be_added_to(store, writer):
     store.put("a", b"old")
     for mode in ["ab", "r+b"]:

@@ -53,6 +53,7 @@ from alongside._inside.tracebacks import report
 
 _BYTES = Type("bytes")
 
+_LAST_STANDARD_DESCRIPTOR = 2
 _is_file_type = _io._IOBase.__subclasscheck__
 
 Target = Callable[[Any, list[Any], list[Any]], Any]
@@ -117,9 +118,14 @@ def close() -> None:
         gc.collect()
     # Each call of a `fresh` object comes here, so the search runs no Python.
     everything = gc.get_objects()
-    for file in itertools.compress(everything, map(_is_file_type, map(type, everything))):
+    opened = list(itertools.compress(everything, map(_is_file_type, map(type, everything))))
+    for file in opened:
         with contextlib.suppress(Exception):  # It may be closed, or only for reading.
             file.flush()
+    for file in opened:  # One in an object store appears only now.
+        with contextlib.suppress(Exception):
+            if type(file) is io.FileIO and file.fileno() > _LAST_STANDARD_DESCRIPTOR:
+                file.close()
     flush()
 
 

@@ -59,7 +59,7 @@ impl Printer {
         Arc::new(Self { device, uid, sink, buffer, printed: AtomicBool::new(false) })
     }
 
-    fn print(&self, stream: Stream, bytes: &[u8]) {
+    pub(super) fn print(&self, stream: Stream, bytes: &[u8]) {
         self.printed.store(true, Relaxed);
         self.buffer.lock().write(stream, bytes, Instant::now());
     }

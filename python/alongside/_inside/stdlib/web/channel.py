@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import io
 import socket
+import sys
 from typing import Any
 
 from alongside._inside.stdlib.web.exchange import Exchange, Request
@@ -36,7 +37,12 @@ class Channel:
         return io.BufferedReader(_Response(Exchange(request, self._timeout)))
 
     def close(self) -> None:
-        """A response that is being read stays open, as on a socket."""
+        """Sends a request whose response nobody asked for. One that is being read stays open."""
+        if self._written.tell():
+            try:
+                self.makefile("rb").close()
+            except Exception as error:
+                print(f"a request to {self._authority} failed: {error}", file=sys.stderr)
 
 
 class _Response(io.RawIOBase):
@@ -74,5 +80,5 @@ def _parse(written: io.BytesIO, scheme: str, authority: str) -> Request:
             body.append(memoryview(written.read(length)))
             written.readline()
     else:
-        body = [written.getbuffer()[written.tell() :]]
+        body = [memoryview(written.getvalue())[written.tell() :]]
     return Request(method, scheme, authority, path, headers, [part for part in body if part])

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import sys
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 # The image has imported these already, if it has the interface.
@@ -17,7 +18,11 @@ _UNSENT = "_alongside_unsent"
 
 # A handle must be dropped before the one that it came from. Held here, an exchange's handles are
 # never dropped by the garbage collector, which would take them in any order.
-_open: set[contextlib.ExitStack] = set()
+_open: dict[Exchange, None] = {}
+
+# The host's limit on open requests, and the longest body that is read early to keep within it.
+_MOST_OPEN = 32
+_SMALL_BYTES = 1 << 20
 
 
 class Request(NamedTuple):
@@ -42,8 +47,12 @@ class Exchange:
                     "and run it on a host that has the option `http`",
                 )
             )
+        if len(_open) >= _MOST_OPEN:
+            any(older._end_early() for older in list(_open))
         self._handles = contextlib.ExitStack()
-        _open.add(self._handles)
+        self._early = bytearray()
+        self._failure: Exception | None = None
+        _open[self] = None
         try:
             response = self._handles.enter_context(self._send(request, timeout))
             self.status: int = response.status()
@@ -57,20 +66,39 @@ class Exchange:
 
     def read(self, length: int) -> bytes:
         """Some of the body, or nothing at its end."""
-        try:
-            data: bytes = self._stream.blocking_read(length)
-        except _Err as failure:
-            cause = getattr(failure.value, "value", None)
-        else:
-            return data
-        if cause is None:
-            return b""
-        with cause:
-            raise self._error(_types.http_error_code(cause))
+        if early := bytes(self._early[:length]):
+            del self._early[:length]
+            return early
+        if self._failure:
+            raise self._failure
+        return (self in _open and self._take(self._stream.blocking_read, length)) or b""
 
     def close(self) -> None:
-        _open.discard(self._handles)
+        _open.pop(self, None)
         self._handles.close()
+
+    def _end_early(self) -> bool:
+        """Keeps what has arrived of a small body, and ends the request if that is all of it."""
+        part: bytes | None = b""
+        try:
+            while len(self._early) < _SMALL_BYTES and (part := self._take(self._stream.read)):
+                self._early += part
+        except Exception as error:
+            self._failure, part = error, None
+        if part is None:
+            self.close()
+        return part is None
+
+    def _take(self, read: Callable[[int], bytes], length: int = _SMALL_BYTES) -> bytes | None:
+        """`None` at the body's end."""
+        try:
+            return read(length)
+        except _Err as failure:
+            cause = getattr(failure.value, "value", None)
+        if cause is None:
+            return None
+        with cause:
+            raise self._error(_types.http_error_code(cause))
 
     def _send(self, request: Request, timeout: float | None) -> Any:
         outgoing, options = _outgoing(request), _types.RequestOptions()

@@ -1,5 +1,6 @@
 //! Every method of WASI's descriptors, each for a node in a store or else for a local file.
 
+use alongside_protocol::Stream;
 use wasmtime::Result;
 use wasmtime::component::{LinkerInstance, Resource, ResourceType};
 use wasmtime_wasi::WasiView;
@@ -11,6 +12,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::node::{Fd, Node, identity, stat_of};
+use super::place::Place;
 use crate::runtime::capability::files::{self, growth, listings};
 use crate::runtime::sandbox::Guest;
 
@@ -41,7 +43,7 @@ macro_rules! methods {
 pub(in super::super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result<()> {
     methods! { filesystem, guest, fd, node:
         "open-at"(follow: PathFlags, path: String, how: OpenFlags, flags: DescriptorFlags) =>
-            Ok(Node::open(node.at(&path)?, how, flags).await?.hold(guest)?),
+            open(guest, node.at(&path)?, how, flags).await,
             else for_host(files::open(guest, (fd, follow, path, how, flags)).await);
         "read-directory"() => {
                 let (types, charge) = node.directory()?.list().await?;
@@ -135,6 +137,22 @@ pub(in super::super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result
     filesystem.resource_async("descriptor", ResourceType::host::<Descriptor>(), |mut store, rep| {
         Box::new(async move { close(store.data_mut(), Resource::new_own(rep)).await })
     })
+}
+
+async fn open(
+    guest: &mut Guest,
+    place: Place,
+    how: OpenFlags,
+    flags: DescriptorFlags,
+) -> FsResult<Fd> {
+    let opened = Node::open(place.clone(), how, flags).await;
+    // `glob` and `os.walk` hide this error, so a mistyped URL would pass for a data set with no files.
+    let is_absent = |error: &FsError| matches!(error.downcast_ref(), Some(ErrorCode::NoEntry));
+    if place.is_root() && opened.as_ref().is_err_and(is_absent) {
+        let warning = format!("there is nothing under {place}\n");
+        guest.capabilities.stdio.printer.print(Stream::Stderr, warning.as_bytes());
+    }
+    Ok(opened?.hold(guest)?)
 }
 
 async fn is_same(guest: &mut Guest, one: Fd, other: Fd) -> Result<bool> {

@@ -56,9 +56,10 @@ impl Node {
             place.changeable()?;
         }
         let upload = |mode| {
+            place.mount.unfinished.lock().insert(place.key.clone());
             Self::Writing(place.clone(), Arc::new(Mutex::new(Upload::new(place.clone(), mode))))
         };
-        Ok(match place.find().await? {
+        Ok(match place.finished()?.find().await? {
             None if !creates || how.contains(OpenFlags::DIRECTORY) => Err(ErrorCode::NoEntry)?,
             None => upload(if is_exclusive { PutMode::Create } else { PutMode::Overwrite }),
             Some(_) if is_exclusive => Err(ErrorCode::Exist)?,
@@ -66,7 +67,11 @@ impl Node {
             Some(Entry::Directory) => Self::Directory(place),
             Some(_) if how.contains(OpenFlags::DIRECTORY) => Err(ErrorCode::NotDirectory)?,
             Some(_) if truncates => upload(PutMode::Overwrite),
-            Some(_) if writes => Err(ErrorCode::Unsupported)?,
+            // One that may read is refused only when it writes. `zipfile` would take a failure
+            // here to mean that there is no archive, and replace it.
+            Some(_) if writes && !flags.contains(DescriptorFlags::READ) => {
+                Err(ErrorCode::Unsupported)?
+            }
             Some(Entry::File(object)) => {
                 let stat = stat_of_object(&object);
                 Self::Reading(place.clone(), stat, Arc::new(Mutex::new(Reader::new(place, object))))
@@ -75,7 +80,8 @@ impl Node {
     }
 
     pub(super) async fn close(self) -> wasmtime::Result<()> {
-        let Self::Writing(_, upload) = self else { return Ok(()) };
+        let Self::Writing(place, upload) = self else { return Ok(()) };
+        place.mount.unfinished.lock().remove(&place.key);
         Ok(upload.lock().await.finish().await?)
     }
 
@@ -150,7 +156,11 @@ impl Node {
     }
 
     fn upload(&self) -> Result<&Arc<Mutex<Upload>>, ErrorCode> {
-        if let Self::Writing(_, upload) = self { Ok(upload) } else { Err(ErrorCode::BadDescriptor) }
+        match self {
+            Self::Writing(_, upload) => Ok(upload),
+            Self::Reading(..) => Err(ErrorCode::Unsupported),
+            Self::Directory(_) => Err(ErrorCode::BadDescriptor),
+        }
     }
 }
 
@@ -170,7 +180,10 @@ pub(super) fn identity(place: &Place) -> MetadataHashValue {
 
 fn stat_of_object(object: &ObjectMeta) -> DescriptorStat {
     let seconds = object.last_modified.timestamp().try_into().ok();
-    file_stat(object.size, seconds.map(|seconds| Datetime { seconds, nanoseconds: 0 }))
+    // A store's times are whole seconds, and programs take files of one size and time to be equal.
+    let tag = object.e_tag.as_ref().map_or(0, |tag| xxh3_64(tag.as_bytes()));
+    let nanoseconds = (tag % 1_000_000_000).try_into().unwrap_or_default();
+    file_stat(object.size, seconds.map(|seconds| Datetime { seconds, nanoseconds }))
 }
 
 fn file_stat(size: u64, time: Option<Datetime>) -> DescriptorStat {

@@ -1,6 +1,6 @@
 //! A path in a directory that a guest was given, and requests about it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::sync::Arc;
 use std::{fmt, iter};
@@ -46,6 +46,8 @@ pub(super) struct Mount {
     pub(super) allowance: Arc<Allowance>,
     /// A store has no empty directories, so these are the ones that the guest has made or emptied.
     pub(super) kept: Mutex<BTreeMap<Path, Charge>>,
+    /// The files that are open for writing, whose keys still stand for what was there before.
+    pub(super) unfinished: Mutex<BTreeSet<Path>>,
 }
 
 /// A key at or beneath a mount's prefix. It need not exist.
@@ -74,7 +76,14 @@ impl Mount {
         bucket: Arc<Bucket>,
         allowance: Arc<Allowance>,
     ) -> Self {
-        Self { url, writable, bucket, allowance, kept: Mutex::default() }
+        Self {
+            url,
+            writable,
+            bucket,
+            allowance,
+            kept: Mutex::default(),
+            unfinished: Mutex::default(),
+        }
     }
 
     pub(super) fn keep_directory(&self, key: &Path) -> Result<(), Fault> {
@@ -97,6 +106,15 @@ impl Place {
 
     pub(super) fn is_root(&self) -> bool {
         self.key.as_ref() == self.mount.url.prefix
+    }
+
+    /// This place, unless the guest is writing a file there.
+    pub(super) fn finished(&self) -> Result<&Self, ErrorCode> {
+        if self.mount.unfinished.lock().contains(&self.key) {
+            Err(ErrorCode::Busy)
+        } else {
+            Ok(self)
+        }
     }
 
     pub(super) fn shares_bucket(&self, other: &Self) -> bool {

@@ -95,7 +95,7 @@ impl Place {
     }
 
     pub(super) async fn remove_file(&self) -> FsResult<()> {
-        let Entry::File(_) = self.changeable()?.entry().await? else {
+        let Entry::File(_) = self.changeable()?.finished()?.entry().await? else {
             return Err(ErrorCode::IsDirectory.into());
         };
         let removed = self.request(|client, key| async move { client.delete(&key).await });
@@ -106,8 +106,8 @@ impl Place {
     /// Copies a file in the store, and removes the old one. For anything else the guest is told to
     /// copy, as between two file systems.
     pub(super) async fn rename(&self, to: &Self) -> FsResult<()> {
-        to.changeable()?;
-        let is_file = matches!(self.changeable()?.entry().await?, Entry::File(_));
+        to.changeable()?.finished()?;
+        let is_file = matches!(self.changeable()?.finished()?.entry().await?, Entry::File(_));
         if !is_file || !self.shares_bucket(to) {
             return Err(ErrorCode::CrossDevice.into());
         }
