@@ -10,6 +10,8 @@ import pytest
 
 import alongside
 
+GRADER = "alongside._inside.grading.sandbox"
+
 
 class Session:
     def __init__(self):
@@ -175,6 +177,7 @@ def test_files_that_a_fresh_call_leaves_open_are_closed(cluster, tmp_path):
     ("at_import", "distinct", "imports"),
     [
         ("draw = lambda: (random.random(), np.random.random())", 4, 1),
+        (f"import sys\nif sys.platform == 'wasi': import {GRADER}\ndraw = lambda: 0", 1, 1),
         ("draw = lambda own=random.Random(3): own.random()", 1, 1),
         ("random.seed(3); draw = lambda: random.random()", 1, 4),
         ("np.random.seed(3); draw = lambda: np.random.random()", 1, 4),

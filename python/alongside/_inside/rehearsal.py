@@ -13,11 +13,11 @@ import pickle
 import sys
 import traceback
 
-from alongside._inside import archive, files, importer, program, server
+from alongside._inside import archive, files, importer, program, randomness, server
 from alongside._inside.functions import Deferred
 from alongside._inside.interface import MARSHAL_VERSION, Export, Function, Parameter, Type
 
-_ROUNDS = 8
+_ROUNDS = 70
 _FILENAME = "<rehearsal>"
 _SOURCE = """
 class Sample:
@@ -37,6 +37,7 @@ def run() -> None:
         return stored[offset : offset + length]
 
     for _ in range(_ROUNDS):
+        randomness.reseed()
         server.run(files.Tree(archive.members(read), read))
         for path in ("sample.constructor", "sample.add"):
             if isinstance(why := server.call(marshal.dumps((path, 1), MARSHAL_VERSION), []), str):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import functools
 import itertools
 import os
 import stat
@@ -18,18 +19,24 @@ def failure(number: int, *path: Any) -> OSError:
 
 class Node:
     def __init__(self, mode: int) -> None:
-        self.mode, self.inode, self.modified = mode, next(_inodes), time.time_ns()
+        self.mode, self.inode, self._changed = mode, next(_inodes), time.monotonic_ns()
         self.content = bytearray()
         self.children: dict[str, Node] = {}
 
     @property
+    @functools.cached_property
+    def modified(self) -> int:
+        """Worked out late: a guest whose imports read the time of day cannot be reset."""
+        return time.time_ns() - (time.monotonic_ns() - self._changed)
+
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.mode)
 
     def resize(self, size: int) -> None:
         self.content[size:] = b""
         self.content += bytes(size - len(self.content))
-        self.modified = time.time_ns()
+        vars(self).pop("modified", None)
+        self._changed = time.monotonic_ns()
 
     def status(self) -> os.stat_result:
         times = {f"st_{kind}time": self.modified / 1e9 for kind in "amc"}
