@@ -23,12 +23,12 @@ class Node:
         self.content = bytearray()
         self.children: dict[str, Node] = {}
 
-    @property
     @functools.cached_property
     def modified(self) -> int:
         """Worked out late: a guest whose imports read the time of day cannot be reset."""
         return time.time_ns() - (time.monotonic_ns() - self._changed)
 
+    @property
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.mode)
 
