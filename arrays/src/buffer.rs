@@ -8,12 +8,12 @@ use bytes::{Buf, BufMut, Bytes};
 
 use crate::{Error, Result, copy, pool};
 
-/// Enough for every dtype.
-const ALIGNMENT: usize = 16;
+/// Enough for every dtype, and for XLA to use the bytes where they are.
+const ALIGNMENT: usize = 64;
 
 /// A growable byte buffer, aligned for every dtype, that reports a failed allocation as an error.
 ///
-/// Large buffers are recycled through a process-wide pool of at most 256 MiB, because filling
+/// Large buffers are recycled through a process-wide pool of at most 512 MiB, because filling
 /// fresh pages is several times slower than filling used ones. Old contents are never visible.
 #[derive(Default)]
 pub struct Buffer {

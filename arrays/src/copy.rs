@@ -3,6 +3,7 @@
 //! One core cannot keep the memory busy. The threads are started for each copy, which costs little
 //! beside it and leaves a forked child no pool to wait for.
 
+use std::mem::MaybeUninit;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::thread;
@@ -10,12 +11,27 @@ use std::thread;
 /// The least that is worth a thread.
 const SHARE_BYTES: usize = 2 << 20;
 
+/// What a thread takes at a time.
+const PIECE_BYTES: usize = 512 << 10;
+
 /// Below this size a copy is not shared.
 pub(crate) const SMALLEST_BYTES: usize = 2 * SHARE_BYTES;
 
 /// As [`Vec::extend_from_slice`].
+#[expect(unsafe_code, reason = "zeroing the room first would cost as much as the copy")]
 pub(crate) fn append(block: &mut Vec<u8>, bytes: &[u8]) {
-    append_on((bytes.len() / SHARE_BYTES).clamp(1, most_threads()), block, bytes);
+    block.reserve(bytes.len());
+    fill(&mut block.spare_capacity_mut()[..bytes.len()], bytes);
+    // SAFETY: `fill` has written that many bytes after the last.
+    unsafe { block.set_len(block.len() + bytes.len()) };
+}
+
+/// Writes all of `room`, which is as long as `bytes`.
+pub fn fill(room: &mut [MaybeUninit<u8>], bytes: &[u8]) {
+    match bytes.len() {
+        SMALLEST_BYTES.. => fill_on((bytes.len() / SHARE_BYTES).min(most_threads()), room, bytes),
+        _ => _ = room.write_copy_of_slice(bytes),
+    }
 }
 
 fn most_threads() -> usize {
@@ -27,12 +43,9 @@ fn most_threads() -> usize {
     KNOWN.load(Relaxed)
 }
 
-#[expect(unsafe_code, reason = "zeroing the room first would cost as much as the copy")]
-fn append_on(threads: usize, block: &mut Vec<u8>, bytes: &[u8]) {
-    block.reserve(bytes.len());
-    let size = bytes.len().div_ceil(threads).max(1);
-    let room = &mut block.spare_capacity_mut()[..bytes.len()];
-    let shares = Mutex::new(room.chunks_mut(size).zip(bytes.chunks(size)));
+fn fill_on(threads: usize, room: &mut [MaybeUninit<u8>], bytes: &[u8]) {
+    // Small pieces, so that a thread which starts late is not waited for.
+    let shares = Mutex::new(room.chunks_mut(PIECE_BYTES).zip(bytes.chunks(PIECE_BYTES)));
     let next = || shares.lock().expect("taking a share cannot panic").next();
     let work = || {
         while let Some((to, from)) = next() {
@@ -46,8 +59,6 @@ fn append_on(threads: usize, block: &mut Vec<u8>, bytes: &[u8]) {
         }
         work();
     });
-    // SAFETY: every share has been taken, and the scope has waited for each to be written.
-    unsafe { block.set_len(block.len() + bytes.len()) };
 }
 
 #[cfg(test)]
@@ -55,11 +66,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn any_number_of_threads_append_every_byte_in_its_place() {
-        for (threads, length) in (1..=4).flat_map(|it| [0, 1, 5, 255].map(|length| (it, length))) {
+    fn every_byte_is_appended_in_its_place() {
+        for length in [0, 5, SMALLEST_BYTES - 1, SMALLEST_BYTES, 2 * SMALLEST_BYTES + 3] {
+            let expected: Vec<u8> = (0..251).cycle().take(length + 1).collect();
             let mut block = vec![0];
-            append_on(threads, &mut block, &Vec::from_iter(1..=length));
-            assert_eq!(block, Vec::from_iter(0..=length));
+            append(&mut block, &expected[1..]);
+            assert!(block == expected, "{length}");
         }
     }
 }

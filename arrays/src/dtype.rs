@@ -183,6 +183,15 @@ impl DType {
             && !matches!(self, Self::Bool | Self::Int8 | Self::UInt8)
     }
 
+    /// Whether all bytes of the right length are valid elements, so that they need no checking.
+    #[doc(hidden)]
+    pub const fn takes_any_bytes(self) -> bool {
+        !matches!(
+            self,
+            Self::Bool | Self::Float4E2M1Fn | Self::Int4 | Self::UInt4 | Self::String | Self::Bytes
+        )
+    }
+
     /// The size of a tensor of this dtype, or an error if no allocation could be so large. For
     /// strings and bytes it is the size of the offsets alone.
     #[doc(hidden)]

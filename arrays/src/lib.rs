@@ -25,7 +25,6 @@
 compile_error!("tensors are little-endian and are viewed in place");
 
 mod buffer;
-mod copy;
 mod device;
 mod dtype;
 mod error;
@@ -40,6 +39,8 @@ mod sharding;
 mod spec;
 mod tensor;
 
+#[doc(hidden)]
+pub mod copy;
 #[doc(hidden)]
 pub mod handoff;
 #[doc(hidden)]

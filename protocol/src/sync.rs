@@ -110,3 +110,18 @@ pub fn fork_depth() -> u32 {
     }
     DEPTH.load(Relaxed)
 }
+
+/// A number that changes whenever this process forks, in both the parent and the child.
+pub fn fork_count() -> u32 {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    static REGISTERED: AtomicBool = AtomicBool::new(false);
+    extern "C" fn count() {
+        COUNT.fetch_add(1, AcqRel);
+    }
+    if !REGISTERED.load(Acquire) {
+        // SAFETY: as in `fork_depth`.
+        unsafe { libc::pthread_atfork(Some(count), Some(count), Some(count)) };
+        REGISTERED.store(true, Release);
+    }
+    COUNT.load(Acquire)
+}

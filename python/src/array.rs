@@ -27,6 +27,12 @@ impl Array {
         wait(py, self.0.read_async())?.map(Tensor).or_raise(py)
     }
 
+    /// The data of each shard that this process can address, in the sharding's order.
+    fn read_shards(&self, py: Python<'_>) -> PyResult<Vec<Tensor>> {
+        let shards = wait(py, self.0.read_shards())?.or_raise(py)?;
+        Ok(shards.into_iter().map(Tensor).collect())
+    }
+
     fn ready(&self, py: Python<'_>) -> PyResult<()> {
         wait(py, self.0.ready_async())?.or_raise(py)
     }

@@ -53,6 +53,8 @@ pub(crate) struct Converter<'a, 'py> {
     devices: Bound<'py, PyAny>,
     /// Whether JAX is tracing the call. Numbers, lists of them and tensors then become placeholders.
     traced: bool,
+    /// Whether the caller will block until the call has ended, so that its arrays can be borrowed.
+    may_borrow: bool,
     list_items: ListItems<'a>,
 }
 
@@ -87,7 +89,11 @@ impl<'a, 'py> Converter<'a, 'py> {
         let copies_bytes =
             signature.is_some_and(|signature| signature.interpreted || signature.is_bytes_only());
         let list_items = ListItems { limits: Some(limits), copies_bytes, counted: Cell::new(0) };
-        Self { context, devices, traced: false, list_items }
+        Self { context, devices, traced: false, may_borrow: false, list_items }
+    }
+
+    pub(crate) fn borrowing(self, may_borrow: bool) -> Self {
+        Self { may_borrow, ..self }
     }
 
     /// `collector` is the `Collector` of `alongside._jax.xla.operands`, which keeps the arrays.
@@ -97,6 +103,7 @@ impl<'a, 'py> Converter<'a, 'py> {
             context: collector,
             devices: py.None().into_bound(py),
             traced: true,
+            may_borrow: false,
             list_items: ListItems::default(),
         }
     }
@@ -153,7 +160,10 @@ impl<'a, 'py> Converter<'a, 'py> {
                 let payload = payload.as_ref().map_or(object, |(_, payload)| payload);
                 return Ok(Value::Option(Some(self.value(payload, some)?.into())));
             }
-            Type::Tensor => intern!(py, "tensor_argument"),
+            Type::Tensor => {
+                let given = (object, &self.devices, self.may_borrow);
+                return native(&self.context.call_method1(intern!(py, "tensor_argument"), given)?);
+            }
             Type::Mesh => intern!(py, "mesh_argument"),
             Type::Sharding => intern!(py, "sharding_argument"),
             _ => match self.plain(object, ty)? {

@@ -12,6 +12,7 @@ use crate::events::{Events, Queue};
 use crate::from_python::Converter;
 use crate::future::{Future, settle};
 use crate::sharding::{Devices, Spec};
+use crate::tensor::HAS_BORROWED;
 use crate::tracing::warn_if_tracing;
 use crate::wait::wait;
 use crate::wit::Signature;
@@ -90,8 +91,16 @@ impl Method {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, context) = (args.py(), self.context.bind(args.py()));
-        let pending = wait(py, self.prepare(args, kwargs)?.start())?.or_raise(py)?;
-        settle(py, &pending, None)?;
+        let call = self.prepare(args, kwargs, true);
+        let has_borrowed = HAS_BORROWED.take();
+        let pending = wait(py, call?.start())?.or_raise(py)?;
+        if let Err(interrupt) = settle(py, &pending, None) {
+            // The call has been cancelled, but may read the caller's arrays until it has ended.
+            if has_borrowed {
+                settle(py, &pending, None)?;
+            }
+            return Err(interrupt);
+        }
         self.events.log(context)?;
         warn_if_tracing(py, self.inner.signature())?;
         crate::to_python::to_python(
@@ -103,7 +112,8 @@ impl Method {
 
     fn _submit(&self, args: &Bound<'_, PyTuple>, kwargs: &Bound<'_, PyDict>) -> PyResult<Future> {
         let py = args.py();
-        let pending = wait(py, self.prepare(args, Some(kwargs))?.submit_async())?.or_raise(py)?;
+        let pending =
+            wait(py, self.prepare(args, Some(kwargs), false)?.submit_async())?.or_raise(py)?;
         warn_if_tracing(py, self.inner.signature())?;
         Ok(Future::new(pending, self.events.clone()))
     }
@@ -114,6 +124,7 @@ impl Method {
         &self,
         args: &Bound<'py, PyTuple>,
         kwargs: Option<&Bound<'py, PyDict>>,
+        may_borrow: bool,
     ) -> PyResult<Call<Value>> {
         let py = args.py();
         let converter = Converter::new(
@@ -121,7 +132,8 @@ impl Method {
             self.devices.bind(py).clone(),
             self.inner.limits(),
             Some(self.inner.signature()),
-        );
+        )
+        .borrowing(may_borrow);
         let call = self.inner.call_value(converter.arguments(
             &self.inner.signature().params,
             args,

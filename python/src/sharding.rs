@@ -29,7 +29,8 @@ pub(crate) struct Mesh(pub(crate) alongside::Mesh);
 #[derive(PartialEq, Hash)]
 pub(crate) struct Sharding(pub(crate) alongside::Sharding);
 
-#[pyclass(frozen, module = "alongside._native")]
+#[pyclass(frozen, eq, hash, module = "alongside._native")]
+#[derive(PartialEq, Hash)]
 pub(crate) struct Spec(pub(crate) alongside::Spec);
 
 #[pymethods]

@@ -15,7 +15,7 @@ VALUES = np.arange(840 * 3, dtype=np.float32).reshape(840, 3)
 @pytest.fixture
 def downloads(monkeypatch):
     """Has the CPU's arrays treated as a GPU's are, and lists the steps that reading them takes."""
-    steps, aliases, downloading, copy = [], [], arrays._downloading, arrays.tensors.from_numpy
+    steps, aliases, downloading, copy = [], [], arrays.downloading, arrays.tensors.from_numpy
 
     def begin(array):
         alias = downloading(array)
@@ -25,9 +25,9 @@ def downloads(monkeypatch):
         aliases.append(weakref.ref(alias))
         return alias
 
-    monkeypatch.setattr(arrays, "_is_host_memory", lambda _: False)
-    monkeypatch.setattr(arrays, "_downloading", begin)
-    monkeypatch.setattr(arrays.tensors, "from_numpy", lambda x: steps.append("copy") or copy(x))
+    monkeypatch.setattr(arrays, "is_host_memory", lambda _: False)
+    monkeypatch.setattr(arrays, "downloading", begin)
+    monkeypatch.setattr(arrays.tensors, "from_numpy", lambda *x: steps.append("copy") or copy(*x))
     gc.disable()
     yield steps
     alive = [alias for alias in aliases if alias() is not None]

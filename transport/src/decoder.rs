@@ -10,8 +10,8 @@ use bytes::Bytes;
 use bytes::buf::Limit;
 
 use crate::Bounds;
-use crate::frame::{self, FrameError, HEADER_BYTES, Kind, Lane, MAX_PAYLOAD_BYTES};
-use crate::ring::{RingReader, SLOT_BYTES};
+use crate::frame::{self, FrameError, HEADER_BYTES, Kind, Lane, MAX_PAYLOAD_BYTES, PLACE_BYTES};
+use crate::shared::{PeerHeap, RingReader, SLOT_BYTES};
 use crate::unread::START_BYTES;
 
 /// Puts one connection's messages together. After an error it must not be used again.
@@ -24,6 +24,7 @@ pub struct FrameDecoder {
     express: Assembly,
     background: Assembly,
     pub(crate) ring: Option<RingReader>,
+    pub(crate) heap: Option<PeerHeap>,
 }
 
 /// The message that is arriving on one lane.
@@ -33,6 +34,8 @@ struct Assembly {
     lengths: VecDeque<usize>,
     current: Option<Buffer>,
     parts: Vec<Bytes>,
+    /// The buffers that lie in the peer's heap, with their indices, ascending.
+    shared: Vec<(usize, Bytes)>,
     /// There once a part has found no memory. The rest of the message is then counted, and not kept.
     dropping: Option<Dropping>,
 }
@@ -58,6 +61,7 @@ impl FrameDecoder {
             express,
             background,
             ring: None,
+            heap: None,
         }
     }
 
@@ -128,6 +132,7 @@ impl FrameDecoder {
             let most = match kind {
                 Kind::Heartbeat => 0,
                 Kind::Slot => size_of::<u32>(),
+                Kind::Places(lane) => self.lane(lane).lengths.len() * PLACE_BYTES,
                 Kind::Whole | Kind::Head(_) => {
                     usize::try_from(self.bounds.body_bytes).unwrap_or(usize::MAX)
                 }
@@ -148,6 +153,7 @@ impl FrameDecoder {
             Kind::Whole => Ok(Some(Encoded::new(payload, Vec::new()))),
             Kind::Chunk(lane) => Ok(self.lane(lane).finish_part()),
             Kind::Slot => self.take_slot(&payload),
+            Kind::Places(lane) => self.take_places(lane, &payload).map(|()| None),
             Kind::Head(lane) => {
                 let lengths = match postcard::take_from_bytes::<Vec<u64>>(&payload) {
                     Ok((lengths, [])) if !lengths.is_empty() && !lengths.contains(&0) => lengths,
@@ -162,6 +168,28 @@ impl FrameDecoder {
                 }
             }
         }
+    }
+
+    fn take_places(&mut self, lane: Lane, payload: &[u8]) -> Result<(), FrameError> {
+        let heap = self.heap.as_ref().ok_or(FrameError::NoSharedMemory)?;
+        let Assembly { lengths, current, parts, shared, dropping } = match lane {
+            Lane::Express => &mut self.express,
+            Lane::Background => &mut self.background,
+        };
+        let has_begun = current.is_some() || dropping.is_some() || parts.len() + shared.len() > 0;
+        let (places, rest) = payload.as_chunks::<PLACE_BYTES>();
+        if has_begun || !rest.is_empty() {
+            return Err(FrameError::MalformedPlaces);
+        }
+        for &[a, b, c, d, first @ ..] in places {
+            let [index, first] = [[a, b, c, d], first].map(|it| u32::from_le_bytes(it) as usize);
+            let ascends = shared.last().is_none_or(|(last, _)| *last < index);
+            let length = lengths.get_mut(index + 1).filter(|_| ascends).map(mem::take);
+            let bytes = length.and_then(|length| heap.receive(first, length));
+            shared.push((index, bytes.ok_or(FrameError::MalformedPlaces)?));
+        }
+        lengths.retain(|length| *length > 0);
+        Ok(())
     }
 
     fn take_slot(&mut self, payload: &[u8]) -> Result<Option<Encoded>, FrameError> {
@@ -237,11 +265,19 @@ impl Assembly {
         if !self.lengths.is_empty() {
             return None;
         }
+        let shared = mem::take(&mut self.shared);
         if let Some(Dropping { cause, start, .. }) = self.dropping.take() {
             return Some(Encoded { dropped: Some(cause), ..Encoded::new(start, Vec::new()) });
         }
         let mut parts = mem::take(&mut self.parts).into_iter();
-        Some(Encoded::new(parts.next()?, parts.collect()))
+        let mut message = Encoded::new(parts.next()?, Vec::new());
+        for (index, bytes) in shared {
+            message.bulk.extend(parts.by_ref().take(index - message.bulk.len()));
+            message.bulk.push(bytes);
+            message.shared.push(index);
+        }
+        message.bulk.extend(parts);
+        Some(message)
     }
 }
 

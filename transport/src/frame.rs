@@ -9,6 +9,9 @@ pub(crate) const HEADER_BYTES: usize = 5;
 /// No frame's payload is longer.
 pub(crate) const MAX_PAYLOAD_BYTES: usize = 1 << 20;
 
+/// A buffer's index in its message, and the first unit of its block, as two `u32`.
+pub(crate) const PLACE_BYTES: usize = 8;
+
 /// Messages on one lane arrive in order. The express lane's may pass those on the other.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Lane {
@@ -28,10 +31,12 @@ pub(crate) enum Kind {
     Chunk(Lane),
     /// The length of a chunk of the background lane, which lies in the next slot of the ring.
     Slot,
+    /// Follows a head, and names those of its buffers that lie in the sender's heap.
+    Places(Lane),
 }
 
 /// Each kind, at the position of its byte.
-const KINDS: [Kind; 7] = [
+const KINDS: [Kind; 9] = [
     Kind::Heartbeat,
     Kind::Whole,
     Kind::Head(Lane::Express),
@@ -39,6 +44,8 @@ const KINDS: [Kind; 7] = [
     Kind::Head(Lane::Background),
     Kind::Chunk(Lane::Background),
     Kind::Slot,
+    Kind::Places(Lane::Express),
+    Kind::Places(Lane::Background),
 ];
 
 /// The header of a payload of at most [`MAX_PAYLOAD_BYTES`].
@@ -83,6 +90,8 @@ pub enum FrameError {
     NoSharedMemory,
     #[error("a chunk in shared memory must have 1 to {limit_bytes} bytes")]
     BadSlotLength { limit_bytes: usize },
+    #[error("the places of a message's buffers in shared memory are malformed")]
+    MalformedPlaces,
 }
 
 impl From<FrameError> for io::Error {

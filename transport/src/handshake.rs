@@ -11,7 +11,7 @@ use alongside_protocol::{DecodeError, Version, decode};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::frame::{self, Kind};
-use crate::ring::Rings;
+use crate::shared::SharedMemory;
 use crate::{Bounds, ConnectionReader, Message, MessageEncoder, Side, Socket, WriteHalf};
 
 const MAGIC: [u8; 8] = *b"ALONGSID";
@@ -111,12 +111,17 @@ pub async fn greet(
 
 /// On a Unix socket, sends the controller memory to share, just before its `Welcome`. Where that
 /// fails, the socket carries everything.
-pub fn offer_memory(socket: &Socket, reader: &mut ConnectionReader, writer: &mut WriteHalf) {
+pub fn offer_memory(
+    socket: &Socket,
+    reader: &mut ConnectionReader,
+    writer: &mut WriteHalf,
+    version: Version,
+) {
     if socket.is_unix()
-        && let Ok((rings, file)) = Rings::create()
+        && let Ok((memory, file)) = SharedMemory::create(version)
         && socket.send_file(&frame::header(Kind::Heartbeat, 0), file.as_fd()).is_ok()
     {
-        share(rings, reader, writer);
+        share(memory, reader, writer);
     }
 }
 
@@ -128,15 +133,16 @@ pub async fn accept_memory(
 ) -> io::Result<()> {
     if socket.is_unix()
         && let Some(file) = socket.peek_file().await?
-        && let Ok(rings) = Rings::open(file)
+        && let Ok(memory) = SharedMemory::open(file)
     {
-        share(rings, reader, writer);
+        share(memory, reader, writer);
     }
     Ok(())
 }
 
-fn share(rings: Rings, reader: &mut ConnectionReader, writer: &mut WriteHalf) {
-    (reader.decoder.ring, writer.ring) = (Some(rings.reader), Some(rings.writer));
+fn share(memory: SharedMemory, reader: &mut ConnectionReader, writer: &mut WriteHalf) {
+    (reader.decoder.ring, writer.ring) = (Some(memory.reader), Some(memory.writer));
+    (reader.decoder.heap, writer.heap) = memory.heaps.unzip();
 }
 
 /// Sends one message of the handshake.

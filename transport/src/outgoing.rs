@@ -9,11 +9,14 @@ use alongside_protocol::{
 use bytes::Bytes;
 use smallvec::SmallVec;
 
-use crate::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
-use crate::{Bounds, MessageTooLarge, Order};
+use crate::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES, PLACE_BYTES};
+use crate::{Bounds, MessageTooLarge, Order, SharedHeap};
 
 /// A larger message goes a chunk at a time, with the express lane's between any two.
 const EXPRESS_BYTES: u64 = 512 << 10;
+
+/// The most buffers in shared memory that one frame can name.
+const MAX_PLACES: usize = MAX_PAYLOAD_BYTES / PLACE_BYTES;
 
 /// One end of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,12 +50,19 @@ pub struct MessageEncoder {
 /// A message that is ready to be sent.
 #[derive(Debug)]
 pub struct Outgoing {
-    /// The head's payload, until it has been sent. A message with only a small body needs none.
-    pub(crate) head: Option<Vec<u8>>,
-    /// The body and the buffers, last first.
+    /// There until it has been sent. A message with only a small body needs none.
+    pub(crate) head: Option<Head>,
+    /// The body and the buffers that are still to be written, last first.
     pub(crate) parts: SmallVec<[Bytes; 1]>,
     pub(crate) size_bytes: u64,
     pub(crate) order: Order,
+}
+
+/// What goes before a message's chunks, as the payloads of its frames.
+#[derive(Debug)]
+pub(crate) struct Head {
+    lengths: Vec<u8>,
+    places: Option<Vec<u8>>,
 }
 
 /// Why a message is not sent. The connection is unharmed.
@@ -99,10 +109,19 @@ impl MessageEncoder {
     }
 }
 
-fn head(lengths: &[u64]) -> Result<Vec<u8>, SendError> {
+fn head(lengths: &[u64]) -> Result<Head, SendError> {
     match postcard::to_stdvec(lengths) {
-        Ok(head) if head.len() <= MAX_PAYLOAD_BYTES => Ok(head),
+        Ok(lengths) if lengths.len() <= MAX_PAYLOAD_BYTES => Ok(Head { lengths, places: None }),
         _ => Err(SendError::TooManyParts(lengths.len())),
+    }
+}
+
+impl Head {
+    pub(crate) fn frame_into(&self, frames: &mut Vec<u8>, lane: Lane) {
+        frame::append(frames, Kind::Head(lane), &self.lengths);
+        if let Some(places) = &self.places {
+            frame::append(frames, Kind::Places(lane), places);
+        }
     }
 }
 
@@ -111,7 +130,7 @@ impl Outgoing {
     pub fn frame_into(self, frames: &mut Vec<u8>) {
         let kind = match &self.head {
             Some(head) => {
-                frame::append(frames, Kind::Head(Lane::Express), head);
+                head.frame_into(frames, Lane::Express);
                 Kind::Chunk(Lane::Express)
             }
             None => Kind::Whole,
@@ -119,6 +138,23 @@ impl Outgoing {
         for chunk in self.parts.iter().rev().flat_map(|part| part.chunks(MAX_PAYLOAD_BYTES)) {
             frame::append(frames, kind, chunk);
         }
+    }
+
+    /// Sends the places of the buffers that lie in `heap`, and not their bytes.
+    pub(crate) fn name_shared_parts(&mut self, heap: &SharedHeap) {
+        let Some(head) = &mut self.head else { return };
+        let (mut places, mut index) = (Vec::new(), self.parts.len() - 1);
+        self.parts.retain(|part| {
+            // The body is last, and is never shared.
+            let Some(buffer) = index.checked_sub(1) else { return true };
+            index = buffer;
+            let place = (places.len() < MAX_PLACES).then(|| heap.lend(part)).flatten();
+            places.extend(place.map(|first| [buffer, first].map(frame::length)));
+            place.is_none()
+        });
+        places.reverse();
+        head.places = (!places.is_empty()).then(|| places.into_flattened().into_flattened());
+        self.size_bytes = self.parts.iter().map(|part| part.len() as u64).sum();
     }
 
     pub(crate) fn shard_bytes(&self) -> u64 {

@@ -7,10 +7,10 @@ use alongside_protocol::Gate;
 use alongside_protocol::sync::Mutex;
 use bytes::Bytes;
 
-use crate::Outgoing;
-use crate::frame::{self, Kind, Lane, MAX_PAYLOAD_BYTES};
+use crate::frame::{Lane, MAX_PAYLOAD_BYTES};
 use crate::order::PendingAccesses;
-use crate::ring::SLOT_BYTES;
+use crate::shared::SLOT_BYTES;
+use crate::{Outgoing, SharedHeap};
 
 const CHUNK_BYTES: usize = SLOT_BYTES;
 
@@ -23,6 +23,7 @@ pub struct SendQueue {
     lanes: Mutex<Lanes>,
     gate: Gate,
     read_gate: Gate,
+    heap: Option<SharedHeap>,
 }
 
 #[derive(Debug, Default)]
@@ -46,8 +47,20 @@ pub(crate) struct Batch {
 }
 
 impl SendQueue {
+    pub(crate) fn sharing(heap: Option<SharedHeap>) -> Self {
+        Self { heap, ..Self::default() }
+    }
+
+    /// Where a tensor can be put so that sending it takes no copy.
+    pub fn heap(&self) -> Option<&SharedHeap> {
+        self.heap.as_ref()
+    }
+
     /// Adds a message. Once the queue is closed, it is dropped.
-    pub fn push(&self, message: Outgoing) {
+    pub fn push(&self, mut message: Outgoing) {
+        if let Some(heap) = self.heap.as_ref().filter(|_| !message.is_small()) {
+            message.name_shared_parts(heap);
+        }
         let mut lanes = self.lanes.lock();
         if lanes.closed {
             return;
@@ -127,7 +140,7 @@ impl Lanes {
             return Bytes::new();
         };
         if let Some(head) = large.head.take() {
-            frame::append(frames, Kind::Head(Lane::Background), &head);
+            head.frame_into(frames, Lane::Background);
         }
         let chunk = large
             .parts

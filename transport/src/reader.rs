@@ -40,7 +40,7 @@ pub fn split(stream: impl ByteStream) -> (ConnectionReader, WriteHalf) {
         lease: None,
         last_heard: Instant::now(),
     };
-    (reader, WriteHalf { stream, ring: None })
+    (reader, WriteHalf { stream, ring: None, heap: None })
 }
 
 impl ConnectionReader {

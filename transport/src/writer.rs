@@ -14,13 +14,14 @@ use tokio::time::timeout;
 
 use crate::frame::{self, Kind, Lane};
 use crate::queue::Batch;
-use crate::ring::RingWriter;
-use crate::{ByteStream, Lease, SendQueue, spin};
+use crate::shared::RingWriter;
+use crate::{ByteStream, Lease, SendQueue, SharedHeap, spin};
 
 /// The sending half of a connection.
 pub struct WriteHalf {
     pub(crate) stream: tokio::io::WriteHalf<Box<dyn ByteStream>>,
     pub(crate) ring: Option<RingWriter>,
+    pub(crate) heap: Option<SharedHeap>,
 }
 
 /// Writes a queue's messages to a connection.
@@ -42,10 +43,10 @@ struct WriteState {
 
 impl ConnectionWriter {
     /// `on_write` is told the size of each write, to the stream or to its ring.
-    pub fn new(half: WriteHalf, on_write: impl Fn(usize) + Send + 'static) -> Self {
-        let on_write = Box::new(on_write);
+    pub fn new(mut half: WriteHalf, on_write: impl Fn(usize) + Send + 'static) -> Self {
+        let (queue, on_write) = (SendQueue::sharing(half.heap.take()), Box::new(on_write));
         let state = WriteState { half, batch: Batch::default(), written: 0, busy: false, on_write };
-        Self { queue: SendQueue::default(), state: state.into(), wake_task: Notify::new() }
+        Self { queue, state: state.into(), wake_task: Notify::new() }
     }
 
     /// Where messages wait for the next [`flush`](Self::flush).

@@ -30,7 +30,7 @@ impl Tensor {
                 }
             }
         };
-        Ok(Self { dtype, shape: shape.clone(), bytes })
+        Ok(Self::of_valid(dtype, shape.clone(), bytes))
     }
 }
 

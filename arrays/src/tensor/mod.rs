@@ -1,6 +1,7 @@
 //! Immutable values in host memory.
 
 mod assemble;
+mod borrowed;
 mod ndarray;
 mod strings;
 
@@ -10,6 +11,7 @@ use std::marker::PhantomData;
 use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use self::borrowed::Loan;
 use self::strings::Strings;
 use crate::{Buffer, DType, Element, Error, Region, Result, Shape, handoff, message};
 
@@ -21,12 +23,14 @@ use crate::{Buffer, DType, Element, Error, Region, Result, Shape, handoff, messa
 /// takes a byte, whose high half is zero.
 ///
 /// Tensors are equal if their dtypes, shapes and bytes are, so a NaN equals itself.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Tensor {
     dtype: DType,
     shape: Shape,
     /// Valid and aligned for the dtype.
     bytes: Bytes,
+    /// There if the bytes are [borrowed](Self::borrowing).
+    loan: Option<Loan>,
 }
 
 impl Tensor {
@@ -46,24 +50,24 @@ impl Tensor {
         if !bytes.as_ptr().addr().is_multiple_of(dtype.alignment()) {
             bytes = Buffer::copy_of(&bytes)?;
         }
-        Ok(Self { dtype, shape, bytes })
+        Ok(Self::of_valid(dtype, shape, bytes))
     }
 
     /// Copies `values`, which are in row-major order.
     pub fn from_slice<T: Element>(shape: &[usize], values: &[T]) -> Result<Self> {
         let shape = shape_holding(shape, values.len())?;
-        Ok(Self { dtype: T::DTYPE, shape, bytes: Buffer::copy_of(T::to_raw(values))? })
+        Ok(Self::of_valid(T::DTYPE, shape, Buffer::copy_of(T::to_raw(values))?))
     }
 
     /// Takes `values`, which are in row-major order, without copying them.
     pub fn from_vec<T: Element>(shape: &[usize], values: Vec<T>) -> Result<Self> {
         let shape = shape_holding(shape, values.len())?;
-        Ok(Self { dtype: T::DTYPE, shape, bytes: share(values) })
+        Ok(Self::of_valid(T::DTYPE, shape, share(values)))
     }
 
     /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Self {
-        Self { dtype: T::DTYPE, shape: Shape::scalar(), bytes: share([value]) }
+        Self::of_valid(T::DTYPE, Shape::scalar(), share([value]))
     }
 
     /// The type of the elements.
@@ -93,7 +97,7 @@ impl Tensor {
         if shape.size() != found {
             return Err(Error::ElementCount { shape, found });
         }
-        Ok(Self { dtype: self.dtype, shape, bytes: self.bytes.clone() })
+        Ok(Self { dtype: self.dtype, shape, bytes: self.bytes.clone(), loan: self.loan.clone() })
     }
 
     /// The part that lies in `region`.
@@ -122,7 +126,12 @@ impl Tensor {
                 buffer.freeze()
             }
         };
-        Ok(Self { dtype: self.dtype, shape, bytes })
+        let loan = self.is_borrowed().then(Loan::default);
+        Ok(Self { dtype: self.dtype, shape, bytes, loan })
+    }
+
+    fn of_valid(dtype: DType, shape: Shape, bytes: Bytes) -> Self {
+        Self { dtype, shape, bytes, loan: None }
     }
 
     fn check_dtype(&self, expected: DType) -> Result<()> {
@@ -177,6 +186,12 @@ fn share<T: Element>(values: impl AsRef<[T]> + Send + 'static) -> Bytes {
     Bytes::from_owner(Owner(values, PhantomData))
 }
 
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        (self.dtype, &self.shape, &self.bytes) == (other.dtype, &other.shape, &other.bytes)
+    }
+}
+
 impl fmt::Debug for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Tensor({}{}, {} bytes)", self.dtype, self.shape, self.bytes.len())
@@ -194,7 +209,7 @@ struct Plain {
 
 impl Serialize for Tensor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Self { dtype, shape, bytes } = self.clone();
+        let Self { dtype, shape, bytes, .. } = self.clone();
         handoff::serialize(handoff::TENSOR, self, &Plain { dtype, shape, bytes }, serializer)
     }
 }

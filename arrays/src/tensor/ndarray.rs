@@ -17,7 +17,7 @@ impl Tensor {
         ArrayViewMut::from_shape(array.raw_dim(), T::from_raw_mut(&mut buffer))
             .expect("the buffer has the array's size")
             .assign(&array);
-        Ok(Self { dtype: T::DTYPE, shape, bytes: buffer.freeze() })
+        Ok(Self::of_valid(T::DTYPE, shape, buffer.freeze()))
     }
 
     /// Views the elements in place, or gives an error if they are not `T`s.
@@ -56,6 +56,6 @@ impl<T: Element, D: Dimension> TryFrom<Array<T, D>> for Tensor {
         let (values, first) = array.into_raw_vec_and_offset();
         let start = first.unwrap_or(0) * size_of::<T>();
         let bytes = share(values).slice(start..start + shape.size() * size_of::<T>());
-        Ok(Self { dtype: T::DTYPE, shape, bytes })
+        Ok(Self::of_valid(T::DTYPE, shape, bytes))
     }
 }

@@ -36,7 +36,7 @@ impl Tensor {
         let values: Vec<T> = rest.by_ref().take(size + 1).collect();
         let beyond = if values.len() > size { rest.size_hint().0 } else { 0 };
         let shape = shape_holding(shape, values.len().saturating_add(beyond))?;
-        Ok(Self { dtype, shape, bytes: pack(values.iter().map(&contents))? })
+        Ok(Self::of_valid(dtype, shape, pack(values.iter().map(&contents))?))
     }
 
     /// The elements of a tensor of [`DType::String`], in row-major order.

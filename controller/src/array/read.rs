@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use alongside_arrays::{Device, Element, Region, Tensor};
 use alongside_protocol::{ErrorKind, Fault, Request, Response};
 use ndarray::ArrayD;
+use rustc_hash::FxHashMap;
 
 use super::{Array, DeviceShards, Shard};
 use crate::cluster::{failure, pick};
@@ -41,6 +42,43 @@ impl Array {
     /// As [`ready`](Self::ready).
     pub async fn ready_async(&self) -> Result<()> {
         self.made().await.map(drop)
+    }
+
+    /// The data of each shard that this process can address, in the sharding's order.
+    #[doc(hidden)]
+    pub async fn read_shards(&self) -> Result<Vec<Tensor>> {
+        let device_shards = self.made().await?;
+        let devices = device_shards.cluster.hosts.addressable(self.sharding().devices());
+        self.shards_on(&device_shards, &devices).await
+    }
+
+    /// These devices' data. What the controller lacks is fetched with one request to each host.
+    async fn shards_on(
+        &self,
+        device_shards: &DeviceShards,
+        devices: &[Device],
+    ) -> Result<Vec<Tensor>> {
+        let number = |device: &Device| self.sharding().shard_number(*device).unwrap_or(0);
+        let (whole, mut known) = self.storage.with(|contents| {
+            let piece =
+                |device| Some((number(device), contents.pieces.get(&number(device))?.clone()));
+            (contents.whole.clone(), devices.iter().filter_map(piece).collect::<FxHashMap<_, _>>())
+        })?;
+        if let Some(whole) = whole {
+            return devices.iter().map(|device| Ok(whole.slice(&self.region(*device)?)?)).collect();
+        }
+        let mut missing: Vec<_> =
+            devices.iter().copied().filter(|device| !known.contains_key(&number(device))).collect();
+        missing.sort_by_key(number);
+        missing.dedup_by_key(|device| number(device));
+        if !missing.is_empty() {
+            for (device, data) in missing.iter().zip(self.fetch(device_shards, &missing).await?) {
+                let data = data?;
+                self.remember(*device, data.clone());
+                known.insert(number(device), data);
+            }
+        }
+        Ok(devices.iter().map(|device| known[&number(device)].clone()).collect())
     }
 
     /// Keeps a shard that came with a reply.
@@ -150,25 +188,14 @@ impl Shard {
 
     /// As [`data`](Self::data).
     pub async fn data_async(&self) -> Result<Tensor> {
-        let Self { array, device, index, .. } = self;
+        let Self { array, device, .. } = self;
         let device_shards = array.made().await?;
         if !device_shards.cluster.hosts.can_address(*device) {
             let error = Error::invalid("its shard is in another process").on(*device);
             return Err(error.help("read only the array's `addressable_shards`"));
         }
-        let number = array.sharding().shard_number(*device);
-        match array.storage.with(|contents| {
-            (contents.whole.clone(), number.and_then(|n| contents.pieces.get(&n).cloned()))
-        })? {
-            (Some(whole), _) => Ok(whole.slice(index)?),
-            (_, Some(piece)) => Ok(piece),
-            (None, None) => {
-                let fetched = array.fetch(&device_shards, &[*device]).await?.pop();
-                let data = fetched.unwrap_or_else(|| Err(failure(Response::Done).into()))?;
-                array.remember(*device, data.clone());
-                Ok(data)
-            }
-        }
+        let data = array.shards_on(&device_shards, &[*device]).await?.pop();
+        data.ok_or_else(|| failure(Response::Done).into())
     }
 }
 

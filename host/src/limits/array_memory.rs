@@ -84,6 +84,17 @@ impl Shard {
     pub(crate) fn tensor(&self) -> &Tensor {
         &self.0.tensor
     }
+
+    /// The same shard with a copy of its borrowed bytes, which counts in their place.
+    pub(crate) fn to_owned_shard(&self) -> Result<Self, Fault> {
+        let Counted { tensor, _charge } = &*self.0;
+        let tensor = tensor.clone().into_owned()?;
+        // The caller may lend the same buffer again, with other contents.
+        if let Some((memory, key)) = &_charge.listed {
+            memory.large.lock().remove(key);
+        }
+        Ok(Self(Arc::new(Counted { tensor, _charge: _charge.clone() })))
+    }
 }
 
 #[cfg(test)]

@@ -109,7 +109,7 @@ async fn admit(socket: Socket, shared: &ServerState) -> io::Result<Admitted> {
     };
     let admission: Admission = decision.as_ref().map(welcome).map_err(Fault::clone);
     if admission.is_ok() {
-        handshake::offer_memory(&socket, &mut reader, &mut writer);
+        handshake::offer_memory(&socket, &mut reader, &mut writer, version);
     }
     handshake::send(&mut writer, &admission, version).await?;
     let (lease, permit) = decision.map_err(io::Error::other)?;

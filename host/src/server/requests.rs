@@ -47,6 +47,9 @@ impl Requests {
         };
         let session =
             host.open(first_device, Arc::new(print), replies.writer.queue().gate().clone());
+        if let Some(heap) = replies.writer.queue().heap() {
+            session.make_tensors_in(heap);
+        }
         let most_bytes = MAX_CALL_BYTES
             .saturating_add(Bounds::to_host(&host.limits()).total_bytes.saturating_mul(2));
         Ok(Self {

@@ -2,8 +2,8 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use alongside_arrays::Device;
@@ -11,6 +11,7 @@ use alongside_protocol::{
     Call, CallId, ComponentId, ErrorKind, Fault, Gate, Gpu, InstanceInfo, Outcome, OutputSink,
     Reply, Target, Uid, Value,
 };
+use alongside_transport::SharedHeap;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -35,6 +36,12 @@ pub(super) struct DeviceState {
     pub(super) removals: Arc<PendingRemovals>,
     pub(super) store: KeyedStore<Entry>,
     pub(super) shards: ShardTable,
+    /// Memory that is shared with the controller, if that is on this machine.
+    pub(super) heap: OnceLock<SharedHeap>,
+    /// For the first call of an instance, with its constructor, and for its removal. An instance has
+    /// only one of each, so these go by earlier instances of its component.
+    first_calls: DurationEstimates,
+    removal_times: DurationEstimates,
 }
 
 /// An object on a device, from the first call that reaches it until its destructor has run.
@@ -75,6 +82,9 @@ impl DeviceState {
             removals,
             store: KeyedStore::new(),
             shards: ShardTable::new(id),
+            heap: OnceLock::new(),
+            first_calls: DurationEstimates::new(),
+            removal_times: DurationEstimates::new(),
         })
     }
 
@@ -172,14 +182,32 @@ impl DeviceState {
         let expected = match &first {
             // A new instance's pages are placed near the thread that first touches them.
             (instance, _) if is_far && !matches!(**instance, Instance::Live(_)) => Duration::MAX,
-            (_, Job::Call(job)) => {
-                entry.estimates.expected(job.call().function, job.inputs.size_bytes())
+            (instance, Job::Call(job)) => {
+                let (estimates, key) = self.estimates_for(&entry, instance, job);
+                estimates.expected(key, job.inputs.size_bytes())
             }
-            (_, Job::Fork(..) | Job::Receive(_) | Job::Remove(..)) => Duration::MAX,
+            (_, Job::Remove(..)) => self.removal_times.expected(entry.spec.class_key(), 0),
+            (_, Job::Fork(..) | Job::Receive(_)) => Duration::MAX,
         };
         let mut task = Task::new(&self.worker, expected, self.clone().drain(entry, first));
         task.is_far = is_far;
         Some(task)
+    }
+
+    /// Where the time of this call is kept, and under which key.
+    fn estimates_for<'a>(
+        &'a self,
+        entry: &'a Entry,
+        instance: &Instance,
+        job: &CallJob,
+    ) -> (&'a DurationEstimates, usize) {
+        let function = job.call().function;
+        match instance {
+            Instance::Unconstructed if !entry.spec.blueprint.options.fresh => {
+                (&self.first_calls, entry.spec.class_key().wrapping_add(function))
+            }
+            _ => (&entry.estimates, function),
+        }
     }
 
     fn end(&self, entry: &Entry, job: CallJob, result: Result<CallOutput, Fault>) {
@@ -190,7 +218,7 @@ impl DeviceState {
     /// Runs an entry's jobs until there are none. No panic may end it, as only it can make the queue
     /// idle again.
     async fn drain(self: Arc<Self>, entry: Arc<Entry>, mut next: (Box<Instance>, Job)) {
-        let Entry { spec, queue, estimates, .. } = &*entry;
+        let Entry { spec, queue, .. } = &*entry;
         let mut slice = TimeSlice::default();
         loop {
             let (mut instance, job) = next;
@@ -200,11 +228,12 @@ impl DeviceState {
                         // If the call is cancelled meanwhile, the instance finds that for itself.
                         _ = Box::pin(job.pending.cancel.guard(self.gate.opened())).await;
                     }
+                    let (estimates, key) = self.estimates_for(&entry, &instance, &job);
                     let began = Instant::now();
                     let called = unless_panicking(pin!(instance.call(&self, spec, &mut job))).await;
                     let result =
                         called.unwrap_or_else(|| Err(instance.abandon(spec, job.call().id)));
-                    estimates.record(job.call().function, began.elapsed());
+                    estimates.record(key, began.elapsed());
                     _ = catch_unwind(AssertUnwindSafe(|| self.end(&entry, job, result)));
                 }
                 Job::Fork(job, child, sender) => {
@@ -225,10 +254,12 @@ impl DeviceState {
                         receiver.await.unwrap_or(Instance::Poisoned { by: CallId(0), cause });
                 }
                 Job::Remove(reply, removal) => {
-                    let repeated = matches!(*instance, Instance::Removed);
+                    let (repeated, began) =
+                        (matches!(*instance, Instance::Removed), Instant::now());
                     let removed =
                         unless_panicking(Box::pin(instance.remove(&self, spec)).as_mut()).await;
                     let outcome = removed.unwrap_or_else(|| Err(host_failure()));
+                    self.removal_times.record(spec.class_key(), began.elapsed());
                     // A repeated removal must not take an entry that was made after the first.
                     if !repeated {
                         self.store.remove(spec.uid);

@@ -1,5 +1,6 @@
 //! The life of an object on one device: unconstructed, live, poisoned, removed.
 
+use std::hash::BuildHasher;
 use std::mem;
 use std::sync::{Arc, OnceLock};
 
@@ -7,6 +8,7 @@ use alongside_protocol::sync::Mutex;
 use alongside_protocol::{
     Arguments, Blueprint, CallId, ErrorKind, Fault, Outcome, Rank, Returned, Role, Uid,
 };
+use rustc_hash::FxBuildHasher;
 
 use super::device::DeviceState;
 use super::inputs::Inputs;
@@ -78,6 +80,12 @@ impl InstanceSpec {
         self.component.export(self.blueprint.constructor?).ok()
     }
 
+    /// A number that is the same for all instances of its class, and likely another for other classes.
+    pub(super) fn class_key(&self) -> usize {
+        let hash = FxBuildHasher.hash_one((self.blueprint.component, self.blueprint.constructor));
+        usize::try_from(hash >> 32).unwrap_or_default()
+    }
+
     /// Functions keep no state that a caller could miss, and nor does a fresh object.
     fn is_replaceable(&self) -> bool {
         self.blueprint.options.fresh || self.constructor().is_none()
@@ -95,6 +103,7 @@ impl InstanceSpec {
             memory: &self.memory,
             removals: &device.removals,
             family: self.family.get().map(Arc::as_ref),
+            heap: device.heap.get(),
         }
     }
 
@@ -251,9 +260,8 @@ impl Instance {
     ) {
         let next =
             if spec.is_replaceable() { Self::Unconstructed } else { poisoned(by, called, fault) };
-        if let Self::Live(mut sandbox) = mem::replace(self, next) {
-            sandbox.is_reusable = false;
-            sandbox.retire(&device.host.runtime, &spec.settings_on(device)).await;
+        if let Self::Live(sandbox) = mem::replace(self, next) {
+            sandbox.retire_unsound(&device.host.runtime, &spec.settings_on(device)).await;
         }
     }
 

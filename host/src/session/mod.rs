@@ -29,6 +29,7 @@ use alongside_protocol::{
     ArrayId, Call, CallId, Census, ErrorKind, Fault, Gate, Notice, Outcome, OutputSink, Piece,
     Reply, Request, Response, Returned, Uid,
 };
+use alongside_transport::SharedHeap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -77,6 +78,11 @@ impl Session {
             Request::Close => state.close(reply),
         }
         None
+    }
+
+    /// Has its guests make their large tensors where the controller can read them in place.
+    pub(crate) fn make_tensors_in(&self, heap: &SharedHeap) {
+        self.0.devices.iter().for_each(|device| _ = device.heap.set(heap.clone()));
     }
 
     /// Acts on a notice at once.

@@ -9,9 +9,9 @@ use alongside_arrays::{
     AxisType, DType, Device, DeviceList, Error, MemoryKind, Mesh, MeshAxis, PartitionSpec, Shape,
     Sharding, ShardingConstructor, Spec, Tensor,
 };
-use bytes::Bytes;
 use smallvec::SmallVec;
 
+use super::containers::decode_bytes;
 use super::containers::{INDEX, INLINE};
 use super::layout::cases;
 use super::{DecodeError, Decoder, EncodeError, Encoder, Wire};
@@ -96,8 +96,8 @@ impl Wire for Tensor {
     }
 
     fn decode(decoder: &mut Decoder<'_>) -> Result<Self, DecodeError> {
-        let (dtype, shape) = Wire::decode(decoder)?;
-        Ok(Self::from_bytes(dtype, shape, Bytes::decode(decoder)?)?)
+        let (dtype, shape): (DType, _) = Wire::decode(decoder)?;
+        Ok(Self::from_bytes(dtype, shape, decode_bytes(decoder, dtype.takes_any_bytes())?)?)
     }
 }
 

@@ -70,17 +70,25 @@ impl Wire for Bytes {
     }
 
     fn decode(decoder: &mut Decoder<'_>) -> Result<Self, DecodeError> {
-        match decoder.tag()? {
-            // A copy, so that a small value does not keep the whole body alive.
-            INLINE => {
-                let bytes: &[u8] = decoder.primitive()?;
-                let mut copy = allocation::vec(bytes.len())?;
-                copy.extend_from_slice(bytes);
-                Ok(copy.into())
-            }
-            INDEX => usize::decode(decoder).and_then(|index| decoder.take_buffer(index)),
-            tag => Err(decoder.unknown_case("Bytes", tag)),
+        decode_bytes(decoder, false)
+    }
+}
+
+/// With `may_change`, nothing depends on what the bytes are, so they can stay in shared memory.
+pub(super) fn decode_bytes(
+    decoder: &mut Decoder<'_>,
+    may_change: bool,
+) -> Result<Bytes, DecodeError> {
+    match decoder.tag()? {
+        // A copy, so that a small value does not keep the whole body alive.
+        INLINE => {
+            let bytes: &[u8] = decoder.primitive()?;
+            let mut copy = allocation::vec(bytes.len())?;
+            copy.extend_from_slice(bytes);
+            Ok(copy.into())
         }
+        INDEX => usize::decode(decoder).and_then(|index| decoder.take_buffer(index, may_change)),
+        tag => Err(decoder.unknown_case("Bytes", tag)),
     }
 }
 

@@ -1,6 +1,6 @@
 //! The state of one message while it is read, with the bounds that keep bad input cheap.
 
-use alongside_arrays::{DeviceList, Mesh, Sharding};
+use alongside_arrays::{Buffer, DeviceList, Mesh, Sharding};
 use bytes::Bytes;
 use serde::Deserialize;
 
@@ -20,6 +20,8 @@ pub struct Decoder<'a> {
     pub(super) version: Version,
     rest: &'a [u8],
     bulk: Vec<Option<Bytes>>,
+    /// See [`Encoded::shared`](super::Encoded::shared).
+    shared: &'a [usize],
     depth: u32,
     items_left: u64,
     // The values that the message has given in full, in order.
@@ -29,11 +31,18 @@ pub struct Decoder<'a> {
 }
 
 impl<'a> Decoder<'a> {
-    pub(super) fn new(body: &'a [u8], bulk: Vec<Bytes>, version: Version, max_items: u64) -> Self {
+    pub(super) fn new(
+        body: &'a [u8],
+        bulk: Vec<Bytes>,
+        shared: &'a [usize],
+        version: Version,
+        max_items: u64,
+    ) -> Self {
         Self {
             version,
             rest: body,
             bulk: bulk.into_iter().map(Some).collect(),
+            shared,
             depth: 0,
             items_left: max_items,
             device_lists: Vec::new(),
@@ -104,9 +113,19 @@ impl<'a> Decoder<'a> {
         Ok(())
     }
 
-    /// Takes one of the buffers that came beside the body.
-    pub(super) fn take_buffer(&mut self, index: usize) -> Result<Bytes, DecodeError> {
-        self.bulk.get_mut(index).and_then(Option::take).ok_or(DecodeError::MissingBuffer(index))
+    /// Takes one of the buffers that came beside the body. One that the sender could still change
+    /// is copied, unless that `may_change`.
+    pub(super) fn take_buffer(
+        &mut self,
+        index: usize,
+        may_change: bool,
+    ) -> Result<Bytes, DecodeError> {
+        let buffer = self.bulk.get_mut(index).and_then(Option::take);
+        let buffer = buffer.ok_or(DecodeError::MissingBuffer(index))?;
+        if may_change || self.shared.binary_search(&index).is_err() {
+            return Ok(buffer);
+        }
+        Ok(Buffer::copy_of(&buffer).map_err(|_| allocation::OutOfMemory(buffer.len()))?)
     }
 
     /// Types lead back to themselves only through lists and boxes, so this bounds the stack.

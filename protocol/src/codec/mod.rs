@@ -48,6 +48,8 @@ pub struct Encoded {
     pub body: Bytes,
     /// Its large buffers, neither copied nor encoded.
     pub bulk: Vec<Bytes>,
+    /// The indices, ascending, of the buffers that lie in memory which the sender can still change.
+    pub shared: Vec<usize>,
     /// Set if there was no memory for it as it arrived. Only the start of its body is here then.
     pub dropped: Option<OutOfMemory>,
 }
@@ -55,7 +57,7 @@ pub struct Encoded {
 impl Encoded {
     /// A whole message.
     pub fn new(body: impl Into<Bytes>, bulk: Vec<Bytes>) -> Self {
-        Self { body: body.into(), bulk, dropped: None }
+        Self { body: body.into(), bulk, shared: Vec::new(), dropped: None }
     }
 
     /// The size of the body and the buffers together.
@@ -80,9 +82,9 @@ pub fn decode<M: Wire>(
     version: Version,
     max_items: u64,
 ) -> Result<M, DecodeError> {
-    let Encoded { body, bulk, dropped } = encoded;
+    let Encoded { body, bulk, shared, dropped } = encoded;
     dropped.map_or(Ok(()), Err)?;
-    let mut decoder = Decoder::new(&body, bulk, version, max_items);
+    let mut decoder = Decoder::new(&body, bulk, &shared, version, max_items);
     let message = M::decode(&mut decoder)?;
     decoder.finish()?;
     Ok(message)

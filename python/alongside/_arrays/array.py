@@ -97,9 +97,7 @@ class Array:
         Args:
             sharding: Another of JAX's shardings or devices to give it, which does gather it.
         """
-        from alongside._jax import arrays as jax_arrays
-
-        return jax_arrays.to_jax(self, sharding)
+        return self._context.jax_transfers.to_jax(self, sharding)
 
     def block_until_ready(self) -> Array:
         """Waits until the call that promised it has ended, and raises that call's error.

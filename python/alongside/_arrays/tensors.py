@@ -27,6 +27,9 @@ NARROW = frozenset([*FLOAT8, *FOUR_BIT])
 """The dtypes whose elements take a byte each, and that NumPy has only through `ml_dtypes`."""
 NUMERIC = frozenset(["bool", *_INTEGERS, *_FLOATS, *NARROW])
 
+_FEW_BYTES = 8 << 10
+_BORROWED_BYTES = 256 << 10
+
 
 @functools.cache
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -70,6 +73,13 @@ def _numeric_name(dtype: np.dtype[Any]) -> str:
     raise InvalidArgumentError(f"a tensor cannot have the dtype {dtype}")
 
 
+@functools.cache
+def _plain_name(dtype: np.dtype[Any]) -> str | None:
+    """Our name for one of NumPy's own dtypes of numbers, if its bytes are as we have them."""
+    is_plain = dtype.isnative and dtype.kind in "biufc" and dtype.name in NUMERIC - NARROW
+    return dtype.name if is_plain else None
+
+
 def is_array_like(value: object) -> bool:
     """Whether `value` is an array, or a scalar, of some library."""
     return hasattr(type(value), "__array__") or hasattr(type(value), "__dlpack__")
@@ -79,6 +89,8 @@ def as_numpy(value: Any) -> NDArray[Any]:
     """A view of `value` if one can be had, and else a copy."""
     import numpy as np
 
+    if type(value) is np.ndarray:
+        return value
     if is_jax(value, "Array"):
         from alongside._jax import arrays as jax_arrays
 
@@ -121,8 +133,13 @@ def _from_torch(tensor: Any, torch: Any) -> NDArray[Any]:
     return np.from_dlpack(tensor)
 
 
-def from_numpy(array: NDArray[Any]) -> _native.Tensor:
-    """A copy of `array`, whatever its strides and byte order."""
+def from_numpy(array: NDArray[Any], borrow: bool = False) -> _native.Tensor:
+    """A copy of `array`, whatever its strides and byte order.
+
+    With `borrow`, a large one is not copied, and must not change until its call has ended.
+    """
+    if array.nbytes < _FEW_BYTES and (plain := _plain_name(array.dtype)):
+        return _native.Tensor.copy_of(plain, array.shape, array.tobytes())
     import numpy as np
 
     name = dtype_name(array.dtype)
@@ -131,6 +148,8 @@ def from_numpy(array: NDArray[Any]) -> _native.Tensor:
         flat = np.ascontiguousarray(array, dtype=numpy_dtype(name)).reshape(-1).view(np.uint8)
         if name in ("int4", "uint4"):  # `ml_dtypes` ignores the high bits, and a view may set them.
             flat = flat & 0x0F
+        if borrow and flat.nbytes >= _BORROWED_BYTES:
+            return _native.Tensor.borrowing(name, array.shape, flat)
         return _native.Tensor.copy_of(name, array.shape, flat)
     items = array.reshape(-1).tolist()
     if name == "bytes" and all(isinstance(item, bytes) for item in items):
@@ -145,13 +164,13 @@ def from_numpy(array: NDArray[Any]) -> _native.Tensor:
 
 
 def to_numpy(tensor: _native.Tensor) -> NDArray[Any]:
-    """A read-only array, which for numbers is the tensor's own memory."""
+    """A read-only array, which for many numbers is the tensor's own memory."""
     import numpy as np
 
-    name = tensor.dtype()
+    name, shape, few = tensor.parts()
     if name in NUMERIC:
-        return np.asarray(tensor).view(numpy_dtype(name)).reshape(tensor.shape())
+        return np.ndarray(shape, numpy_dtype(name), np.asarray(tensor) if few is None else few)
     items = tensor.strings() if name == "string" else tensor.byte_strings()
-    array = np.array(items, dtype=numpy_dtype(name)).reshape(tensor.shape())
+    array = np.array(items, dtype=numpy_dtype(name)).reshape(shape)
     array.flags.writeable = False
     return array

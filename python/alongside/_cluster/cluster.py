@@ -256,7 +256,7 @@ class Cluster:
             if resolved is not None:
                 value = jax_arrays.within_reach(context, value, resolved)
             if resolved is None or jax_arrays.lies_as(context, value, resolved):
-                value = placed = context.array(jax_arrays.put(context, value))
+                value = placed = context.array(context.jax_transfers.put(context, value))
                 if resolved is None:
                     return placed
         if resolved is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
@@ -20,6 +21,8 @@ from alongside._jax.detect import is_foreign, is_jax
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from alongside._jax.transfers import Transfers
 
 # The ids that a call was told to run on: None if it was not told, and False inside a `per_device`.
 Named = tuple[int, ...] | Literal[False] | None
@@ -51,6 +54,13 @@ class Context:
         self._ids = {device: nth for nth, device in enumerate(self.pairing or ())}
         self.foreign = frozenset(nth for device, nth in self._ids.items() if is_foreign(device))
         """The ids of the devices that other processes of the job run."""
+
+    @functools.cached_property
+    def jax_transfers(self) -> Transfers:
+        """Moves JAX's arrays to and from this cluster. Asking for it imports JAX."""
+        from alongside._jax.transfers import Transfers
+
+        return Transfers()
 
     def keep_hosts(self) -> None:
         """Has the cluster's own hosts, if it has any, outlive every reference to it."""
@@ -128,20 +138,18 @@ class Context:
     # The rest is called by the native module. A hook that cannot convert an argument gives a
     # description of it, so that the error can say where it lay and what was expected.
 
-    def tensor_argument(self, value: Any, named: Named) -> _native.Array | _native.Tensor | str:
+    def tensor_argument(self, value: Any, named: Named, borrow: bool) -> _native.Array | _native.Tensor | str:
         if isinstance(value, Future):
             value = value._as_argument()
         if isinstance(value, Array):
             return value._native
         try:
             if self.pairing is not None and named is not False and is_jax(value, "Array"):
-                from alongside._jax import arrays as jax_arrays
-
-                if jax_arrays.stays_put(self, value, named):
-                    return jax_arrays.put(self, value)
+                if (placed := self.jax_transfers.argument(self, value, named, borrow)) is not None:
+                    return placed
             if not (tensors.is_array_like(value) or isinstance(value, _TENSOR_LIKE)):
                 return plain_values.describe(value)
-            return tensors.from_numpy(tensors.as_numpy(value))
+            return tensors.from_numpy(tensors.as_numpy(value), borrow)
         except InvalidArgumentError as error:
             return f"{plain_values.describe(value)}: {_one_line(error)}"
 

@@ -85,25 +85,13 @@ def plain_type(like: Any) -> tuple[Sequence[int], Any]:
     return like.shape, like.dtype
 
 
-def stays_put(context: Context, array: Any, named: tuple[int, ...] | None) -> bool:
-    """Whether an argument is an array where it lies, and not a value for each device to get whole.
-
-    As in JAX, one that was never placed goes wherever the call does.
-    """
-    array = plain_array(array)
-    if array.committed or named is None:
-        return True
-    pairing = context.pairing or ()
-    return [*array.devices()] == [pairing[nth] for nth in sorted({*named}) if nth < len(pairing)]
-
-
 def lies_as(context: Context, array: Any, sharding: _native.Sharding) -> bool:
     """Whether each of the array's shards is already beside the device that `sharding` gives it."""
     array, pairing = plain_array(array), {*(context.pairing or ())}
     theirs = array.sharding.devices_indices_map(array.shape)
     ours = dict(zip(sharding.devices(), sharding.regions(array.shape), strict=True))
     return len(theirs) == len(ours) and all(
-        device in pairing and ours.get(context.id_of(device)) == _region(index, array.shape)
+        device in pairing and ours.get(context.id_of(device)) == region(index, array.shape)
         for device, index in theirs.items()
     )
 
@@ -116,37 +104,18 @@ def within_reach(context: Context, array: Any, sharding: _native.Sharding) -> An
     return _moved(array, to_jax_sharding(context, context.sharding(sharding)))
 
 
-def put(context: Context, array: Any) -> _native.Array:
-    """Waits for a JAX array, and copies each shard to the device beside it."""
-    label, array = keys.label(array), plain_array(array)
-    spec = context.spec(array).labelled(label)
-    distinct: dict[object, Any] = {}
-    key_by_id = {}
-    for shard in array.addressable_shards:
-        key = key_by_id[context.id_of(shard.device)] = tuple(_region(shard.index, array.shape))
-        if key not in distinct:
-            distinct[key] = _downloading(shard.data)
-    # Each of JAX's copies goes as soon as ours is made.
-    copies = {key: tensors.from_numpy(np.asarray(distinct.pop(key))) for key in [*distinct]}
-    by_id = {device_id: copies[key] for device_id, key in key_by_id.items()}
-    ids = context.resolve(array.sharding).devices()
-    return context.native.put_shards(
-        spec, [by_id[device_id] for device_id in ids if device_id not in context.foreign]
-    )
-
-
 def to_numpy(array: Any) -> NDArray[Any]:
     """The whole value of one of JAX's arrays, with no copy of it left behind."""
-    return np.asarray(_downloading(array))
+    return np.asarray(downloading(array))
 
 
-def _downloading(array: Any) -> Any:
+def downloading(array: Any) -> Any:
     """The array, with its transfer to the host begun.
 
     JAX keeps what it has read of an array for as long as that lives. So unless reading takes no
     copy, this is a new array on the same buffers.
     """
-    if _is_host_memory(array):
+    if is_host_memory(array):
         return array
     buffers = [shard.data for shard in array.addressable_shards]
     alias = jax.make_array_from_single_device_arrays(array.shape, array.sharding, buffers)
@@ -154,7 +123,8 @@ def _downloading(array: Any) -> Any:
     return alias
 
 
-def _is_host_memory(array: Any) -> bool:
+def is_host_memory(array: Any) -> bool:
+    """Whether NumPy can read the array where it is."""
     device, *others = array.sharding.device_set
     return not others and device.platform == "cpu"
 
@@ -183,10 +153,10 @@ def _by_shard(array: Array) -> jax.Array:
         )
     sharding = to_jax_sharding(array._context, array.sharding)
     beside = array._context.pairing or jax.local_devices()
+    own = [beside[shard.device.id] for shard in array.addressable_shards]
     pieces = [
-        jax.device_put(_narrowed(shard.data), _alone(beside[shard.device.id], sharding.memory_kind))
-        for shard in shards
-        if shard.device.id not in array._context.foreign
+        jax.device_put(_narrowed(tensors.to_numpy(data)), _alone(device, sharding.memory_kind))
+        for device, data in zip(own, array._native.read_shards(), strict=True)
     ]
     dtype = jax.dtypes.canonicalize_dtype(array.dtype)
     return jax.make_array_from_single_device_arrays(array.shape, sharding, pieces, dtype=dtype)
@@ -250,8 +220,9 @@ def _narrowed(value: NDArray[Any]) -> NDArray[Any]:
 
 
 def _is_key(dtype: Any) -> bool:
-    return bool(jax.numpy.issubdtype(dtype, jax.dtypes.prng_key))
+    return not isinstance(dtype, np.dtype) and jax.numpy.issubdtype(dtype, jax.dtypes.prng_key)
 
 
-def _region(index: Sequence[slice], shape: Sequence[int]) -> list[tuple[int, int]]:
+def region(index: Sequence[slice], shape: Sequence[int]) -> list[tuple[int, int]]:
+    """A shard's index as the start and the end on each axis."""
     return [part.indices(length)[:2] for part, length in zip(index, shape, strict=True)]

@@ -3,13 +3,18 @@
 import sys
 from typing import Any
 
+_CLASSES: dict[str, type] = {}
+
 
 def is_jax(value: object, class_name: str) -> bool:
     """Whether `value` is an instance of `jax.CLASS_NAME`. It never imports JAX."""
-    found: Any = sys.modules.get("jax")
-    for name in class_name.split("."):
-        found = getattr(found, name, None)
-    return found is not None and isinstance(value, found)
+    if class_name not in _CLASSES:
+        found: Any = sys.modules.get("jax")
+        for name in class_name.split("."):
+            if (found := getattr(found, name, None)) is None:
+                return False
+        _CLASSES[class_name] = found
+    return isinstance(value, _CLASSES[class_name])
 
 
 def is_foreign(jax_device: Any) -> bool:

@@ -19,7 +19,7 @@ pub fn receive(stream: &[u8], bounds: Bounds) -> Vec<Encoded> {
     let (mut reader, mut writer) =
         split(tokio::io::join(Cursor::new(stream.to_vec()), tokio::io::sink()));
     let (host, controller) = UnixStream::pair().unwrap();
-    handshake::offer_memory(&Socket::new(host), &mut reader, &mut writer);
+    handshake::offer_memory(&Socket::new(host), &mut reader, &mut writer, alongside_protocol::Version::NEWEST);
     reader.trust(bounds, None);
 
     let memory = offered(&controller);

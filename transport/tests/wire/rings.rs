@@ -39,7 +39,7 @@ fn halves(socket: &Socket) -> (ConnectionReader, WriteHalf) {
 fn host(stream: UnixStream) -> (ConnectionReader, WriteHalf) {
     let socket = Socket::new(stream);
     let (mut reader, mut writer) = halves(&socket);
-    handshake::offer_memory(&socket, &mut reader, &mut writer);
+    handshake::offer_memory(&socket, &mut reader, &mut writer, Version::V1);
     (reader, writer)
 }
 

@@ -9,6 +9,7 @@ mod dial;
 mod inherited;
 mod link;
 mod receiver;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod tls;

@@ -74,6 +74,7 @@ impl Compiled {
             interpreter: Some(interpreter),
             program: Some(Program { archive: binding.program, bytecode: OnceLock::new() }),
             accessors: self.accessors.clone(),
+            loaded_pages: Default::default(),
             table,
             engine: self.engine.clone(),
         })

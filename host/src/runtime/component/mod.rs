@@ -32,7 +32,7 @@ pub(crate) use self::interpreter::{Interpreter, Program};
 pub(crate) use self::wanted::Wanted;
 use super::capability::arrays;
 use super::engine::{Engine, Engines, Stack, Ticker};
-use super::sandbox::Guest;
+use super::sandbox::{Guest, LoadedPages};
 
 /// A compiled and linked component.
 pub(crate) struct Compiled {
@@ -48,6 +48,7 @@ pub(crate) struct Compiled {
     pub(crate) program: Option<Program>,
     /// How its instances are copied, and the export of each accessor.
     pub(crate) accessors: Result<Arc<(Accessors, Vec<ComponentExportIndex>)>, Uncopyable>,
+    pub(crate) loaded_pages: LoadedPages,
     table: Vec<Export>,
     // Last, so that it outlives the code.
     pub(crate) engine: Arc<Engine>,
@@ -153,6 +154,7 @@ impl Compiler {
             knows_narrow_dtypes,
             interpreter,
             program: None,
+            loaded_pages: LoadedPages::default(),
             accessors,
             table,
             engine: shared,

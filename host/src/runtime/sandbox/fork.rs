@@ -3,6 +3,7 @@
 use alongside_protocol::{Fault, Progress};
 
 use super::spares::Idle;
+use super::start::LOADING_TIMEOUT;
 use super::state::refusal;
 use super::{Sandbox, Settings};
 use crate::runtime::capability::files;
@@ -37,7 +38,8 @@ impl Sandbox {
         let instantiate = async |child: &mut Self| child.instantiate(settings).await;
         let made = async {
             if child.instance.is_none() {
-                child.enter(runtime, rank, settings.options.timeout, cancel, instantiate).await?;
+                let timeout = settings.options.timeout.map(|timeout| timeout.max(LOADING_TIMEOUT));
+                child.enter(runtime, rank, timeout, cancel, instantiate).await?;
             }
             child.enter(runtime, rank, None, &uninterrupted, copy).await
         };

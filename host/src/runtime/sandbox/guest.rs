@@ -7,8 +7,8 @@ use wasmtime::component::{Resource, ResourceTable};
 
 use super::{Limiter, NextWakeup, Settings};
 use crate::limits::Charge;
-use crate::runtime::Runtime;
 use crate::runtime::capability::Capabilities;
+use crate::runtime::{GuestTensor, Runtime};
 
 /// Handles of every kind, the guest's own resources included.
 pub(super) const MAX_HANDLES: usize = 100_000;
@@ -93,6 +93,23 @@ impl Guest {
 
     pub(crate) fn get_mut<T: 'static>(&mut self, handle: &Handle<T>) -> wasmtime::Result<&mut T> {
         Ok(&mut self.handles.get_mut(handle)?.value)
+    }
+
+    /// Takes a tensor that the guest returns.
+    pub(super) fn take_tensor(
+        &mut self,
+        handle: Handle<GuestTensor>,
+    ) -> wasmtime::Result<GuestTensor> {
+        let mut tensor = self.take(handle)?;
+        tensor.make_owned()?;
+        Ok(tensor)
+    }
+
+    /// Copies the borrowed arguments that the guest still holds as its call ends.
+    pub(super) fn own_tensors(&mut self) -> Result<(), Fault> {
+        let held =
+            self.handles.iter_mut().filter_map(|any| any.downcast_mut::<Held<GuestTensor>>());
+        held.map(|held| &mut held.value).try_for_each(GuestTensor::make_owned)
     }
 
     pub(crate) fn take<T: 'static>(&mut self, handle: Handle<T>) -> wasmtime::Result<T> {

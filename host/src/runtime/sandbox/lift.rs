@@ -138,7 +138,8 @@ impl Lifting<'_> {
                 Value::Flags(bits.map(|(_, bit)| 1 << bit).sum())
             }
             (Val::Resource(handle), Type::Tensor) => {
-                self.tensors.push(take(self.store, handle)?);
+                let handle = handle.try_into_resource(&mut *self.store)?;
+                self.tensors.push(self.store.data_mut().take_tensor(handle)?);
                 Value::Tensor(self.tensors.len() - 1)
             }
             (Val::Resource(handle), Type::Mesh) => Value::Mesh(take(self.store, handle)?),

@@ -35,6 +35,7 @@ use self::python::Python;
 pub(crate) use self::settings::Settings;
 pub(crate) use self::spares::{Family, Spares};
 use self::state::Baseline;
+pub(crate) use self::state::LoadedPages;
 pub(crate) use self::supervise::yield_now;
 use self::supervise::{Stopwatch, supervise};
 pub(crate) use self::wakeup::NextWakeup;
@@ -68,7 +69,7 @@ pub(crate) struct Sandbox {
     /// What a `fresh` object's next call starts from.
     baseline: Option<Box<Baseline>>,
     /// Whether Wasmtime has ended each of its calls in the ordinary way.
-    pub(crate) is_reusable: bool,
+    is_reusable: bool,
     timeout: Option<Duration>,
     spent: bool,
     // After the store, so that they are given back only when its memories have been.
@@ -92,6 +93,7 @@ impl Sandbox {
         let (rank, timeout) = (invocation.rank, self.timeout);
         let is_command = invocation.export.is_command && self.receiver.is_none();
         self.spent |= is_command;
+        let borrows = invocation.tensors.iter().flatten().any(|it| it.shard.tensor().is_borrowed());
         let work = async |this: &mut Self| match this.invoke(&runtime.limits, invocation).await {
             Err(failure) if is_command && failure.is_clean_exit() => {
                 Ok(Answer::Value(Value::Unit, Vec::new()))
@@ -101,6 +103,9 @@ impl Sandbox {
         let answer = self.enter(runtime, rank, timeout, cancel, work).await;
         let is_ordinary = |fault: &Fault| fault.kind == ErrorKind::GuestError && !fault.poisoned;
         self.is_reusable &= !is_command && answer.as_ref().err().is_none_or(is_ordinary);
+        if borrows && !answer.as_ref().is_err_and(|fault| fault.poisoned) {
+            self.store.data_mut().own_tensors().map_err(Fault::poisoning)?;
+        }
         match answer? {
             Answer::Value(value, tensors) => Ok((value, tensors)),
             Answer::Constructed(_) => Err(malformed("a constructor was called as a method")),

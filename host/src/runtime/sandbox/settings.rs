@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use alongside_arrays::Device;
 use alongside_protocol::{Gpu, Options, OutputSink, Rank, Uid};
+use alongside_transport::SharedHeap;
 
 use super::Family;
 use crate::limits::{Budget, PendingRemovals};
@@ -28,4 +29,6 @@ pub(crate) struct Settings<'a> {
     pub(crate) removals: &'a Arc<PendingRemovals>,
     /// Those that it shares spare sandboxes with, if its object is `fresh`, or is or has a fork.
     pub(crate) family: Option<&'a Family>,
+    /// Where it makes large tensors, if its controller can read them there.
+    pub(crate) heap: Option<&'a SharedHeap>,
 }

@@ -15,7 +15,7 @@ use crate::runtime::capability::Capabilities;
 use crate::runtime::{CancelToken, Runtime};
 
 /// The least time that a Python guest's imports and definitions get, if the guest has a timeout.
-const LOADING_TIMEOUT: Duration = Duration::from_secs(60);
+pub(super) const LOADING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the host spends on a sandbox, beside its memories and tables.
 const SANDBOX_BYTES: usize = 16 << 10;
@@ -40,8 +40,7 @@ impl Sandbox {
         match sandbox.begin(runtime, settings, baseline, constructor, cancel).await {
             Ok(()) => Ok(sandbox),
             Err(fault) => {
-                sandbox.is_reusable = false;
-                Box::pin(sandbox.retire(runtime, settings)).await;
+                Box::pin(sandbox.retire_unsound(runtime, settings)).await;
                 // However it failed, a constructor that has started must not run again.
                 Err(if fault.progress == Progress::NeverStarted {
                     fault
@@ -79,6 +78,12 @@ impl Sandbox {
         if baseline.is_some() || sandbox.is_some() {
             family.put(Spare { baseline, sandbox });
         }
+    }
+
+    /// As [`retire`](Self::retire), for an instance that has failed and must not be used again.
+    pub(crate) async fn retire_unsound(mut self, runtime: &Runtime, settings: &Settings<'_>) {
+        self.is_reusable = false;
+        self.retire(runtime, settings).await;
     }
 
     pub(super) fn charged_bytes(&self) -> usize {
@@ -188,14 +193,20 @@ impl Sandbox {
         if is_new {
             self.instantiate(settings).await?;
         }
-        match (baseline, &self.python) {
-            (Some(baseline), _) => Box::pin(self.go_back(settings, baseline, is_new)).await,
-            (None, _) if settings.options.fresh => {
-                Box::pin(self.load_fresh(limits, settings)).await
-            }
-            (None, Some(python)) => Box::pin(python.load(&mut self.store, settings, limits)).await,
-            (None, None) => Ok(()),
+        match baseline {
+            Some(baseline) => Box::pin(self.go_back(settings, baseline, is_new)).await,
+            None if settings.options.fresh => Box::pin(self.load_fresh(limits, settings)).await,
+            None if self.python.is_some() => Box::pin(self.load(limits, settings)).await,
+            None => Ok(()),
         }
+    }
+
+    async fn load(&mut self, limits: &Limits, settings: &Settings<'_>) -> Result<(), Failure> {
+        self.prefault(settings.component).await?;
+        if let Some(python) = &self.python {
+            python.load(&mut self.store, settings, limits).await?;
+        }
+        Ok(self.learn_pages(settings.component).await?)
     }
 
     async fn go_back(

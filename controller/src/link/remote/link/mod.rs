@@ -20,13 +20,14 @@ use alongside_protocol::{
     ErrorKind, Fault, Gpu, Notice, OutputSink, Reply, Request, ToController, ToHost, Version,
     printable,
 };
-use alongside_transport::{MessageEncoder, SendError};
+use alongside_transport::{MessageEncoder, SendError, SharedHeap};
 use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
 use self::state::{BURST, Connected, Phase, Prepared, State, Unsent};
 use super::dial::{Connection, Dialer};
 use super::receiver::{BackgroundReading, Receiver};
+use super::sharing::share_tensors;
 use crate::link::{Link, ReadyWork};
 
 pub(super) struct RemoteLink {
@@ -81,6 +82,11 @@ impl RemoteLink {
             fault.message += &format!(" at {}", self.dialer.address);
         }
         fault
+    }
+
+    fn heap(&self) -> Option<SharedHeap> {
+        let Phase::Up(Connected { writer, .. }) = &self.state.lock().phase else { return None };
+        writer.queue().heap().cloned()
     }
 
     fn number(&self) -> u64 {
@@ -188,7 +194,7 @@ impl RemoteLink {
 }
 
 impl Link for Arc<RemoteLink> {
-    fn request(&self, request: Request, mut reply: Reply) -> Option<ReadyWork> {
+    fn request(&self, mut request: Request, mut reply: Reply) -> Option<ReadyWork> {
         // What a lost host held is gone, so there is no need to reach it for these.
         let needs_host = !matches!(request, Request::Remove(..) | Request::Close);
         let closes = matches!(request, Request::Close);
@@ -198,6 +204,11 @@ impl Link for Arc<RemoteLink> {
                 link.hang_up.notify_one();
                 reply.send(response);
             });
+        }
+        if request.tensor_bytes() >= SharedHeap::SMALLEST_BYTES
+            && let Some(heap) = self.heap()
+        {
+            share_tensors(&mut request, &heap);
         }
         let number = self.number();
         let message = ToHost::Request(number, request);

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use alongside_arrays::{Buffer, DType, Shape, Tensor};
-use alongside_protocol::{ErrorKind, Fault, Layout, Like};
+use alongside_arrays::{DType, Shape, Tensor};
+use alongside_protocol::{Fault, Layout, Like};
 use bytes::Bytes;
 
 use crate::limits::{ArrayMemory, Charge, Shard};
 use crate::runtime::capability::Duplicate;
-use crate::runtime::sandbox::Limiter;
 
 /// A tensor argument.
 pub(crate) struct TensorArgument {
@@ -62,8 +61,22 @@ impl GuestTensor {
     /// Bytes that a guest reads as a tensor, and that count as `charge` for as long as it holds them.
     pub(crate) fn of_bytes(bytes: Bytes, charge: Charge) -> Result<Self, Fault> {
         let tensor = Tensor::from_bytes(DType::UInt8, Shape::new([bytes.len()])?, bytes)?;
-        let backing = Backing::Guest(charge);
-        Ok(Self { tensor, like: Like::Nothing, source: Source::Alone, backing })
+        Ok(Self::of_guest(tensor, Like::Nothing, charge))
+    }
+
+    pub(super) fn of_guest(tensor: Tensor, like: Like, charge: Charge) -> Self {
+        Self { tensor, like, source: Source::Alone, backing: Backing::Guest(charge) }
+    }
+
+    /// Copies an argument that is only borrowed from its caller, so that it can outlive the call.
+    pub(crate) fn make_owned(&mut self) -> Result<(), Fault> {
+        if self.tensor.is_borrowed()
+            && let Backing::Arrays(shard) = &mut self.backing
+        {
+            *shard = shard.to_owned_shard()?;
+            self.tensor = shard.tensor().reshape(self.tensor.shape().clone())?;
+        }
+        Ok(())
     }
 
     pub(crate) fn tensor(&self) -> &Tensor {
@@ -96,58 +109,4 @@ impl GuestTensor {
             _ => memory.admit(self.tensor),
         }
     }
-}
-
-/// A tensor that a guest is writing.
-pub(super) struct Builder {
-    dtype: DType,
-    shape: Shape,
-    like: Like,
-    buffer: Buffer,
-    /// The exact size, or for strings and bytes the least.
-    expected_bytes: usize,
-    charge: Charge,
-}
-
-impl Builder {
-    pub(super) async fn new(
-        limiter: &Limiter,
-        dtype: DType,
-        shape: Shape,
-        model: Option<&GuestTensor>,
-    ) -> Result<Self, Fault> {
-        let expected_bytes = dtype.tensor_bytes(&shape).map_err(misuse)?;
-        let charge = limiter.charge(expected_bytes).await?;
-        let mut like = model.map_or(Like::Nothing, |model| model.like.clone());
-        if let (Like::Array { weak_type, .. }, Some(model)) = (&mut like, model) {
-            *weak_type &= model.tensor.dtype() == dtype;
-        }
-        let buffer = Buffer::with_capacity(expected_bytes).map_err(misuse)?;
-        Ok(Self { dtype, shape, like, buffer, expected_bytes, charge })
-    }
-
-    pub(super) fn append(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        let (before, after) = (self.buffer.len(), self.buffer.len() + bytes.len());
-        let Self { dtype, shape, expected_bytes, .. } = self;
-        if after > *expected_bytes && dtype.size_bytes().is_some() {
-            let message = format!(
-                "the guest wrote {after} bytes to a {dtype}{shape} tensor, which holds {expected_bytes}"
-            );
-            return Err(Fault::new(ErrorKind::Trap, message));
-        }
-        self.charge.grow(after.saturating_sub(before.max(self.expected_bytes)))?;
-        self.buffer.extend_from_slice(bytes).map_err(misuse)
-    }
-
-    pub(super) fn finish(self) -> Result<GuestTensor, Fault> {
-        let tensor =
-            Tensor::from_bytes(self.dtype, self.shape, self.buffer.freeze()).map_err(misuse)?;
-        let backing = Backing::Guest(self.charge);
-        Ok(GuestTensor { tensor, like: self.like, source: Source::Alone, backing })
-    }
-}
-
-pub(super) fn misuse(error: alongside_arrays::Error) -> Fault {
-    let kind = if error.is_out_of_memory() { ErrorKind::OutOfMemory } else { ErrorKind::Trap };
-    Fault::new(kind, format!("the guest's tensor cannot be made: {error}"))
 }

@@ -2,6 +2,7 @@
 //!
 //! The interface is bound by hand, because generated bindings would copy each tensor once more.
 
+mod builder;
 mod dtypes;
 mod guest_tensor;
 mod shardings;
@@ -9,21 +10,24 @@ mod tensors;
 
 use alongside_arrays::{Mesh, Shape, Sharding};
 use alongside_protocol::{Fault, Type};
+use alongside_transport::SharedHeap;
 use wasmtime::Result;
 use wasmtime::component::{
     ComponentNamedList, Linker, LinkerInstance, Lower, Resource, ResourceType,
 };
 
+use self::builder::Builder;
 use self::dtypes::{Original, WitDType, WithNarrow};
-use self::guest_tensor::Builder;
 pub(crate) use self::guest_tensor::{GuestTensor, Source, TensorArgument};
 use super::{Capability, Duplicate, Grant};
 use crate::runtime::sandbox::{Guest, Handle, Held};
 
 type Interface<'a> = LinkerInstance<'a, Guest>;
 
-/// All of its state is behind the guest's handles, and counts as the guest's memory.
-pub(crate) struct Arrays;
+/// What a guest holds is behind its handles, and counts as its memory.
+pub(crate) struct Arrays {
+    heap: Option<SharedHeap>,
+}
 
 impl Capability for Arrays {
     fn link(linker: &mut Linker<Guest>) -> Result<()> {
@@ -31,8 +35,8 @@ impl Capability for Arrays {
         link_version::<WithNarrow>(linker)
     }
 
-    fn grant(_: &mut Grant<'_>) -> Result<Self, Fault> {
-        Ok(Self)
+    fn grant(grant: &mut Grant<'_>) -> Result<Self, Fault> {
+        Ok(Self { heap: grant.settings.heap.cloned() })
     }
 
     fn duplicate(

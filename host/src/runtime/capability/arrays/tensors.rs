@@ -5,8 +5,9 @@ use wasmtime::component::{ComponentType, Lower, WasmList};
 use wasmtime::error::Context;
 use wasmtime::{AsContext, Result};
 
+use super::builder::{Builder, misuse};
 use super::dtypes::WitDType;
-use super::guest_tensor::{Builder, GuestTensor, Source, misuse};
+use super::guest_tensor::{GuestTensor, Source};
 use super::{Interface, getter, narrow, resource, shape, widen};
 use crate::runtime::sandbox::{Guest, Handle};
 
@@ -54,7 +55,9 @@ pub(super) fn define<D: WitDType>(arrays: &mut Interface) -> Result<()> {
                 let guest = store.data_mut();
                 let model = like.map(|like| guest.get(&like)).transpose()?;
                 let shape = shape(&lengths).map_err(misuse)?;
-                let builder = Builder::new(&guest.limiter, dtype.dtype(), shape, model).await?;
+                let heap = guest.capabilities.arrays.heap.as_ref();
+                let builder =
+                    Builder::new(&guest.limiter, heap, dtype.dtype(), shape, model).await?;
                 Ok((guest.hold(Some(builder))?,))
             })
         },

@@ -114,7 +114,8 @@ impl Python {
             Failure::calling(error, || shortage.or(fuel::exhausted(export, limits)))
         })?;
         let (value, handles) = reply.map_err(|report| raised(report, limits))?;
-        let tensors = handles.into_iter().map(|handle| store.data_mut().take(handle).map(Some));
+        let tensors =
+            handles.into_iter().map(|handle| store.data_mut().take_tensor(handle).map(Some));
         Ok(Decoder::result(export, limits, value, tensors.collect::<Result<_, _>>()?)?)
     }
 

@@ -7,12 +7,14 @@
 //! |---|---|
 //! | `access`, `numbers` | reaching those through the component's accessors |
 //! | `pages` | copying only what was written of a memory |
+//! | `prefault` | giving a new instance the pages that it will write to |
 //! | `handles` | making again what handles point to |
 
 mod access;
 mod handles;
 mod numbers;
 mod pages;
+mod prefault;
 
 use alongside_protocol::{ErrorKind, Fault};
 use wasmtime::Result;
@@ -20,6 +22,7 @@ use wasmtime::Result;
 use self::access::Access;
 use self::handles::SavedHandles;
 use self::pages::SavedMemory;
+pub(crate) use self::prefault::LoadedPages;
 use super::Sandbox;
 use super::failure::Failure;
 use crate::runtime::Compiled;

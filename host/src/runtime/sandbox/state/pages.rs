@@ -31,7 +31,9 @@ pub(super) async fn copy(layout: Layout, from: &[u8], to: &mut [u8]) {
     for run in runs(&either) {
         for (from, to) in from[run.clone()].chunks(PIECE_BYTES).zip(to[run].chunks_mut(PIECE_BYTES))
         {
-            populate(to);
+            if to.len() > 2 * page_size() {
+                populate(to);
+            }
             to.copy_from_slice(from);
             copied += to.len();
             if copied >= PIECE_BYTES {
@@ -100,7 +102,7 @@ impl SavedMemory {
 }
 
 /// Whether each page may differ from a new instance's.
-fn written(layout: Layout, memory: &[u8]) -> Vec<bool> {
+pub(super) fn written(layout: Layout, memory: &[u8]) -> Vec<bool> {
     static PAGEMAP: PerProcess<Pagemap> = PerProcess::new();
     // A compact memory moves as it grows, and then no longer maps its component's data.
     let pagemap = PAGEMAP.get().0.as_ref().filter(|_| layout == Layout::Full);
@@ -132,7 +134,7 @@ fn read(pagemap: &File, memory: &[u8]) -> io::Result<Vec<bool>> {
 }
 
 /// The bytes of each run of marked pages.
-fn runs(marked: &[bool]) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn runs(marked: &[bool]) -> impl Iterator<Item = Range<usize>> {
     let mut end = 0;
     marked.chunk_by(bool::eq).filter_map(move |run| {
         let start = end;
@@ -142,9 +144,7 @@ fn runs(marked: &[bool]) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Takes the faults of many pages at once, where the kernel can.
-fn populate(pages: &mut [u8]) {
-    if pages.len() > 2 * page_size() {
-        // SAFETY: this changes no contents.
-        _ = unsafe { madvise(pages.as_mut_ptr().cast(), pages.len(), Advice::LinuxPopulateWrite) };
-    }
+pub(super) fn populate(pages: &mut [u8]) {
+    // SAFETY: this changes no contents.
+    _ = unsafe { madvise(pages.as_mut_ptr().cast(), pages.len(), Advice::LinuxPopulateWrite) };
 }

@@ -1,19 +1,17 @@
-//! Chunks that pass through memory which both ends of a Unix socket have mapped.
+//! Chunks of large messages, on their way through shared memory.
 //!
 //! Each direction has a ring of slots. The socket still carries a frame for each chunk, so it keeps
 //! the order and does all of the waking. The peer can change this memory at any moment, so no
 //! reference points into a slot, and a chunk is copied out before anything looks at it.
 
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
-use std::{io, ptr};
 
 use bytes::BufMut;
-use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{self, MemfdFlags, SealFlags};
+use memmap2::MmapRaw;
 
 use crate::spin;
 
@@ -22,18 +20,7 @@ const SLOTS: usize = 8;
 
 /// Holds how many chunks the ring's reader has allowed so far.
 const HEADER_BYTES: usize = 4096;
-const RING_BYTES: usize = HEADER_BYTES + SLOTS * SLOT_BYTES;
-const FILE_BYTES: usize = 2 * RING_BYTES;
-
-/// What `statfs` calls memory in ordinary pages. One of huge pages may fail to supply a page.
-const TMPFS_MAGIC: fs::FsWord = 0x0102_1994;
-
-/// The rings of one connection, as one of its ends uses them.
-#[derive(Debug)]
-pub(crate) struct Rings {
-    pub(crate) reader: RingReader,
-    pub(crate) writer: RingWriter,
-}
+pub(super) const RING_BYTES: usize = HEADER_BYTES + SLOTS * SLOT_BYTES;
 
 #[derive(Debug)]
 pub(crate) struct RingReader(Ring);
@@ -49,37 +36,11 @@ struct Ring {
     passed: u64,
 }
 
-impl Rings {
-    /// A host's, and the file for its controller.
-    pub(crate) fn create() -> io::Result<(Self, OwnedFd)> {
-        let file = fs::memfd_create("alongside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        fs::ftruncate(&file, FILE_BYTES as u64)?;
-        fs::fcntl_add_seals(&file, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        Ok((Self::map(&file, [0, RING_BYTES])?, file))
-    }
-
-    /// A controller's, unless the host could take the file's pages away, which raises `SIGBUS`.
-    pub(crate) fn open(file: impl AsFd) -> io::Result<Self> {
-        if fs::fcntl_get_seals(&file)?.contains(SealFlags::SHRINK)
-            && usize::try_from(fs::fstat(&file)?.st_size) == Ok(FILE_BYTES)
-            && fs::fstatfs(&file)?.f_type == TMPFS_MAGIC
-        {
-            return Self::map(file, [RING_BYTES, 0]);
-        }
-        Err(io::Error::other("the file is not sealed memory of the rings' size"))
-    }
-
-    fn map(file: impl AsFd, starts: [usize; 2]) -> io::Result<Self> {
-        let memory =
-            Arc::new(MmapOptions::new().len(FILE_BYTES).map_raw(file.as_fd().as_raw_fd())?);
-        let [read, written] = starts.map(|start| Ring { memory: memory.clone(), start, passed: 0 });
-        let reader = RingReader(read);
-        reader.allow_more();
-        Ok(Self { reader, writer: RingWriter(written) })
-    }
-}
-
 impl RingWriter {
+    pub(super) fn new(memory: Arc<MmapRaw>, start: usize) -> Self {
+        Self(Ring { memory, start, passed: 0 })
+    }
+
     /// Puts a chunk in the next slot, unless it does not fit or the reader is slow to allow it.
     pub(crate) fn put(&mut self, chunk: &[u8]) -> bool {
         let Self(ring) = self;
@@ -99,6 +60,12 @@ impl RingWriter {
 }
 
 impl RingReader {
+    pub(super) fn new(memory: Arc<MmapRaw>, start: usize) -> Self {
+        let reader = Self(Ring { memory, start, passed: 0 });
+        reader.allow_more();
+        reader
+    }
+
     /// Fills `room` from the next slot, or as much of it as a slot holds.
     pub(crate) fn take(&mut self, mut room: impl BufMut) {
         let target = room.chunk_mut();
