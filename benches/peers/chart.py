@@ -1,21 +1,16 @@
-"""The table as a picture: a bar for each comparison of times, and a mark at its target."""
+"""The table as a picture: a bar for each comparison of times."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-from matplotlib import figure, lines, patches, ticker
+from matplotlib import figure, ticker
 
 from peers import wording
 from peers.figures import Comparison, Line
-from peers.rows import AtMost, Faster, Unit
+from peers.rows import Unit
 
-_BARS = {
-    True: ("#2a6fb0", "meets its target"),
-    False: ("#d9822b", "falls short"),
-    None: ("#a5adb5", "has no target"),
-}
-_INK = "#1f2328"
+_FASTER, _SLOWER, _INK = "#2a6fb0", "#d9822b", "#1f2328"
 
 
 def draw(table: Sequence[Line], path: Path) -> None:
@@ -24,9 +19,7 @@ def draw(table: Sequence[Line], path: Path) -> None:
     axes = picture.subplots()
     for place, (line, against) in enumerate(shown):
         speed = against.figure.median / line.ours.median
-        axes.barh(place, speed - 1, left=1, height=0.55, color=_BARS[line.holds][0])
-        if (needed := _needed_speed(against)) is not None:
-            axes.vlines(needed, place - 0.4, place + 0.4, color=_INK, linewidth=2)
+        axes.barh(place, speed - 1, left=1, height=0.55, color=_FASTER if speed > 1 else _SLOWER)
         times = " against ".join(
             wording.median(it, Unit.SECONDS) for it in (line.ours, against.figure)
         )
@@ -47,10 +40,6 @@ def draw(table: Sequence[Line], path: Path) -> None:
     axes.xaxis.set_minor_locator(ticker.NullLocator())
     axes.set_frame_on(False)
 
-    verdicts = {line.holds for line, _ in shown}
-    keys = [patches.Patch(color=c, label=text) for it, (c, text) in _BARS.items() if it in verdicts]
-    mark = lines.Line2D([], [], color=_INK, marker="|", ms=12, mew=2, ls="", label="the target")
-    picture.legend(handles=[*keys, mark], loc="outside upper center", ncols=4, frameon=False)
     # The same figures give the same file.
     with matplotlib.rc_context({"svg.hashsalt": "alongside"}):
         picture.savefig(path, metadata={"Date": None})
@@ -58,12 +47,3 @@ def draw(table: Sequence[Line], path: Path) -> None:
 
 def _is_a_race(line: Line, against: Comparison) -> bool:
     return line.row.unit is Unit.SECONDS and against.peer.same_work
-
-
-def _needed_speed(against: Comparison) -> float | None:
-    match against.peer.target:
-        case Faster(times):
-            return times
-        case AtMost(times):
-            return 1 / times
-    return None

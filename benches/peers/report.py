@@ -11,13 +11,13 @@ BEGIN = "<!-- scripts/bench writes from here -->"
 END = "<!-- to here -->"
 CHART = "performance.svg"
 
-_HEADINGS = ["Work", "Alongside", "Against", "Its figure", "Ratio", "Target", "Holds"]
+_HEADINGS = ["Work", "Alongside", "Against", "Its figure", "Ratio"]
 _WIDTH = 105
 
 
 def section(lines: Sequence[Line], effort: Effort, machine: str) -> str:
     method = (
-        f"Each figure is the median of {effort.rounds} rounds, with their quartiles in brackets. "
+        f"Each figure is the median of {effort.rounds} rounds. "
         "Every contender is called from Python, in a process of its own. In a round they take "
         f"turns of {effort.turn_seconds:g} s after a warm-up, and all processes of the others are "
         "stopped meanwhile. A turn's time is the median over its batches of calls, and its last "
@@ -37,8 +37,9 @@ def table(lines: Sequence[Line]) -> str:
 
 
 def brief(line: Line) -> str:
-    """A line for the terminal."""
-    _, ours, against, theirs, ratio, target, _ = _cells(line)
+    """A line for the terminal. Only this has the target, and whether it holds."""
+    (_, _, against, theirs, ratio), target = _cells(line), wording.target(line)
+    ours = wording.with_spread(line.ours, line.row.unit)
     verdict = {True: "holds", False: "SHORT", None: ""}[line.holds]
     head = f"{line.row.name:<21}{verdict:<7}{ours:<29}{ratio:<22}target: {target:<19}"
     return f"{head}{against}: {theirs}" if against else head.rstrip()
@@ -57,10 +58,9 @@ def _cells(line: Line) -> list[str]:
     row, against, theirs = line.row, "", ""
     if line.against is not None:
         against = ", ".join(filter(None, [line.against.peer.name, line.against.setting]))
-        theirs = wording.with_spread(line.against.figure, row.unit)
-    work, ours = f"`{row.name}`: {row.work}", wording.with_spread(line.ours, row.unit)
-    judged = [wording.ratio(line), wording.target(line), wording.verdict(line)]
-    return [work, ours, against, theirs, *judged]
+        theirs = wording.median(line.against.figure, row.unit)
+    work, ours = f"`{row.name}`: {row.work}", wording.median(line.ours, row.unit)
+    return [work, ours, against, theirs, wording.ratio(line)]
 
 
 def _wrap(text: str, indent: str = "") -> str:

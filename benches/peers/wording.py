@@ -54,10 +54,6 @@ def target(line: Line) -> str:
     return "none"
 
 
-def verdict(line: Line) -> str:
-    return {True: "yes", False: "**no**", None: ""}[line.holds]
-
-
 def _scale(value: float, unit: Unit) -> tuple[float, str]:
     if unit is Unit.SPEED_UP:
         return 1, " times"

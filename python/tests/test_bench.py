@@ -90,12 +90,12 @@ def test_a_check_is_told_of_every_operation_so_far():
     assert told[-1] == 10 * len(made)
 
 
-def test_a_missed_target_is_published_as_it_is():
-    section = report.section([line(2e-6, 1e-5, Faster(10))], WHOLE, "On a machine.")
-    assert (
-        "| `call`: a call | 2.00 µs (2.00 to 2.00) | a peer | 10.0 µs (10.0 to 10.0) "
-        "| 5.00 times faster | 10 times faster | **no** |"
-    ) in section.splitlines()
+def test_the_page_has_a_rows_figures_and_the_terminal_its_target():
+    short = line(2e-6, 1e-5, Faster(10))
+    section = report.section([short], WHOLE, "On a machine.")
+    row = "| `call`: a call | 2.00 µs | a peer | 10.0 µs | 5.00 times faster |"
+    assert row in section.splitlines()
+    assert all(it in report.brief(short) for it in ["SHORT", "target: 10 times faster"])
     assert "On a machine." in section
     assert "- `call`: One call." in section
 
@@ -121,6 +121,6 @@ def test_the_chart_shows_each_comparison_of_times_and_is_the_same_each_time(tmp_
         chart.draw(lines, tmp_path / name)
     drawn = (tmp_path / "a.svg").read_text("utf-8")
     assert ElementTree.fromstring(drawn).tag.endswith("svg")
-    assert all(it in drawn for it in ["20.0 times faster", "6.00 times its time", "falls short"])
+    assert all(it in drawn for it in ["20.0 times faster", "6.00 times its time"])
     assert "of it" not in drawn
     assert drawn == (tmp_path / "b.svg").read_text("utf-8")

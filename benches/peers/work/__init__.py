@@ -14,7 +14,9 @@ from peers.work import (
     moments,
     python_envs,
     remote,
+    small_arrays,
     stores,
+    tails,
 )
 
 ROWS = [
@@ -22,6 +24,8 @@ ROWS = [
     for kind in (
         embedded,
         remote,
+        tails,
+        small_arrays,
         bulk,
         cartpole,
         python_envs,

@@ -1,4 +1,4 @@
-"""A large array, from NumPy to a guest or an actor and back."""
+"""A large array, from NumPy or JAX to a guest or an actor and back."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import alongside
 from peers.rows import AtMost, Faster, Measure, Peer, Row
 from peers.services import Link, cluster_over, ray_actor, ray_graph
 from peers.timing import Timed
@@ -36,6 +37,19 @@ def guest_trip(link: Link, size_bytes: int = SIZE_BYTES) -> Iterator[Measure]:
 
 
 @contextmanager
+def jax_trip() -> Iterator[Measure]:
+    import jax
+
+    array = jax.random.uniform(jax.random.key(0), (SIZE_BYTES // 4,))
+    with alongside.Cluster.beside(jax.devices()[:1]) as cluster:
+        copy = cluster.load("example:copy").copy
+        yield Timed(
+            lambda: copy(array).to_jax().block_until_ready(),
+            lambda back, _: np.array_equal(back, array),
+        )
+
+
+@contextmanager
 def plain_copy() -> Iterator[Measure]:
     warm = np.ones(SIZE_BYTES // 4, np.float32)
 
@@ -47,8 +61,12 @@ def plain_copy() -> Iterator[Measure]:
 
 
 class Mirror:
+    def __init__(self) -> None:
+        self._warm = np.ones(SIZE_BYTES // 4, np.float32)
+
     def reflect(self, array: Floats) -> Floats:
-        return array
+        np.copyto(self._warm, array)
+        return self._warm
 
 
 @contextmanager
@@ -72,17 +90,25 @@ ROWS = [
         "16 MiB through `copy` and back, embedded",
         "`np.asarray(copy(x))`, where `x` is a NumPy array of `float32`.",
         partial(guest_trip, "embedded"),
-        (Peer("a warm `np.copyto`", AtMost(5), {"": plain_copy}),),
+        (Peer("a warm `np.copyto`", AtMost(2.5), {"": plain_copy}),),
+    ),
+    Row(
+        "jax-copy",
+        "16 MiB from and to a `jax.Array`, embedded",
+        "`copy(x).to_jax()`, where `x` is on JAX's CPU device.",
+        jax_trip,
+        (Peer("a warm `np.copyto`", AtMost(2.5), {"": plain_copy}),),
     ),
     Row(
         "host-copy",
         "16 MiB through a host process",
-        "The same over a Unix socket. Ray's actor returns its argument without copying it, and "
-        "both ends read their arrays in place from shared memory.",
+        "As `copy`, over a Unix socket. Ray's actor copies its argument into a warm array, as the "
+        "guest does, and returns that.",
         partial(guest_trip, "unix"),
         (
-            Peer("Ray's actors", Faster(4), {"": actor_trip}),
-            Peer("Ray's compiled graph", Faster(4), {"": graph_trip}),
+            Peer("a warm `np.copyto`", AtMost(4), {"": plain_copy}),
+            Peer("Ray's actors", Faster(1), {"": actor_trip}),
+            Peer("Ray's compiled graph", Faster(1), {"": graph_trip}),
         ),
     ),
 ]

@@ -32,3 +32,15 @@ def guest_counter(link: Link) -> Iterator[Any]:
 def guest_call(link: Link) -> Iterator[Measure]:
     with guest_counter(link) as counter:
         yield Timed(lambda: counter.add(1), counts)
+
+
+@contextmanager
+def guest_life(link: Link) -> Iterator[Measure]:
+    with cluster_over(link) as cluster:
+        counter_class, (device,) = cluster.load("example:counter").Counter, cluster.devices
+
+        def live() -> Any:
+            with counter_class(0).on(device) as counter:
+                return counter.add(1)
+
+        yield Timed(live, lambda total, _: total == 1 and not cluster.instances())

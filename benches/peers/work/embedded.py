@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from peers.rows import Contender, Faster, Measure, Peer, Row
-from peers.services import cluster_over
 from peers.timing import Timed
-from peers.work.counter import Counter, counts, guest_call, guest_counter
+from peers.work.counter import Counter, counts, guest_call, guest_counter, guest_life
 
 STEPS = 1000
 
@@ -56,18 +55,6 @@ def colocated_call(jitted: bool) -> Iterator[Measure]:
     counter = counter_class()
     add = specialized_add(counter, one)
     yield Timed(lambda: add(one).block_until_ready(), counts)
-
-
-@contextmanager
-def guest_life() -> Iterator[Measure]:
-    with cluster_over("embedded") as cluster:
-        counter_class, (device,) = cluster.load("example:counter").Counter, cluster.devices
-
-        def live() -> Any:
-            with counter_class(0).on(device) as counter:
-                return counter.add(1)
-
-        yield Timed(live, lambda total, _: total == 1 and not cluster.instances())
 
 
 @contextmanager
@@ -132,7 +119,7 @@ ROWS = [
         "A blocking call on one device. JAX's method is specialized with its specs and devices, "
         "its argument is on the device already, and its dispatch is synchronous.",
         partial(guest_call, "embedded"),
-        (Peer("JAX's colocated Python", Faster(10), CALLS),),
+        (Peer("JAX's colocated Python", Faster(15), CALLS),),
     ),
     Row(
         "scan",
@@ -155,7 +142,7 @@ ROWS = [
         "create, call and remove",
         "A new counter of a class that is loaded already, and one `add`. Alongside waits for the "
         "removal, and JAX's object is only dropped.",
-        guest_life,
+        partial(guest_life, "embedded"),
         (Peer("JAX's colocated Python", Faster(25), LIVES),),
     ),
 ]

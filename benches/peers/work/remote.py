@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
-from peers.rows import Faster, Measure, Peer, Row
+from peers.rows import AtMost, Faster, Measure, Peer, Row
 from peers.services import ray_actor, ray_graph
 from peers.timing import Timed
-from peers.work.counter import Counter, counts, guest_call, guest_counter
+from peers.work.counter import Counter, counts, guest_call, guest_counter, guest_life
 
 PIPELINED = 1000
 MESSAGE = bytes(range(32))
@@ -101,6 +101,13 @@ ROWS = [
             Peer("Ray's actors", Faster(25), {"": actor_call}),
             Peer("Ray's compiled graph", Faster(4), {"": graph_call}),
         ),
+    ),
+    Row(
+        "host-create",
+        "create, call and remove on a host process",
+        "As `create`, over a Unix socket.",
+        partial(guest_life, "unix"),
+        (Peer("one call there", AtMost(6), {"": partial(guest_call, "unix")}, same_work=False),),
     ),
     Row(
         "tcp-call",

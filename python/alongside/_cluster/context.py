@@ -138,14 +138,17 @@ class Context:
     # The rest is called by the native module. A hook that cannot convert an argument gives a
     # description of it, so that the error can say where it lay and what was expected.
 
-    def tensor_argument(self, value: Any, named: Named, borrow: bool) -> _native.Array | _native.Tensor | str:
+    def tensor_argument(
+        self, value: Any, named: Named, borrow: bool
+    ) -> _native.Array | _native.Tensor | str:
         if isinstance(value, Future):
             value = value._as_argument()
         if isinstance(value, Array):
             return value._native
         try:
             if self.pairing is not None and named is not False and is_jax(value, "Array"):
-                if (placed := self.jax_transfers.argument(self, value, named, borrow)) is not None:
+                placed = self.jax_transfers.argument(self, value, named, borrow)
+                if placed is not None:
                     return placed
             if not (tensors.is_array_like(value) or isinstance(value, _TENSOR_LIKE)):
                 return plain_values.describe(value)

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a helper's panic fails its test")]
 
 mod allocations;
+mod heaps;
 mod hostile;
 mod ordering;
 mod recorded;

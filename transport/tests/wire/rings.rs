@@ -24,7 +24,7 @@ use crate::streams::{BOUNDS, decode, frame, head_payload, outgoing, outgoing_in,
 
 const HEADER: u64 = 4096;
 const SLOT: u64 = 256 << 10;
-const RING: u64 = HEADER + 8 * SLOT;
+pub(crate) const RING: u64 = HEADER + 8 * SLOT;
 
 fn large(bytes: usize) -> ToHost {
     ToHost::Request(1, samples::put(ARRAYS[0], [samples::bytes(bytes)]))
@@ -37,13 +37,17 @@ fn halves(socket: &Socket) -> (ConnectionReader, WriteHalf) {
 }
 
 fn host(stream: UnixStream) -> (ConnectionReader, WriteHalf) {
+    host_in(Version::V1, stream)
+}
+
+pub(crate) fn host_in(version: Version, stream: UnixStream) -> (ConnectionReader, WriteHalf) {
     let socket = Socket::new(stream);
     let (mut reader, mut writer) = halves(&socket);
-    handshake::offer_memory(&socket, &mut reader, &mut writer, Version::V1);
+    handshake::offer_memory(&socket, &mut reader, &mut writer, version);
     (reader, writer)
 }
 
-async fn controller(stream: UnixStream) -> (ConnectionReader, WriteHalf) {
+pub(crate) async fn controller(stream: UnixStream) -> (ConnectionReader, WriteHalf) {
     let socket = Socket::new(stream);
     let (mut reader, mut writer) = halves(&socket);
     handshake::accept_memory(&socket, &mut reader, &mut writer).await.unwrap();
@@ -74,8 +78,13 @@ fn carried(
 
 /// A host's halves, the controller's end of its socket, and the file that came there.
 fn offered() -> ((ConnectionReader, WriteHalf), UnixStream, File) {
+    offered_in(Version::V1)
+}
+
+pub(crate) fn offered_in(version: Version) -> ((ConnectionReader, WriteHalf), UnixStream, File) {
     let (near, far) = UnixStream::pair().unwrap();
-    let (halves, mut heartbeat, mut space) = (host(near), [1; 5], [MaybeUninit::uninit(); 64]);
+    let (halves, mut heartbeat, mut space) =
+        (host_in(version, near), [1; 5], [MaybeUninit::uninit(); 64]);
     let mut beside = RecvAncillaryBuffer::new(&mut space);
     net::recvmsg(&far, &mut [IoSliceMut::new(&mut heartbeat)], &mut beside, RecvFlags::empty())
         .unwrap();
@@ -86,7 +95,7 @@ fn offered() -> ((ConnectionReader, WriteHalf), UnixStream, File) {
     (halves, far, files.next().unwrap().into())
 }
 
-fn bytes_at(file: &File, offset: u64, length: usize) -> Vec<u8> {
+pub(crate) fn bytes_at(file: &File, offset: u64, length: usize) -> Vec<u8> {
     let mut bytes = vec![0; length];
     file.read_exact_at(&mut bytes, offset).unwrap();
     bytes

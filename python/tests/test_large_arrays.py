@@ -1,0 +1,170 @@
+"""Large arrays are borrowed or shared where that saves a copy. No program may be able to tell."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import alongside
+
+LENGTH = 1 << 19
+
+
+def numbers(start=0):
+    return np.arange(start, start + LENGTH, dtype=np.float32)
+
+
+@pytest.fixture(params=["embedded", "unix", "tcp"])
+def anywhere(request, start_host, monkeypatch):
+    if request.param == "embedded":
+        made = alongside.Cluster.local(2)
+    else:
+        monkeypatch.setenv("ALONGSIDE_TOKEN", "a token for this test alone")
+        listen = ["--listen", "tcp://127.0.0.1:0"] if request.param == "tcp" else []
+        made = alongside.Cluster.connect(start_host("--devices", 2, *listen).address)
+    with made:
+        yield made
+
+
+@pytest.fixture
+def local_host(start_host):
+    with alongside.Cluster.connect(start_host("--devices", 2).address) as made:
+        yield made
+
+
+class Keeper:
+    def keep(self, x: alongside.Tensor) -> None:
+        self.kept = x
+
+    def keep_and_raise(self, x: alongside.Tensor) -> None:
+        self.kept = x
+        raise ValueError("kept")
+
+    def kept_one(self) -> alongside.Tensor:
+        return self.kept
+
+    def same(self, x: alongside.Tensor) -> alongside.Tensor:
+        return x
+
+
+def test_an_argument_that_the_guest_returns_is_not_the_callers_buffer(anywhere, guest):
+    maybe = anywhere.load(guest("probe")).maybe.on(anywhere.devices)
+    buffer, results = numbers(), []
+    for start in range(3):
+        buffer[:] = numbers(start)
+        results.append(maybe(buffer, True))
+    buffer[:] = 0
+    for start, result in enumerate(results):
+        assert np.array_equal(result, numbers(start))
+
+
+def test_an_argument_that_the_guest_keeps_is_not_the_callers_buffer(anywhere, guest):
+    walker = anywhere.load(guest("walker")).Walker(0, 0.0).on(anywhere.devices)
+    buffer = numbers()
+    walker.hold(buffer)
+    buffer[:] = 0
+    assert np.array_equal(walker.held(), numbers())
+
+
+def test_a_python_guest_that_keeps_or_returns_an_argument_has_its_own(cluster):
+    keeper = cluster.load(Keeper)().on(cluster.devices[0])
+    buffer = numbers()
+    keeper.keep(buffer)
+    same = keeper.same(buffer)
+    buffer[:] = numbers(1)
+    assert np.array_equal(keeper.kept_one(), numbers())
+    assert np.array_equal(same, numbers())
+
+    with pytest.raises(ValueError, match="kept"):
+        keeper.keep_and_raise(buffer)
+    buffer[:] = 0
+    assert np.array_equal(keeper.kept_one(), numbers(1))
+
+
+def test_kept_arguments_count_once_for_all_devices_and_again_for_each_call(cluster, guest):
+    walkers = [cluster.load(guest("walker")).Walker(0, 0.0).on(cluster.devices) for _ in range(3)]
+    buffer = numbers()
+    for walker in walkers:
+        walker.hold(buffer)
+    assert cluster.usage().array_memory_bytes // buffer.nbytes == 3
+
+
+def test_a_submitted_argument_may_be_changed_at_once(anywhere, guest):
+    probe = anywhere.load(guest("probe")).Probe("slow").on(anywhere.devices[0])
+    buffer = numbers()
+    future = probe.relay.submit(buffer, 50, [])
+    buffer[:] = 0
+    assert np.array_equal(future.result(), numbers())
+
+
+def test_ctrl_c_ends_a_call_that_has_borrowed_an_array(cluster, guest):
+    probe = cluster.load(guest("probe")).Probe("slow").on(cluster.devices[0])
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        probe.relay(numbers(), 600_000, [])
+    assert cluster.usage().calls == 0
+
+
+def test_results_that_are_held_keep_their_values_beyond_the_shared_memory(local_host):
+    copy = local_host.load("example:copy").copy.on(local_host.devices[0])
+    buffer = np.empty(20 << 20, np.uint8)
+    held = []
+    for nth in range(32):
+        buffer[:] = nth
+        result = np.asarray(copy(buffer))
+        held += [(nth, result)] * (nth % 2)
+    local_host.close()
+    assert all(result.min() == result.max() == nth for nth, result in held)
+
+
+def test_a_local_hosts_result_is_read_in_place_from_memory_that_is_used_again(local_host):
+    copy = local_host.load("example:copy").copy.on(local_host.devices[0])
+    addresses = {np.asarray(copy(numbers(start))).ctypes.data for start in range(50)}
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    shared = [line.split()[0].split("-") for line in lines if "memfd:alongside" in line]
+    assert len(addresses) <= 4
+    assert all(any(int(a, 16) <= it < int(b, 16) for a, b in shared) for it in addresses)
+
+
+def test_a_forked_child_keeps_a_result_that_its_parent_drops(python, start_host):
+    script = """
+        import os, sys
+        import numpy as np
+        import alongside
+
+        cluster = alongside.Cluster.connect(sys.argv[1])
+        copy = cluster.load("example:copy").copy.on(cluster.devices[0])
+        full = lambda value: np.full(4 << 20, value, np.uint8)
+        result, (wait, go) = np.asarray(copy(full(1))), os.pipe()
+        if (child := os.fork()) == 0:
+            os.read(wait, 1)
+            os._exit(int(result.max()))
+        del result
+        later = [np.asarray(copy(full(2))) for _ in range(4)]
+        os.write(go, b"!")
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+    """
+    out, err = python(script, start_host("--devices", 1).address).communicate()
+    assert out == "1\n", err
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, ">f4", np.complex64, "U3"])
+def test_large_arrays_of_any_dtype_and_order_come_back_equal(anywhere, dtype):
+    copy = anywhere.load("example:copy").copy.on(anywhere.devices[0])
+    array = (np.arange(1 << 18 if dtype == "U3" else 1 << 21) % 3).astype(dtype).reshape(512, -1)
+    for given in (array, array.T):
+        assert np.array_equal(np.asarray(copy(given)), given)
+
+
+def test_a_jax_argument_can_be_donated_afterwards_and_so_can_a_result(beside, guest):
+    double = jax.jit(lambda x: x * 2, donate_argnums=0)
+    given = jax.numpy.asarray(numbers()) + 0
+    result = beside.load(guest("probe")).maybe(given, True)
+    assert np.array_equal(double(given), numbers() * 2)
+    for _ in range(2):
+        assert np.array_equal(double(result.to_jax()), numbers() * 2)
+    assert np.array_equal(result, numbers())
