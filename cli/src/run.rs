@@ -2,7 +2,7 @@
 //!
 //! `plan` checks every call, through `invocation` for its syntax, `arguments` for its types and
 //! `inputs` for its files. `outputs` saves a result's arrays, and `json` or `human` prints it.
-//! `snapshots` restores the object and saves it.
+//! `snapshots` restores the object and saves it. `trace` writes a timeline.
 
 mod arguments;
 mod human;
@@ -15,6 +15,7 @@ mod plan;
 mod sandbox;
 mod snapshots;
 mod table;
+mod trace;
 mod wave;
 
 use std::path::PathBuf;
@@ -28,6 +29,7 @@ use self::outputs::Saved;
 use self::plan::{Plan, Step};
 use self::sandbox::Sandbox;
 use self::snapshots::Snapshots;
+use self::trace::Tracing;
 use crate::cluster::Target;
 use crate::console;
 use crate::interrupt::Interrupt;
@@ -89,6 +91,9 @@ pub(crate) struct Run {
     json: bool,
 
     #[command(flatten)]
+    tracing: Tracing,
+
+    #[command(flatten)]
     snapshots: Snapshots,
 
     #[command(flatten)]
@@ -100,11 +105,16 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) async fn execute(self, interrupt: &Interrupt) -> Result<Status> {
+        let trace = match self.tracing.start() {
+            Ok(trace) => trace,
+            Err(error) => return self.abandon(&error),
+        };
         let run = self.clone();
         let status = match interrupt.unless_blocking(move || Plan::new(&run)).await {
             Ok(plan) => self.follow(plan, interrupt).await,
             Err(error) => self.abandon(&error)?,
         };
+        let status = status.max(trace::finish(trace));
         Ok(if interrupt.has_come() { Status::Interrupted } else { status })
     }
 

@@ -34,6 +34,7 @@ mod link;
 mod names;
 mod object;
 mod process;
+mod trace;
 mod value;
 
 #[doc(hidden)]
@@ -73,5 +74,6 @@ pub mod bindings {
     };
     pub use crate::process::block_for;
     pub use crate::process::exit::{close_all, close_for_exit};
+    pub use crate::trace::Trace;
     pub use crate::value::{Choice, Placed, Placeholder, check_placeholders};
 }

@@ -6,7 +6,7 @@ use alongside_arrays::{Device, Tensor};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Uid};
+use crate::{ArrayId, Call, CallId, ComponentId, Exports, Fault, Outcome, Timing, Uid};
 
 /// What a controller asks of a host. Any request may be answered by [`Response::Failed`].
 #[derive(Clone, Debug, PartialEq)]
@@ -31,6 +31,11 @@ pub enum Request {
     /// Make a component out of a loaded one, without compiling. Answered by [`Response::Loaded`].
     /// It came with [`Version::V2`](crate::Version::V2).
     Bind(ComponentId, Binding),
+    /// Make a call, and note its times. Answered by [`Response::Timed`]. A host of version 1 is sent
+    /// a plain call in its place, and answers that.
+    TimedCall(Call),
+    /// Say what time it is. Answered by [`Response::Timed`], for no devices. It came with version 2.
+    Clock,
 }
 
 /// A user's Python code, joined to an interpreter that the host has already compiled.
@@ -87,6 +92,8 @@ pub enum Response {
     Shards(Vec<Tensor>),
     /// What the host holds.
     Census(Census),
+    /// An outcome for each device, and when things happened.
+    Timed(Vec<Outcome>, Arc<Timing>),
 }
 
 /// What a host holds, for all of its controllers.
@@ -134,7 +141,7 @@ impl Request {
     pub fn tensor_bytes(&self) -> usize {
         match self {
             Self::Put(_, pieces) => pieces.iter().map(|piece| piece.tensor.bytes().len()).sum(),
-            Self::Call(call) => {
+            Self::Call(call) | Self::TimedCall(call) => {
                 let constructor = call.blueprint.as_ref().map(|it| it.arguments.tensor_bytes());
                 call.arguments.tensor_bytes() + constructor.unwrap_or(0)
             }
@@ -149,7 +156,7 @@ impl Response {
         let size = |tensor: &Tensor| tensor.bytes().len();
         match self {
             Self::Shards(shards) => shards.iter().map(size).sum(),
-            Self::Outcomes(outcomes) => {
+            Self::Outcomes(outcomes) | Self::Timed(outcomes, _) => {
                 let produced = outcomes.iter().flatten().flat_map(|returned| &returned.tensors);
                 produced.filter_map(|tensor| tensor.data.as_ref()).map(size).sum()
             }

@@ -1,7 +1,7 @@
 //! What a component exports, as its host read it.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -110,6 +110,11 @@ pub struct Signature {
     #[doc(hidden)]
     #[serde(skip)]
     pub interpreted: bool,
+    /// What a timeline calls it, if its author wrote it otherwise than WIT does. A constructor's is
+    /// its class's name. Only the controller knows this.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub label: OnceLock<String>,
 }
 
 impl Signature {
@@ -127,6 +132,7 @@ impl Signature {
             result: Type::Unit,
             docs: String::new(),
             interpreted: false,
+            label: OnceLock::new(),
         }
     }
 

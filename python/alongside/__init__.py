@@ -25,6 +25,7 @@ from alongside._calls.stream import Stream
 from alongside._calls.values import Variant, per_device
 from alongside._cluster.cluster import Cluster, Gpu, Instance, Traffic, Usage
 from alongside._cluster.device import Device
+from alongside._cluster.timeline import trace
 from alongside._colocated import colocated
 from alongside._errors import (
     CancelledError,
@@ -106,6 +107,7 @@ __all__ = [
     "per_device",
     "place",
     "save_snapshot",
+    "trace",
     "uid",
 ]
 

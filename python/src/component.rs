@@ -47,6 +47,18 @@ impl Component {
             .or_raise(py)
     }
 
+    /// Says what a timeline calls its exports, which are given by their names in WIT.
+    fn set_labels(&self, labels: BTreeMap<String, String>) {
+        let exports = self.0.exports();
+        let classes = exports.classes.iter();
+        let members = classes.flat_map(|class| class.constructor.iter().chain(&class.methods));
+        for signature in members.chain(&exports.functions) {
+            if let Some(label) = labels.get(&signature.name) {
+                signature.label.get_or_init(|| label.clone());
+            }
+        }
+    }
+
     fn find_class(&self, py: Python<'_>, name: &str, settings: Settings<'_>) -> PyResult<Class> {
         self.0.with_options(options(&settings)?).class(name).map(Class).or_raise(py)
     }

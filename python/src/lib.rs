@@ -20,6 +20,7 @@ mod process;
 mod sharding;
 mod snapshot;
 mod tensor;
+mod timeline;
 mod to_python;
 mod tracing;
 mod wait;
@@ -72,6 +73,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<sharding::Sharding>()?;
     module.add_class::<sharding::Spec>()?;
     module.add_class::<tensor::Tensor>()?;
+    module.add_class::<timeline::Trace>()?;
     module.add_class::<wit::ClassSignature>()?;
     module.add_class::<wit::Member>()?;
     module.add_class::<wit::Signature>()?;

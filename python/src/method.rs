@@ -40,6 +40,14 @@ impl Callable {
         Signature(self.0.signature().clone().into())
     }
 
+    fn label(&self) -> String {
+        self.0.label()
+    }
+
+    fn labelled(&self, label: String) -> Self {
+        Self(self.0.labelled(label))
+    }
+
     fn on(&self, devices: Devices) -> Self {
         Self(self.0.on(devices))
     }

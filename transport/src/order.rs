@@ -66,9 +66,11 @@ impl From<&ToHost> for Order {
         use Access::{Changes, Uses};
         let mut order = Self::default();
         match message {
-            ToHost::Open(_) | ToHost::Request(_, Request::Census) => {}
+            ToHost::Open(_) | ToHost::Request(_, Request::Census | Request::Clock) => {}
             ToHost::Request(_, Request::Close) => order.last = true,
-            ToHost::Request(_, Request::Call(call)) => order.touch_all_of(call),
+            ToHost::Request(_, Request::Call(call) | Request::TimedCall(call)) => {
+                order.touch_all_of(call)
+            }
             ToHost::Request(_, Request::Remove(uid, _)) => order.touch(Key::Object(*uid), Changes),
             ToHost::Request(_, Request::Read(id, _)) => order.touch(Key::Array(*id), Uses),
             ToHost::Request(_, Request::Put(id, _)) | ToHost::Notice(Notice::Delete(id, _)) => {

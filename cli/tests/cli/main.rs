@@ -11,3 +11,4 @@ mod process;
 mod rig;
 mod sandbox;
 mod snapshots;
+mod trace;

@@ -14,6 +14,7 @@ use super::prepare::PreparedCall;
 use crate::Result;
 use crate::cluster::{next_id, outcomes};
 use crate::link::ReadyWork;
+use crate::trace;
 
 /// Result tensors smaller than this come back with the reply, so that reading them needs no second trip.
 const RIDE_ALONG_BYTES: usize = 32 << 10;
@@ -36,6 +37,9 @@ impl PreparedCall {
             cluster.registry.record_present(child.uid, part.as_ref().unwrap_or(&on.devices));
         }
         let id = CallId(next_id());
+        if trace::is_on() {
+            trace::name_call(id, &signature, object.constructor.as_deref());
+        }
         let promised = specs
             .as_deref()
             .map(|specs| Promised::new(cluster, specs, |nth| ArrayId::Result(id, nth)));

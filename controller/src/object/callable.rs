@@ -72,6 +72,21 @@ impl Callable {
         Call::new(self.callee().prepare_value(arguments))
     }
 
+    /// What a timeline calls its calls.
+    #[doc(hidden)]
+    pub fn label(&self) -> String {
+        crate::trace::call_name(&self.signature, self.object.constructor.as_deref())
+    }
+
+    /// The same callable, under another name in a timeline.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn labelled(&self, label: String) -> Self {
+        let mut signature = Signature::clone(&self.signature);
+        signature.label = label.into();
+        Self { signature: signature.into(), ..self.clone() }
+    }
+
     /// What the cluster's hosts allow.
     #[doc(hidden)]
     pub fn limits(&self) -> &alongside_protocol::Limits {

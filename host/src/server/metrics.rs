@@ -69,7 +69,7 @@ impl Metrics {
             |fault: &Fault| self.calls.get_or_create(&[("outcome", fault.kind.as_str())]).inc();
         self.call_seconds.observe(took.as_secs_f64());
         match response {
-            Response::Outcomes(all) => {
+            Response::Outcomes(all) | Response::Timed(all, _) => {
                 all.iter().for_each(|outcome| {
                     _ = outcome.as_ref().map_or_else(failed, |_| self.good_calls.inc())
                 });

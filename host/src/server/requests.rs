@@ -84,14 +84,19 @@ impl Requests {
             return Err(violation("the controller keeps asking, and does not read the answers"));
         };
         let (shared, replies) = (self.shared.clone(), self.replies.clone());
-        let call_began = matches!(request, Request::Call(_)).then(Instant::now);
+        let call_began =
+            matches!(request, Request::Call(_) | Request::TimedCall(_)).then(Instant::now);
         let reply = Reply::new(move |response| {
             call_began.inspect(|began| shared.metrics.record_call(began.elapsed(), &response));
             replies.answer(number, response);
             drop(owed);
         });
         match request {
-            Request::Call(_) | Request::Load(..) | Request::Bind(..) | Request::Put(..)
+            Request::Call(_)
+            | Request::TimedCall(_)
+            | Request::Load(..)
+            | Request::Bind(..)
+            | Request::Put(..)
                 if *self.shared.stopping.borrow() =>
             {
                 reply.fail(Fault::new(ErrorKind::HostLost, STOPPING));

@@ -11,6 +11,7 @@ use alongside_protocol::{
 use super::device::DeviceState;
 use super::inputs::Inputs;
 use super::job::{CallJob, PendingCall};
+use super::stopwatch::{Stage, Stopwatch};
 use crate::limits::Budget;
 use crate::runtime::{
     CallOutput, CancelToken, Compiled, Export, Family, Invocation, Runtime, Sandbox, Settings,
@@ -153,7 +154,7 @@ impl Instance {
         };
         spec.component.check_dtypes(&invocation)?;
 
-        let result = match self.live(device, spec, cancel).await {
+        let result = match self.live(device, spec, cancel, &job.pending.stopwatch).await {
             Ok(sandbox) => sandbox.call(&device.host.runtime, invocation, cancel).await,
             Err(fault) => Err(fault),
         };
@@ -176,7 +177,7 @@ impl Instance {
         device: &DeviceState,
         spec: &InstanceSpec,
         child: &InstanceSpec,
-        PendingCall { call, cancel }: &PendingCall,
+        PendingCall { call, cancel, stopwatch }: &PendingCall,
     ) -> Result<Self, Fault> {
         cancel.check()?;
         self.admit(false, None)?;
@@ -184,7 +185,7 @@ impl Instance {
             return Ok(Self::Unconstructed);
         }
         let forked = async {
-            let sandbox = self.live(device, spec, cancel).await?;
+            let sandbox = self.live(device, spec, cancel, stopwatch).await?;
             sandbox.fork(&device.host.runtime, &child.settings_on(device), cancel).await
         };
         let forked = forked.await;
@@ -229,11 +230,14 @@ impl Instance {
         device: &DeviceState,
         spec: &InstanceSpec,
         cancel: &CancelToken,
+        stopwatch: &Stopwatch,
     ) -> Result<&mut Sandbox, Fault> {
         loop {
             if let Self::Live(sandbox) = self {
+                stopwatch.note(device.id, Stage::Running);
                 return Ok(sandbox);
             }
+            stopwatch.note(device.id, Stage::Constructing);
             *self = Self::Live(Box::pin(construct(device, spec, cancel)).await?);
             if !spec.blueprint.options.fresh {
                 *spec.saved.lock() = None;

@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::device::DeviceState;
 use super::inputs::Inputs;
 use super::shards::ShardCell;
+use super::stopwatch::{Stage, Stopwatch};
 use crate::limits::Shard;
 use crate::runtime::{CallOutput, CancelToken, Compiled, GuestTensor};
 
@@ -19,11 +20,12 @@ use crate::runtime::{CallOutput, CancelToken, Compiled, GuestTensor};
 pub(super) struct PendingCall {
     pub(super) call: Call,
     pub(super) cancel: CancelToken,
+    pub(super) stopwatch: Stopwatch,
 }
 
 impl PendingCall {
-    pub(super) fn new(call: Call) -> Self {
-        Self { call, cancel: CancelToken::default() }
+    pub(super) fn new(call: Call, stopwatch: Stopwatch) -> Self {
+        Self { call, cancel: CancelToken::default(), stopwatch }
     }
 }
 
@@ -90,6 +92,7 @@ impl CallJob {
             let cause = self.as_cause(device.id, component, fault);
             self.promises.0.drain(..).for_each(|cell| _ = cell.set(Err(cause.clone())));
         }
+        self.pending.stopwatch.note(device.id, Stage::Ended);
         self.reply.send(outcome);
     }
 

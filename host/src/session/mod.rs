@@ -9,6 +9,7 @@
 //! | `inputs`, `shards` | takes hold of the shards among the arguments |
 //! | `instance` | constructs on the first call, and remembers a failure |
 //! | `job` | keeps the result's tensors on the device |
+//! | `stopwatch` | notes the time of each stage, if the controller is tracing |
 
 mod components;
 mod device;
@@ -17,6 +18,7 @@ mod inputs;
 mod instance;
 mod job;
 mod shards;
+mod stopwatch;
 mod store;
 
 use std::fmt;
@@ -37,6 +39,7 @@ use self::device::DeviceState;
 pub use self::host::Host;
 use self::host::HostState;
 use self::job::PendingCall;
+use self::stopwatch::Stopwatch;
 use crate::limits::PendingRemovals;
 use crate::schedule::ReadyWork;
 
@@ -67,7 +70,12 @@ impl Session {
         }
         let answer = |result: Result<_, _>| result.unwrap_or_else(Response::Failed);
         match request {
-            Request::Call(call) => return state.call(call, reply),
+            Request::Call(call) => return state.call(call, Stopwatch::default(), reply),
+            Request::TimedCall(call) => {
+                let (stopwatch, reply) = Stopwatch::start(&call, reply);
+                return state.call(call, stopwatch, reply);
+            }
+            Request::Clock => reply.send(Stopwatch::read_clock()),
             Request::Remove(uid, devices) => return state.remove(uid, &devices, reply),
             Request::Load(id, bytes) => state.components.load(id, bytes, reply),
             Request::Bind(id, binding) => reply.send(answer(state.components.bind(id, binding))),
@@ -132,7 +140,7 @@ impl SessionState {
 
     fn check(&self, request: &Request) -> Result<(), Fault> {
         match request {
-            Request::Call(call) => {
+            Request::Call(call) | Request::TimedCall(call) => {
                 self.check_distinct(call.targets.iter().map(|target| target.device))
             }
             Request::Remove(_, devices) | Request::Read(_, devices) => {
@@ -142,12 +150,13 @@ impl SessionState {
                 self.check_distinct(pieces.iter().flat_map(|piece| &piece.devices).copied())
             }
             Request::Load(..) | Request::Bind(..) | Request::Census | Request::Close => Ok(()),
+            Request::Clock => Ok(()),
         }
     }
 
-    fn call(self: &Arc<Self>, call: Call, reply: Reply) -> Option<ReadyWork> {
+    fn call(self: &Arc<Self>, call: Call, stopwatch: Stopwatch, reply: Reply) -> Option<ReadyWork> {
         let (id, state) = (call.id, self.clone());
-        let pending = Arc::new(PendingCall::new(call));
+        let pending = Arc::new(PendingCall::new(call, stopwatch));
         // A call whose entry had been replaced could never be cancelled.
         if !Arc::ptr_eq(self.calls.lock().entry(id).or_insert_with(|| pending.clone()), &pending) {
             let message = format!("call {} is already pending", id.0);

@@ -9,6 +9,7 @@
 //! | `[needs V2, "a feature"]` | a case | encoding it is an [`Unsupported`](super::Unsupported) error, and its number is unknown |
 //! | `[needs V2, "a feature"]` | a field | the default is left out, and any other value is that error |
 //! | `[since V2]` | a field | it is left out, and read as the default |
+//! | `[since V2, else 1]` | a case | it is written as case 1, which must have the same fields, and its number is unknown |
 //! | `[local]` | a field | as `since`, in every version |
 //!
 //! Use `since` only where the other side behaves correctly without the field. The tests below have
@@ -79,7 +80,8 @@ macro_rules! field {
 macro_rules! cases {
     ($($name:ident {
         $($tag:literal => $case:ident $(($($item:ident),+))? $({ $($field:ident),+ })?
-            $([needs $version:ident, $feature:expr])?,)*
+            $([needs $version:ident, $feature:expr])?
+            $([since $since:ident, else $older:literal])?,)*
         $(_ => $no_layout:ident,)?
     })*) => {$(
         impl $crate::codec::Wire for $name {
@@ -90,7 +92,9 @@ macro_rules! cases {
                 match self {
                     $(Self::$case $(($($item),+))? $({ $($field),+ })? => {
                         $(encoder.require($crate::Version::$version, $feature)?;)?
-                        encoder.tag($tag)?;
+                        encoder.tag(
+                            $(if encoder.version < $crate::Version::$since { $older } else)? { $tag }
+                        )?;
                         $($($crate::codec::Wire::encode($item, encoder)?;)+)?
                         $($($crate::codec::Wire::encode($field, encoder)?;)+)?
                         Ok(())
@@ -102,7 +106,8 @@ macro_rules! cases {
             #[deny(unreachable_patterns, reason = "two cases must not have one number")]
             fn decode(decoder: &mut $crate::codec::Decoder<'_>) -> Result<Self, $crate::DecodeError> {
                 match decoder.tag()? {
-                    $($tag $(if decoder.version >= $crate::Version::$version)? => {
+                    $($tag $(if decoder.version >= $crate::Version::$version)?
+                    $(if decoder.version >= $crate::Version::$since)? => {
                         $($(let $item = $crate::codec::Wire::decode(decoder)?;)+)?
                         $($(let $field = $crate::codec::Wire::decode(decoder)?;)+)?
                         Ok(Self::$case $(($($item),+))? $({ $($field),+ })?)
@@ -152,15 +157,20 @@ mod tests {
         quota: u32,
     }
 
-    /// An enum of one case, after another was added before that one.
+    /// An enum of one case, after two more were added around that one.
     #[derive(Debug, PartialEq)]
     enum Choice {
         Later(u32),
         Original,
+        Refined,
     }
 
     fields!(Grown { original, hint [since V2], quota [needs V2, "a quota"], cached [local] });
-    cases!(Choice { 0 => Original, 1 => Later(number) [needs V2, "a later choice"], });
+    cases!(Choice {
+        0 => Original,
+        1 => Later(number) [needs V2, "a later choice"],
+        2 => Refined [since V2, else 0],
+    });
 
     fn sent<M: Wire>(message: &M, version: Version) -> (Vec<u8>, M) {
         let encoded = encode(message, version).unwrap();
@@ -182,6 +192,13 @@ mod tests {
         let grown = Grown { original: 1, hint: 2, quota: 3, cached: 4 };
         assert_eq!(encode(&grown, V1), Err(needs_version_2("a quota")));
         assert_eq!(sent(&grown, V2), (vec![1, 2, 3], Grown { cached: 0, ..grown }));
+    }
+
+    #[test]
+    fn a_later_case_may_stand_for_an_older_one() {
+        assert_eq!(sent(&Choice::Refined, V1), (vec![0], Choice::Original));
+        assert_eq!(sent(&Choice::Refined, V2), (vec![2], Choice::Refined));
+        assert!(decode::<Choice>(encode(&Choice::Refined, V2).unwrap(), V1, 0).is_err());
     }
 
     #[test]

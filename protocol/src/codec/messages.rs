@@ -7,10 +7,10 @@ use alongside_arrays::Tensor;
 use super::layout::{cases, fields, wrappers};
 use super::{DecodeError, Decoder, EncodeError, Encoder, Wire};
 use crate::{
-    Arguments, ArrayId, Binding, Blueprint, Call, CallId, Census, ComponentId, Directory,
-    ErrorKind, Fault, Gpu, Hello, InstanceInfo, Layout, Like, Limits, Notice, Operand, Options,
-    OutputLine, Piece, Produced, Progress, Rank, Request, Response, Returned, StoreDirectory,
-    Stream, Target, ToController, ToHost, Token, Uid, Value, Welcome,
+    Arguments, ArrayId, Binding, Blueprint, Call, CallId, Census, ComponentId, DeviceTiming,
+    Directory, ErrorKind, Fault, Gpu, Hello, InstanceInfo, Layout, Like, Limits, Notice, Operand,
+    Options, OutputLine, Piece, Produced, Progress, Rank, Request, Response, Returned,
+    StoreDirectory, Stream, Target, Timing, ToController, ToHost, Token, Uid, Value, Welcome,
 };
 
 wrappers!(CallId, ComponentId, Token, Uid);
@@ -42,6 +42,8 @@ cases! {
         5 => Census,
         6 => Close,
         7 => Bind(id, binding) [needs V2, Binding::FEATURE],
+        8 => TimedCall(call) [since V2, else 1],
+        9 => Clock [needs V2, "tracing"],
     }
     Notice {
         0 => Cancel(id),
@@ -97,6 +99,7 @@ cases! {
         3 => Outcomes(outcomes),
         4 => Shards(shards),
         5 => Census(census),
+        6 => Timed(outcomes, timing) [needs V2, "tracing"],
     }
     Like {
         0 => Nothing,
@@ -138,6 +141,8 @@ fields! {
         instances, store_entries, shards, calls, components, guest_memory_bytes, array_memory_bytes,
     }
     InstanceInfo { device, uid, class, memory_bytes }
+    Timing { clock, arrived, answered, devices }
+    DeviceTiming { constructing, running, ended }
 }
 
 // Both ways.

@@ -10,7 +10,10 @@ fields! {
     Exports { docs, classes, functions }
     ClassSignature { name, interface, docs, constructor, methods, snapshots }
     SnapshotExports { save, restore, reshard }
-    Signature { index, name, class, interface, role, params, result, docs, interpreted [since V2] }
+    Signature {
+        index, name, class, interface, role, params, result, docs, interpreted [since V2],
+        label [local],
+    }
     Definition { name, docs, members }
     Member { name, ty, docs }
 }

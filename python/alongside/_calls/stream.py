@@ -57,6 +57,8 @@ class Stream:
             return method._sibling(name)._then(lambda native: native.on(where), where)
 
         self._advance, self._close = placed(advance), placed("alongside-stream-close")
+        label = method._callable.label()
+        self._advance = self._advance._then(lambda native: native.labelled(label), None)
         self._name, self._explain = method.__name__, method._explain
         self._count, self._ahead, self._is_open = 0, ahead, True
         self._pending = collections.deque(self._advance.submit(self._id) for _ in range(ahead))

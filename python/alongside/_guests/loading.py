@@ -68,6 +68,7 @@ def _function(export: Export, guest: Guest, context: Context, always_shares: boo
             untyped = function._replace(parameters=PACKED, result=DATA)
             declared = Declared(untyped, definition, definition, group.code)
             plain = Component(group.native, context)[RUN]
+            plain = plain._then(lambda native: native.labelled(function.name), None)
             method = PythonMethod.wrapping(plain, declared, None, single=False)
             method._sent = (sent,)
             method.__name__ = method.__qualname__ = function.name
@@ -92,4 +93,15 @@ def _component(export: Export, guest: Guest, cluster: _native.Cluster) -> _nativ
         built = guest.image(shown) if binds else guest.standalone(shown)
         shown.go_on("Compiling")
         loaded = cluster.load_bytes(built)
-    return loaded.bind(signatures.describe(export), guest.program) if binds else loaded
+    component = loaded.bind(signatures.describe(export), guest.program) if binds else loaded
+    component.set_labels(_labels(export))
+    return component
+
+
+def _labels(export: Export) -> dict[str, str]:
+    """What a timeline calls the exports that the user wrote, by their names in WIT."""
+    written = {each.wit_name: each.name for each in export.functions if "-" not in each.name}
+    if not export.is_class:
+        return written
+    owner = export.definition.__name__
+    return {key: f"{owner}.{name}" for key, name in written.items()} | {"constructor": owner}

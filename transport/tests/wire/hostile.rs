@@ -33,7 +33,8 @@ fn body(bytes: Vec<u8>) -> Encoded {
 /// Each sample's frames.
 static STREAMS: std::sync::LazyLock<Vec<Vec<u8>>> = std::sync::LazyLock::new(|| {
     let to_host = samples::to_host(Version::NEWEST).into_iter().map(|(_, it)| outgoing(&it));
-    let to_controller = samples::to_controller().into_iter().map(|(_, it)| outgoing(&it));
+    let to_controller =
+        samples::to_controller(Version::NEWEST).into_iter().map(|(_, it)| outgoing(&it));
     to_host.chain(to_controller).map(|message| written([message])).collect()
 });
 

@@ -75,7 +75,7 @@ fn messages_to_a_host_are_as_recorded() {
 #[test]
 fn messages_to_a_controller_are_as_recorded() {
     for version in Version::ALL {
-        check(version, samples::to_controller());
+        check(version, samples::to_controller(version));
     }
 }
 
@@ -114,13 +114,16 @@ fn every_case_of_every_enum_is_recorded() {
                 ToHost::Open(_) => {}
             }
         }
-        for (_, message) in samples::to_controller() {
+        for (_, message) in samples::to_controller(version) {
             if let ToController::Response(_, response) = message {
                 responses.push(response);
             }
         }
         assert_complete(version, samples::to_host(version).into_iter().map(|(_, message)| message));
-        assert_complete(version, samples::to_controller().into_iter().map(|(_, message)| message));
+        assert_complete(
+            version,
+            samples::to_controller(version).into_iter().map(|(_, message)| message),
+        );
         assert_complete(version, requests);
         assert_complete(version, notices);
         assert_complete(version, responses);

@@ -263,6 +263,8 @@ pub(crate) fn to_host(version: Version) -> Vec<(&'static str, ToHost)> {
         let blueprint = Blueprint { component: ComponentId(5), constructor, arguments, options };
         let call = Call { blueprint: Some(blueprint.into()), ..self::call(9, 6, Vec::new()) };
         samples.push(("store-and-http", request(Request::Call(call))));
+        samples.push(("timed-call", request(Request::TimedCall(self::call(10, 6, Vec::new())))));
+        samples.push(("ask-clock", request(Request::Clock)));
     }
     samples
 }
@@ -306,7 +308,7 @@ fn outcomes() -> Vec<Outcome> {
     [Ok(returned)].into_iter().chain(faults.chain([detailed, early]).map(Err)).collect()
 }
 
-pub(crate) fn to_controller() -> Vec<(&'static str, ToController)> {
+pub(crate) fn to_controller(version: Version) -> Vec<(&'static str, ToController)> {
     let response = |response| ToController::Response(1000, response);
     let [out, err] =
         STREAMS.map(|it| ToController::Output(OutputLine::new(D1, 6, it, "line".into())));
@@ -319,7 +321,7 @@ pub(crate) fn to_controller() -> Vec<(&'static str, ToController)> {
         guest_memory_bytes: 5,
         array_memory_bytes: 6,
     };
-    vec![
+    let mut samples = vec![
         ("failed", response(Response::Failed(Fault::new(ErrorKind::Limit, "why")))),
         ("done", response(Response::Done)),
         ("loaded", response(Response::Loaded(exports().into()))),
@@ -329,7 +331,15 @@ pub(crate) fn to_controller() -> Vec<(&'static str, ToController)> {
         ("stdout", out),
         ("stderr", err),
         ("goodbye", ToController::Goodbye("why".into())),
-    ]
+    ];
+    if version >= Version::V2 {
+        let first = DeviceTiming { constructing: Some(3), running: Some(4), ended: 5 };
+        let devices = vec![first, DeviceTiming::default()];
+        let timing = Timing { clock: u64::MAX, arrived: 2, answered: 6, devices };
+        let outcomes = vec![Ok(Returned::NOTHING); 2];
+        samples.push(("timed", response(Response::Timed(outcomes, timing.into()))));
+    }
+    samples
 }
 
 pub(crate) fn hellos() -> [(&'static str, Hello); 2] {

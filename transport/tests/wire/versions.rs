@@ -48,6 +48,13 @@ fn without_a_shared_version_both_sides_name_the_same_one_to_upgrade() {
 }
 
 #[test]
+fn a_timed_call_reaches_an_older_host_as_a_plain_one() {
+    let call = samples::call(10, 6, Vec::new());
+    let (timed, plain) = (Request::TimedCall(call.clone()), Request::Call(call));
+    assert_eq!(encode(&timed, V1).unwrap(), encode(&plain, V1).unwrap());
+}
+
+#[test]
 fn a_later_feature_is_not_sent_and_the_error_says_which_side_to_upgrade() {
     let encoder = MessageEncoder { version: V1, bounds: BOUNDS };
     let fault = Fault::from(encoder.encode(&bind()).unwrap_err());

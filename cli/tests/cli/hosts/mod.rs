@@ -15,3 +15,4 @@ mod sharing;
 mod shutdown;
 mod snapshots;
 mod spanning;
+mod trace;

@@ -13,6 +13,7 @@ use tokio::sync::oneshot;
 use super::Hosts;
 use crate::Result;
 use crate::link::ReadyWork;
+use crate::trace;
 
 /// The positions, in some list of devices, of those that one host serves.
 type Positions = SmallVec<[usize; 8]>;
@@ -150,6 +151,10 @@ impl Hosts {
 
     fn send(&self, host: usize, request: Request, reply: Reply) -> Option<ReadyWork> {
         self.counters.sent(request.tensor_bytes());
+        if trace::is_on() {
+            let (request, reply) = trace::record(self.id, host, &self.peers[host], request, reply);
+            return self.peers[host].link.request(request, reply);
+        }
         self.peers[host].link.request(request, reply)
     }
 }

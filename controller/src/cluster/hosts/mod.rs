@@ -28,6 +28,8 @@ pub(crate) struct Peer {
 }
 
 pub(crate) struct Hosts {
+    /// Tells this cluster from others in a trace.
+    id: u64,
     peers: Vec<Peer>,
     /// For each device, the index of its host in `peers`, and its own index there. One that
     /// another process of the job runs has none.
@@ -57,6 +59,7 @@ impl Hosts {
         let host = |device| if foreign.contains(&device) { None } else { served.next() };
         let host_of: Vec<_> = (0..).map(Device::new).take(count).map(host).collect();
         let hosts = Arc::new(Self {
+            id: super::next_id(),
             devices: DeviceList::new((0..).map(Device::new).take(host_of.len()))?,
             peers,
             host_of,

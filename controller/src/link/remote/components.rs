@@ -50,7 +50,9 @@ impl Components {
 
     /// Whether a message is a call that constructs an object from a binding.
     pub(super) fn constructs_from_binding(&self, message: &ToHost) -> bool {
-        let ToHost::Request(_, Request::Call(call)) = message else { return false };
+        let ToHost::Request(_, Request::Call(call) | Request::TimedCall(call)) = message else {
+            return false;
+        };
         call.blueprint
             .as_ref()
             .is_some_and(|blueprint| self.images.contains_key(&blueprint.component))
