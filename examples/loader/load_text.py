@@ -129,7 +129,7 @@ def flags(description: str | None) -> argparse.ArgumentParser:
     """The flags that all three scripts have."""
     parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
-    add("corpus", nargs="?", default=HERE / "corpus", help="a folder, its URL, or one file")
+    add("corpus", nargs="?", default=HERE / "corpus", help="a folder or a file, or its URL")
     add("--format", choices=["txt", "jsonl", "parquet"], help="of all files, whatever their names")
     add("--field", default="text", help="the string or column that is the text (%(default)s)")
     add("--tokenizer", type=Path, help=f"a tokenizer.json (that of {DEFAULT_TOKENIZER})")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,8 @@ import jax
 import numpy as np
 
 import alongside
+
+_FILE_NAME = re.compile(r".+\.(txt|jsonl|ndjson|parquet|gz|zst|zstd)", re.IGNORECASE)
 
 
 class Batch(NamedTuple):
@@ -52,7 +55,8 @@ class TextLoader:
         Args:
             component: The guest, loaded on a cluster that is beside JAX's devices.
             corpus: A folder or a file, which must be at this path on every host, or the
-                URL of a folder, such as `s3://bucket/train`.
+                URL of either, such as `s3://bucket/train`. A URL is taken for a file's by its
+                extension, and the guests are then given the folder that holds it.
             tokenizer: A `tokenizer.json`, which only the controller needs.
             shape: The rows and columns of a whole batch.
             sharding: Which device gets what of each batch.
@@ -65,7 +69,10 @@ class TextLoader:
                 compressed files or Parquet.
         """
         folder, path = granted_folder(corpus), Path(corpus)
-        name = path.resolve().name if not is_url(corpus) and path.is_file() else ""
+        if is_url(corpus):
+            name = str(corpus).removeprefix(str(folder)).removeprefix("/")
+        else:
+            name = path.resolve().name if path.is_file() else ""
         if name and _extension(Path(name)) != _extension(path):
             # A link, as into the Hub's cache, where files are named by their hashes.
             format = format or _extension(path) or None
@@ -125,7 +132,9 @@ class TextLoader:
 def granted_folder(corpus: str | Path) -> str | Path:
     """The folder that the guests are given, which a remote host must allow."""
     if is_url(corpus):
-        return corpus
+        above, _, name = str(corpus).rpartition("/")
+        is_file = _FILE_NAME.fullmatch(name) and not above.endswith("/")  # It may be the bucket.
+        return above if is_file else corpus
     path = Path(corpus).resolve()
     return path.parent if path.is_file() else path
 

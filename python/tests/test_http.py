@@ -6,8 +6,10 @@ import hashlib
 import http.server
 import ipaddress
 import json
+import select
 import socket
 import ssl
+import struct
 import subprocess
 import sys
 import threading
@@ -60,6 +62,16 @@ class Site(http.server.BaseHTTPRequestHandler):
         elif page == "/cut":
             self.close_connection = True
             self.begin(200, {"Transfer-Encoding": "chunked"}, b"2\r\nab\r\n")
+        elif page in ("/short", "/unframed"):
+            self.close_connection = True
+            self.begin(200, {"Content-Length": 9} if page == "/short" else {}, b"ab")
+        elif page == "/reset":
+            self.begin(200, {"Content-Length": 9}, b"ab")
+            self.server.abandoned.wait(60)
+            self.server.abandoned.clear()
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self.rfile.close()
+            self.connection.close()
         elif page == "/large":
             self.begin(200, {"Content-Length": int(query) * MIB})
             for _ in range(int(query)):
@@ -72,7 +84,8 @@ class Site(http.server.BaseHTTPRequestHandler):
                 self.rfile.read()
             self.server.abandoned.set()
         else:
-            headers = [self.headers[name] for name in ("Host", "Content-Type", "X-Mine")]
+            names = ["Host", "Content-Type", "X-Mine", "Accept", "Proxy-Authorization"]
+            headers = [self.headers[name] for name in names]
             seen = [self.command, self.path, headers, hashlib.sha256(body).hexdigest()]
             text = json.dumps(seen).encode()
             self.begin(200, {"Content-Length": len(text), "X-Theirs": "yes"}, text)
@@ -169,6 +182,98 @@ def test_the_standard_clients_give_the_answers_that_they_give_outside(site, clie
         native.run(IMPORTS)
         expected = native.run(code, site=site.origin, closed=closed)
         assert client(site.origin, closed).run(code, site=site.origin, closed=closed) == expected
+
+
+def test_a_server_sees_the_path_as_it_was_written(site, client):
+    paths = [
+        "/a/../b",
+        "/./a/.",
+        "/%2e%2E/%2e",
+        "/..",
+        "/a//b",
+        "/a\\b",
+        '/{"a"}|^',
+        "/?a='b'/..",
+        "/a?",
+    ]
+    code = "[json.load(urlopen(site + path))[1] for path in paths]"
+    guest = client(site.origin)
+    assert guest.run(code, site=site.origin, paths=paths) == paths
+    for path in ["/a#b#c", "/<", '/?"']:
+        with pytest.raises(alongside.GuestError, match=r"cannot send .* in a URL; quote it"):
+            guest.run(code, paths=[path])
+    assert site.paths == paths
+
+
+def test_a_body_that_ends_early_gives_what_it_gives_outside(site, client):
+    code = """
+        def outcome(path, read):
+            with urlopen(site + path) as response:
+                try:
+                    return dict(response.headers), read(response)
+                except http.client.IncompleteRead as error:
+                    return error.partial, error.expected
+
+        reads = [lambda it: it.read(), lambda it: (it.read(5), it.read(5)), list]
+        paths = ["/cut", "/short", "/unframed", "/chunks"]
+        [outcome(path, read) for path in paths for read in reads]
+    """
+    native = Shell()
+    native.run(IMPORTS)
+    expected = native.run(code, site=site.origin)
+    assert (b"ab", 7) in expected
+    assert client(site.origin).run(code, site=site.origin) == expected
+
+
+def test_a_connection_that_is_reset_is_not_taken_for_the_bodys_end(site, client):
+    native = Shell()
+    native.run(IMPORTS)
+    for shell in [native, client(site.origin)]:
+        assert shell.run("got = urlopen(url)\ngot.read(2)", url=f"{site.origin}/reset") == b"ab"
+        site.abandoned.set()
+        assert shell.run("failure(lambda: got.read(5))[0]") == "ConnectionResetError"
+
+
+def test_a_request_that_fails_leaves_nothing_to_complain_of_later(site, client):
+    code = """
+        import gc, sys
+        ignored = []
+        sys.unraisablehook = lambda what: ignored.append(repr(what.exc_value))
+        found = failure(lambda: urlopen(url))
+        gc.collect()
+        found, ignored
+    """
+    assert client().run(code, url=site.origin) == (("URLError", "PermissionError"), [])
+
+
+def test_the_hosts_proxy_is_used_and_only_it_gets_its_credentials(
+    new_site, client, tmp_path, monkeypatch
+):
+    plain, secure, seen = new_site(), new_site(self_signed(tmp_path / "a")), []
+
+    class Proxy(Site):
+        def do_GET(self):
+            seen.append((self.path, self.headers["Proxy-Authorization"]))
+            self.begin(200, {"Content-Length": 0})
+
+        def do_CONNECT(self):
+            self.do_GET()
+            self.close_connection = True
+            with socket.create_connection(secure.server_address) as server:
+                other = {server: self.connection, self.connection: server}
+                while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
+                    other[ready].sendall(data)
+
+    with listening(Proxy) as proxy:
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "a"))
+        for name in ["HTTP_PROXY", "HTTPS_PROXY"]:
+            monkeypatch.setenv(name, f"http://a:b@127.0.0.1:{proxy.server_port}")
+        guest = client(plain.origin, secure.origin)
+        assert guest.run("urlopen(url).read()", url=f"{plain.origin}/a/../b") == b""
+        _, path, headers, _ = guest.run("json.load(urlopen(url))", url=f"{secure.origin}/c")
+    assert (plain.paths, path, headers[-1]) == ([], "/c", None)
+    tunnel = secure.origin.removeprefix("https://")
+    assert seen == [(f"{plain.origin}/a/../b", "Basic YTpi"), (tunnel, "Basic YTpi")]
 
 
 def test_requests_gives_the_answers_that_it_gives_outside(site, client):

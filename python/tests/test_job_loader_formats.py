@@ -165,6 +165,21 @@ def test_a_damaged_file_is_named_before_the_first_batch(start, tmp_path, name, c
         start(folder_of(tmp_path, {"a.txt": "fine", name: content}))
 
 
+@pytest.mark.parametrize("codec", ["none", "zstd"])
+def test_a_page_of_parquet_is_held_to_its_checksum(start, tmp_path, codec):
+    text = random.Random(0).randbytes(8).hex()  # Too short for zstd to change.
+    sound = parquet([text], compression=codec, write_page_checksum=True, write_statistics=False)
+    assert start(folder_of(tmp_path, {"x.parquet": sound})).records == 1
+    damaged = sound.replace(text.encode(), text[::-1].encode())
+    with pytest.raises(alongside.GuestError, match=r"x\.parquet:1: .*checksum"):
+        start(folder_of(tmp_path, {"x.parquet": damaged}))
+
+
+def test_more_files_than_a_guest_keeps_open_are_read(start, expected, tmp_path):
+    files = {f"{n:03}.jsonl": json_lines(RECORDS[n : n + 5]) for n in range(0, len(RECORDS), 5)}
+    assert records_in(take(start(folder_of(tmp_path, files), shape=(4, 1024)))) == expected
+
+
 def test_a_guest_holds_little_of_a_large_compressed_corpus(start, loaded, tmp_path):
     def memory_bytes(megabytes):
         text = ("tide and fog " * 10 + "\n") * 8000 * megabytes
@@ -194,3 +209,15 @@ def test_a_url_gives_the_same_batches_and_opening_reads_each_file_once(
 
     loader = TextLoader(component, store.url, small_tokenizer, sharding=sharding, **SMALL_WINDOWS)
     assert np.array_equal(take(loader), take(start(corpus, **SMALL_WINDOWS)))
+
+
+@pytest.mark.offline
+def test_a_url_may_be_that_of_one_file_or_hold_a_removed_folder(store, beside, small_tokenizer):
+    store.put("a.parquet", parquet(RECORDS[:50]))
+    store.put("parts.parquet/b.parquet", parquet(RECORDS[:7]))
+    store.put("gone/c.txt", b"text")
+    store.server.request("DELETE", f"{store.prefix}/gone/c.txt")
+    component = beside.load(guest_file())
+    for name, records in {"/a.parquet": 50, "/parts.parquet": 7, "/": 57}.items():
+        loader = TextLoader(component, store.url + name, small_tokenizer, (4, 64), sharded(2))
+        assert len(records_in(take(loader))) == records

@@ -83,6 +83,16 @@ def test_a_listing_follows_its_pages_and_asks_nothing_about_each_name(store, rea
     assert len(store.requests) < 10
 
 
+def test_a_key_beneath_a_file_is_not_found_and_that_costs_one_request(store, reader):
+    for name in ["a", "a/b", *(f"deep/{number}" for number in range(5))]:
+        store.put(name, b"x")
+    guest = reader()
+    assert guest.run("read('/data/a'), error_of(read, '/data/a/b')") == (b"x", "ENOTDIR")
+    store.requests.clear()
+    guest.run("[os.stat(f'/data/deep/{number}') for number in range(5)]\nNone")
+    assert len(store.requests) == 5 + 1
+
+
 def test_a_marker_is_an_empty_directory(store, reader):
     store.put("marked/")
     assert reader().run("os.listdir('/data'), os.listdir('/data/marked')") == (["marked"], [])

@@ -26,6 +26,10 @@ def written(count):
     return b"".join(bytes([number]) + BLOCK for number in range(count))
 
 
+def natively(code, folder):
+    return Shell().run(code.replace("/out", str(folder)))
+
+
 @pytest.fixture
 def writer(store, cluster, tmp_path):
     def make(url=store.url, **options):
@@ -108,9 +112,6 @@ def test_files_and_directories_are_handled_as_in_a_folder(writer, tmp_path_facto
         def tree():
             return sorted((top, sorted(ds), sorted(fs)) for top, ds, fs in os.walk("/out"))
 
-        def files():  # The server goes on listing a directory for a while after its last file.
-            return [(top, names) for top, _, names in tree() if names]
-
         os.makedirs("/out/a/b/c")
         os.makedirs("/out/a/b", exist_ok=True)
         found = [tree(), error_of(os.mkdir, "/out/a"), error_of(os.rmdir, "/out/a")]
@@ -123,11 +124,76 @@ def test_files_and_directories_are_handled_as_in_a_folder(writer, tmp_path_facto
         shutil.move("/out/a/log", "/disk/log")
         shutil.move("/disk/log", "/out/log")
         shutil.move("/out/a", "/out/moved")
-        found += [files(), sorted(os.listdir("/out/moved/b")), read("/out/log")]
+        found += [tree(), sorted(os.listdir("/out/moved/b")), read("/out/log")]
         shutil.rmtree("/out/moved")
-        found + [files()]
+        found + [tree()]
     """
     assert writer().run(code) == writer(tmp_path_factory.mktemp("local")).run(code)
+
+
+def test_a_file_is_no_directory_however_its_path_is_written(writer, tmp_path_factory):
+    code = """
+        def attempts(path):
+            yield from [error_of(it, path) for it in (os.stat, read, os.listdir)]
+            yield os.path.exists(path), os.path.isdir(path)
+            yield error_of(write, path, b"x"), error_of(os.mkdir, path), error_of(os.remove, path)
+            yield error_of(os.rename, "/out/other", path), error_of(os.rename, path, "/out/new")
+
+        os.makedirs("/out/deep/er")
+        for name, data in {"file": b"1", "empty": b"", "deep/file": b"2", "other": b"3"}.items():
+            write("/out/" + name, data)
+        found = {
+            name + rest: list(attempts(f"/out/{name}{rest}"))
+            for name in ["file", "empty", "deep/file"]
+            for rest in ["/", "//", "/.", "/b", "/b/", "/b/c", "/../other"]
+        }
+        with open("/out/open", "wb"), open("/out/deep/er/open", "wb"):
+            found["open"] = error_of(write, "/out/open/b", b""), error_of(os.mkdir, "/out/open")
+            found["holds one"] = error_of(os.rmdir, "/out/deep/er")
+        found["new/"] = error_of(write, "/out/new/", b""), error_of(os.mkdir, "/out/new/")
+        found["none/.."] = error_of(read, "/out/none/../file"), read("/out/deep/er/../../file")
+        found["directory"] = os.path.isdir("/out/deep/"), os.path.isdir("/out/deep/./")
+        found, sorted(os.listdir("/out"))
+    """
+    assert writer().run(code) == natively(code, tmp_path_factory.mktemp("native"))
+
+
+def test_a_removed_tree_is_gone_and_its_name_can_be_used_again(store, writer, tmp_path_factory):
+    code = """
+        found = []
+        for _ in range(2):
+            os.mkdir("/out/run")
+            found += [os.listdir("/out/run")]
+            os.makedirs("/out/run/a/b")
+            for name in ["one", "a/two", "a/b/three"]:
+                write("/out/run/" + name, b"x")
+            shutil.rmtree("/out/run")
+            found += [os.listdir("/out"), os.path.exists("/out/run")]
+        write("/out/run", b"a file now")
+        found + [read("/out/run")]
+    """
+    assert writer().run(code) == natively(code, tmp_path_factory.mktemp("native"))
+
+
+def test_a_tree_that_another_program_has_removed_can_be_made_again(store, writer):
+    store.put("run/a/b", b"x")
+    store.server.request("DELETE", f"{store.prefix}/run/a/b")
+    code = "os.path.exists('/out/run'), error_of(os.mkdir, '/out/run')"
+    assert writer().run(code) == (False, None)
+
+
+def test_a_long_sound_is_written_with_its_length_kept_up_to_date(store, writer, tmp_path_factory):
+    code = """
+        import wave
+        with wave.open("/out/a.wav", "wb") as sound:
+            sound.setparams((2, 2, 44100, 0, "NONE", ""))
+            for number in range(9):
+                sound.writeframes(bytes([number]) * (3 << 20))
+        None
+    """
+    writer().run(code)
+    natively(code, folder := tmp_path_factory.mktemp("native"))
+    assert store.get("a.wav") == (folder / "a.wav").read_bytes()
 
 
 def test_appending_to_an_archive_fails_and_keeps_it(store, writer):

@@ -40,6 +40,12 @@ fn a_missing_import_is_named() {
 }
 
 #[test]
+fn a_component_with_the_imports_of_jco_runs_without_being_given_anything() {
+    let bytes = wat::parse_str(include_str!("jco_imports.wat")).unwrap();
+    assert_eq!(run(&Rig::new(1), Options::new(), bytes).unwrap(), 7);
+}
+
+#[test]
 fn a_truncated_component_is_invalid() {
     let (rig, whole) = (uncached(), fs::read(fixture("counter")).unwrap());
     for length in (1..8).map(|part| whole.len() * part / 8).chain([9, whole.len() - 1]) {

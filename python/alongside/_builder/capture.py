@@ -17,7 +17,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from alongside._builder import by_value, changes, origins, source
+from alongside._builder import by_value, changes, origins, source, submodules
 from alongside._builder.errors import BuildError
 from alongside._builder.modules import Modules
 from alongside._inside import arguments, functions
@@ -171,6 +171,7 @@ class Capture:
         for used, at_once in uses:
             if at_once:
                 self._bind(used, scope[used], name)
+                self._import_submodules(scope[used])
         # A decorator, or a helper that a class's body calls, needs its own globals by then.
         while ready := [each for each in self._later[mark:] if not inspect.isclass(each[1])]:
             self._later[mark:] = [each for each in self._later[mark:] if inspect.isclass(each[1])]
@@ -182,6 +183,13 @@ class Capture:
         self._add_changes(definition, filename)
         return True
 
+    def _import_submodules(self, package: Any) -> None:
+        """Those that are wanted so far, for a statement that uses `package` as it runs."""
+        if inspect.ismodule(package):
+            wanted = dict.fromkeys(self.modules.required)
+            inside = f"{package.__name__}."
+            self.steps += [("import", module) for module in wanted if module.startswith(inside)]
+
     def _note(
         self, code: Any, text: str, scope: dict[str, Any], user: str
     ) -> list[tuple[str, bool]]:
@@ -191,6 +199,7 @@ class Capture:
         uses = list(source.global_names(code))
         for module in source.modules_named(text, {name: scope.get(name) for name, _ in uses}):
             self.modules.require(module, user)
+        self.modules.offer(submodules.of_values_in(text, scope), user)
         self.assigned |= source.assigned_globals(code)
         self.named |= self.assigned | dict(uses).keys()
         return uses
@@ -227,6 +236,9 @@ class Capture:
 
         class Pickler(pickle.Pickler):
             def persistent_id(self, obj: Any) -> Any:
+                if inspect.ismodule(obj) and (obj is not value or "." in name):
+                    for origin in capture._origins.values():
+                        capture.modules.offer(submodules.of(obj, origin.globals), user)
                 return capture._reference(obj, user)
 
             def reducer_override(self, obj: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from pathlib import Path
 
 from alongside._builder import imports
@@ -41,6 +42,13 @@ class Modules:
     def require(self, name: str, user: str) -> None:
         self.add(name, f"`{user}`", needed=True)
         self.required.append(name)
+
+    def offer(self, names: Iterable[str], user: str) -> None:
+        """Has each loaded first too, if a sandbox can load it."""
+        for name in names:
+            if not name.startswith("alongside."):  # A sandbox has an `alongside` of its own.
+                self.add(name, f"`{user}`", needed=False)
+                self.required.append(name)
 
     def add_imports_of(self, source: str, user: str) -> None:
         """Adds what the `import` statements in one of the guest's definitions name."""

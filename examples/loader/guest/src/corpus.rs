@@ -1,6 +1,8 @@
 //! An index of all the files, and reading one record of plain lines by its number.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::fs;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -16,6 +18,11 @@ pub const CHANGED: &str =
 
 /// A batch numbers its records from 1 in an `int32`.
 const MAX_RECORDS: u32 = i32::MAX as u32;
+
+const MAX_OPEN_FILES: usize = 16;
+
+/// By their places in the listing. Opening a file takes longer than reading a record.
+pub type OpenFiles = BTreeMap<usize, fs::File>;
 
 /// Records are numbered through the files in order, so that line endings and blank lines have no
 /// bearing on the shuffle.
@@ -58,20 +65,27 @@ impl Corpus {
     }
 
     /// The number of a record's line, and its text.
-    pub fn read(&self, record: u32) -> Result<(u64, String)> {
-        let Placed { file, first_record, block } = self.block_of(record);
-        let file = &self.files[*file];
-        let text = self.text(file, block, record - first_record);
-        text.map_err(|error| anyhow!("{}: {error}", file.name))
+    pub fn read(&self, record: u32, open: &mut OpenFiles) -> Result<(u64, String)> {
+        let placed = self.block_of(record);
+        let text = self.text(placed, record - placed.first_record, open);
+        text.map_err(|error| anyhow!("{}: {error}", self.files[placed.file].name))
     }
 
     fn block_of(&self, record: u32) -> &Placed {
         &self.blocks[self.blocks.partition_point(|it| it.first_record <= record) - 1]
     }
 
-    fn text(&self, file: &File, block: &Block, nth: u32) -> Result<(u64, String)> {
+    fn text(&self, placed: &Placed, nth: u32, open: &mut OpenFiles) -> Result<(u64, String)> {
+        let (file, block) = (&self.files[placed.file], &placed.block);
         let Kind::Lines(format, None) = file.kind else { bail!("it can only be read in order") };
-        let (mut opened, length) = (file.open()?, block.end - block.start);
+        if open.len() == MAX_OPEN_FILES && !open.contains_key(&placed.file) {
+            open.pop_last();
+        }
+        let opened = match open.entry(placed.file) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place.insert(file.open()?),
+        };
+        let length = block.end - block.start;
         opened.seek(SeekFrom::Start(block.start))?;
         let reader = BufReader::with_capacity(length.min(64 << 10) as usize, opened.take(length));
         let mut lines = Lines::after(block.lines_before, reader);

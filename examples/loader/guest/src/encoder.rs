@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow, ensure};
 use serde::Deserialize;
-use tokenizers::{EncodeOptions, Tokenizer};
+use tokenizers::{EncodeOptions, Token, Tokenizer};
 
 pub struct Encoder {
     tokenizer: Tokenizer,
@@ -43,9 +43,12 @@ impl Encoder {
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<i32>> {
-        let encodings =
-            self.tokenizer.encode(text, &self.options).wait().map_err(|it| anyhow!(it))?;
-        let ids = encodings.iter().flat_map(|encoding| encoding.ids()).chain(&self.end);
-        ids.map(|&id| Ok(id.try_into()?)).collect()
+        let mut tokens = Vec::with_capacity(text.len() / 2);
+        self.tokenizer.encode_into(text, &self.options, &mut tokens).map_err(|it| anyhow!(it))?;
+        tokens.extend(self.end.map(Token::from));
+        // Neither loop can stop early, so the compiler vectorizes both.
+        let largest = tokens.iter().fold(0, |largest, token| token.id().max(largest));
+        ensure!(i32::try_from(largest).is_ok(), "the token {largest} does not fit an int32");
+        Ok(tokens.into_iter().map(|token| token.id() as i32).collect())
     }
 }

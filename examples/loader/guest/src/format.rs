@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::fmt;
 
 use anyhow::{Result, anyhow, bail, ensure};
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use crate::compression::Compression;
@@ -64,7 +66,39 @@ fn utf8(line: &[u8]) -> Result<&str> {
     })
 }
 
+/// Takes one string from an object in a single pass.
+struct Field<'a>(&'a str);
+
+impl<'de> Visitor<'de> for Field<'_> {
+    type Value = Option<String>;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("an object")
+    }
+
+    fn visit_map<M: MapAccess<'de>>(self, mut object: M) -> Result<Self::Value, M::Error> {
+        let mut found = None;
+        while let Some(key) = object.next_key::<String>()? {
+            if key == self.0 {
+                found = Some(object.next_value()?);
+            } else {
+                object.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(found)
+    }
+}
+
 fn string_field(line: &str, field: &str) -> Result<String> {
+    let mut parser = serde_json::Deserializer::from_str(line);
+    match parser.deserialize_map(Field(field)) {
+        Ok(Some(text)) if parser.end().is_ok() => Ok(text),
+        _ => string_field_step_by_step(line, field),
+    }
+}
+
+/// This takes longer, and can say what is wrong.
+fn string_field_step_by_step(line: &str, field: &str) -> Result<String> {
     const HELP: &str = "each line must be one whole JSON object";
     ensure!(line.trim_ascii_start().starts_with('{'), "not a JSON object; {HELP}");
     let object: BTreeMap<String, &RawValue> = serde_json::from_str(line)

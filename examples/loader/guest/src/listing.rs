@@ -78,7 +78,8 @@ impl Listing {
             if in_store && is_file {
                 let name = child.to_string_lossy();
                 self.add(name.to_string(), Kind::of(&name, forced), 0);
-            } else {
+            } else if !in_store || Path::new(FOLDER).join(&child).try_exists()? {
+                // Some stores list a folder for a while after its last file has gone.
                 self.visit(&child, forced, in_store)?;
             }
         }

@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::corpus::Corpus;
+use crate::corpus::{Corpus, OpenFiles};
 use crate::survey::Cut;
 use crate::windows::{Record, Windows};
 use crate::{origin, shuffle};
@@ -13,6 +13,7 @@ pub struct Order {
     seed: Option<u64>,
     /// Unless each record is read by itself.
     windows: Option<Windows>,
+    open: OpenFiles,
 }
 
 impl Order {
@@ -21,7 +22,12 @@ impl Order {
             Cut::Seekable(_) => None,
             Cut::Windows(bytes) => Some(Windows::new(bytes, seed)),
         };
-        Self { corpus, seed, windows }
+        Self { corpus, seed, windows, open: OpenFiles::new() }
+    }
+
+    /// So that a file that has been replaced since the last batch is noticed.
+    pub fn close_files(&mut self) {
+        self.open.clear();
     }
 
     pub fn records(&self) -> u32 {
@@ -48,13 +54,13 @@ impl Order {
         wants: impl FnOnce() -> W,
         convert: impl FnOnce(&str) -> Result<T>,
     ) -> Result<(u32, T)> {
-        let Self { corpus, seed, windows } = self;
+        let Self { corpus, seed, windows, open } = self;
         let Record { number, line, text } = match windows {
             Some(windows) => windows.record(corpus, epoch, turn, wants)?,
             None => {
                 let shuffled = |seed| shuffle::record_at(turn, corpus.records, seed, epoch);
                 let number = seed.map_or(turn, shuffled);
-                let (line, text) = corpus.read(number)?;
+                let (line, text) = corpus.read(number, open)?;
                 &Record { number, line, text }
             }
         };

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use alongside_guest::Tensor;
-use alongside_guest::ndarray::{Array3, s};
-use anyhow::Result;
+use alongside_guest::ndarray::{ArrayView2, s};
+use anyhow::{Result, anyhow};
 
 use crate::encoder::Encoder;
 use crate::order::Order;
@@ -43,33 +43,38 @@ impl Packer {
     pub fn pack(&mut self, before: &Progress) -> Result<([Tensor; 3], Progress)> {
         let Share { rows, length, .. } = &self.share;
         let (length, turns) = (*length, self.order.records());
-        let mut planes = Array3::<i32>::zeros((3, rows.len(), length));
+        let shape = (rows.len(), length);
+        let [mut tokens, mut segments, mut positions] =
+            [(); 3].map(|()| Vec::<i32>::with_capacity(rows.len() * length));
+        self.order.close_files();
         let mut after = Progress { step: before.step + 1, rows: BTreeMap::new(), ..*before };
-        for (nth, number) in rows.clone().enumerate() {
+        for number in rows.clone() {
             let mut row = before.row(number)?.clone();
-            let mut column = 0;
-            while column < length
+            let end = tokens.len() + length;
+            while tokens.len() < end
                 && let Some(Piece { turn, from }) = row.take(before.height, turns)
             {
                 let encoded = self.encoded(number, turn, before)?;
                 let Encoded { record, ids, .. } = &encoded;
-                let to = ids.len().min(from + length - column);
-                for (position, &id) in ids.iter().enumerate().take(to).skip(from) {
-                    planes[(0, nth, column)] = id;
-                    planes[(1, nth, column)] = *record as i32 + 1;
-                    planes[(2, nth, column)] = position as i32;
-                    column += 1;
-                }
+                let to = ids.len().min(from + end - tokens.len());
+                tokens.extend_from_slice(ids.get(from..to).unwrap_or_default());
+                segments.resize(tokens.len(), *record as i32 + 1);
+                positions.extend(from as i32..to as i32);
                 if to < ids.len() {
                     row.put_back(Piece { turn, from: to });
                     self.unfinished.insert(number, encoded);
                 }
             }
+            for plane in [&mut tokens, &mut segments, &mut positions] {
+                plane.resize(end, 0);
+            }
             after.rows.insert(number, row);
         }
-        let own =
-            |plane| Tensor::from_array(&planes.slice(s![plane, .., self.share.columns.clone()]));
-        Ok(([0_usize, 1, 2].map(own), after))
+        let own = |plane: &[i32]| -> Result<Tensor> {
+            let rows = ArrayView2::from_shape(shape, plane).map_err(|error| anyhow!("{error}"))?;
+            Ok(Tensor::from_array(&rows.slice(s![.., self.share.columns.clone()])))
+        };
+        Ok(([own(&tokens)?, own(&segments)?, own(&positions)?], after))
     }
 
     /// Whether the rows that `progress` knows of have nothing more to give.

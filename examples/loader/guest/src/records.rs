@@ -44,12 +44,18 @@ impl Records {
         }
     }
 
-    /// Shows the next record's bytes and its text to `visit`, unless the section has ended.
-    pub fn visit_next(&mut self, field: &str, visit: impl FnOnce(&[u8], &str)) -> Result<bool> {
+    /// Shows the next record's bytes to `visit`, unless the section has ended. With a `field`, it
+    /// shows the record's text too, which in JSON takes most of the time.
+    pub fn visit_next(
+        &mut self,
+        field: Option<&str>,
+        visit: impl FnOnce(&[u8], &str),
+    ) -> Result<bool> {
         match self {
             Self::Lines(format, lines) => {
                 let Some(line) = lines.next()? else { return Ok(false) };
-                visit(line, &format.text(line, field)?);
+                let text = field.map(|field| format.text(line, field)).transpose()?;
+                visit(line, &text.unwrap_or_default());
             }
             Self::Rows(column, number) => {
                 *number += 1;
@@ -59,8 +65,9 @@ impl Records {
                 };
                 let limit = MAX_LINE_BYTES >> 20;
                 ensure!(value.len() <= MAX_LINE_BYTES, "the text is over {limit} MiB; split it");
-                let text = value.as_utf8().map_err(|_| anyhow!("the text is not valid UTF-8"))?;
-                visit(value.data(), text);
+                let text = field.map(|_| value.as_utf8()).transpose();
+                let text = text.map_err(|_| anyhow!("the text is not valid UTF-8"))?;
+                visit(value.data(), text.unwrap_or_default());
             }
         }
         Ok(true)

@@ -98,7 +98,7 @@ fn next_block(
     let mut block =
         Block { section, records: 0, lines_before, start, end: start, text_bytes: 0, hash: 0 };
     while !cut.is_full(&block)
-        && source.visit_next(field, |bytes, text| {
+        && source.visit_next(Some(field), |bytes, text| {
             absorb(file_hash, text.as_bytes());
             absorb(&mut hash, bytes);
             // With what it takes to hold one, so that a window of empty records has an end too.

@@ -143,12 +143,12 @@ fn read_block(
         Some((_, source)) => source,
         None => Records::section(&corpus.files[*file], &corpus.field, block.section)?,
     };
-    while source.number() < block.lines_before && source.visit_next(&corpus.field, |_, _| ())? {}
+    while source.number() < block.lines_before && source.visit_next(None, |_, _| ())? {}
 
     let (mut hash, mut records) = (Xxh3Default::new(), Vec::new());
     for number in *first_record..first_record + block.records {
         let (turn, mut kept) = (turn_of_next(), None);
-        source.visit_next(&corpus.field, |bytes, text| {
+        source.visit_next(turn.map(|_| &*corpus.field), |bytes, text| {
             absorb(&mut hash, bytes);
             kept = turn.map(|turn| (turn, text.to_owned()));
         })?;

@@ -1,5 +1,7 @@
 //! The threads that make requests for guests. Devices' workers have no sockets.
 
+use std::error::Error;
+use std::iter;
 use std::num::NonZero;
 use std::thread::available_parallelism;
 
@@ -31,4 +33,11 @@ pub(super) fn threads() -> Result<Handle, Fault> {
         .build()
         .map_err(|error| Fault::new(ErrorKind::Limit, format!("cannot start a thread: {error}")))?;
     Ok(known.insert(runtime).handle().clone())
+}
+
+/// An error, and each that lies behind it.
+pub(super) fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    iter::successors(Some(error), |&error| error.source())
 }

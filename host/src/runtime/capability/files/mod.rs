@@ -4,8 +4,9 @@
 //! them to the guest. `descriptors` limits how many files all guests have
 //! open, and `listings` counts a directory's listing as the guest's memory. `quota` limits what a
 //! writable directory holds, and `growth` and `quota_stream` apply that to WASI's functions.
-//! `stores` serves the directories that are URLs.
+//! `cached` makes small reads quick, and `stores` serves the directories that are URLs.
 
+mod cached;
 mod descriptors;
 mod directories;
 mod growth;
@@ -108,6 +109,7 @@ impl Capability for Files {
                 Box::new(async move { Ok((open(store.data_mut(), request).await?,)) })
             },
         )?;
+        cached::define(&mut filesystem)?;
         listings::define(&mut filesystem)?;
         growth::define(&mut filesystem)?;
         stores::define(&mut filesystem)?;

@@ -1,33 +1,46 @@
 //! Sending a guest's request, and passing on the response as it comes.
+//!
+//! This uses `hyper` itself. Clients above it take a URL, and rewrite `..` and `%2e` in its path.
 
-use std::error::Error as _;
+use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
-use std::{io, iter};
 
 use bytes::Bytes;
+use http::header::PROXY_AUTHORIZATION;
+use http::uri::Scheme;
 use http::{Request, Response};
 use http_body::{Body, Frame};
 use http_body_util::BodyExt;
-use reqwest::redirect::Policy;
-use reqwest::{Url, retry};
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy;
+use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tokio::sync::OnceCell;
 use tokio::task::spawn_blocking;
 use tokio::time::{Sleep, sleep, timeout};
 use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
+use super::connector::{self, Connector};
+use crate::runtime::capability::network::causes;
+
 const MAX_IDLE_CONNECTIONS_PER_ORIGIN: usize = 8;
 
 /// One host's connections. It keeps no cookies, and nothing else of one request for the next.
 #[derive(Default)]
-pub(crate) struct Client(OnceCell<reqwest::Client>);
+pub(crate) struct Client(OnceCell<Pool>);
+
+struct Pool {
+    client: legacy::Client<HttpsConnector<Connector>, WasiBody>,
+    proxies: Arc<Matcher>,
+}
 
 /// A response's body, and what is `held` until that has ended.
 struct Incoming<T> {
-    body: reqwest::Body,
+    body: hyper::body::Incoming,
     held: Option<T>,
     patience: Option<Duration>,
     /// Runs while the guest waits for the next piece.
@@ -37,38 +50,43 @@ struct Incoming<T> {
 impl Client {
     pub(super) async fn send(
         self: Arc<Self>,
-        url: Url,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: RequestOptions,
         held: impl Send + Unpin + 'static,
     ) -> Result<Response<WasiBody>, Error> {
-        let client = self.0.get_or_try_init(build).await?;
-        let (head, body) = request.into_parts();
-        let mut request = client.request(head.method, url).headers(head.headers);
-        if !body.is_end_stream() {
-            request = request.body(reqwest::Body::wrap_stream(body.into_data_stream()));
+        let build = || async {
+            spawn_blocking(Pool::new).await.ok().flatten().ok_or(Error::ConfigurationError)
+        };
+        let Pool { client, proxies } = self.0.get_or_try_init(build).await?;
+        // In a tunnel, the server would get this header too.
+        if request.uri().scheme() == Some(&Scheme::HTTP)
+            && let Some(proxy) = proxies.intercept(request.uri())
+            && let Some(credentials) = proxy.basic_auth()
+        {
+            request.headers_mut().insert(PROXY_AUTHORIZATION, credentials.clone());
         }
         // The client does not say when it has connected, so the two timeouts can only be added.
         let connecting = options.connect_timeout.unwrap_or_default();
         let patience =
             options.first_byte_timeout.unwrap_or(Duration::MAX).saturating_add(connecting);
         let response =
-            timeout(patience, request.send()).await.or(Err(Error::HttpResponseTimeout))?;
+            timeout(patience, client.request(request)).await.or(Err(Error::HttpResponseTimeout))?;
         let (held, patience) = (Some(held), options.between_bytes_timeout);
-        let response = Response::from(response.map_err(explain)?);
+        let response = response.map_err(|error| explain(&error))?;
         Ok(response.map(|body| Incoming { body, held, patience, timer: None }.boxed_unsync()))
     }
 }
 
-/// This reads the system's certificates, which takes a while.
-async fn build() -> Result<reqwest::Client, Error> {
-    let builder = reqwest::Client::builder()
-        .redirect(Policy::none())
-        .retry(retry::never())
-        .http1_only()
-        .http1_title_case_headers()
-        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_ORIGIN);
-    spawn_blocking(|| builder.build()).await.or(Err(Error::ConfigurationError))?.map_err(explain)
+impl Pool {
+    fn new() -> Option<Self> {
+        let proxies = Arc::new(Matcher::from_env());
+        let client = legacy::Client::builder(TokioExecutor::new())
+            .http1_title_case_headers(true)
+            .pool_timer(TokioTimer::new())
+            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_ORIGIN)
+            .build(connector::build(proxies.clone())?);
+        Some(Self { client, proxies })
+    }
 }
 
 impl<T: Unpin> Body for Incoming<T> {
@@ -87,7 +105,9 @@ impl<T: Unpin> Body for Incoming<T> {
                 Poll::Ready(frame) => {
                     *timer = None;
                     held.take_if(|_| frame.is_none());
-                    return Poll::Ready(frame.map(|it| it.or(Err(Error::HttpResponseIncomplete))));
+                    return Poll::Ready(
+                        frame.map(|frame| frame.map_err(|error| explain_cut(&error))),
+                    );
                 }
                 Poll::Pending => break,
             }
@@ -102,19 +122,32 @@ impl<T: Unpin> Body for Incoming<T> {
 pub(super) fn code_of(failure: &wasmtime::Error) -> Option<ErrorCode> {
     match failure.downcast_ref() {
         Some(Error::ConnectionReadTimeout) => Some(ErrorCode::ConnectionReadTimeout),
+        Some(Error::ConnectionTerminated) => Some(ErrorCode::ConnectionTerminated),
         Some(_) => Some(ErrorCode::HttpResponseIncomplete),
         None => failure.downcast_ref().cloned(),
     }
 }
 
 /// WASI's code for the cause, or else its text.
-fn explain(error: reqwest::Error) -> Error {
-    let causes = || iter::successors(error.source(), |&cause| cause.source());
-    let kind = causes().find_map(|cause| cause.downcast_ref().map(io::Error::kind));
-    match kind {
+fn explain(error: &legacy::Error) -> Error {
+    match io_kind(error) {
         Some(io::ErrorKind::ConnectionRefused) => Error::ConnectionRefused,
         Some(io::ErrorKind::TimedOut) => Error::ConnectionTimeout,
-        _ if error.is_request() && !error.is_connect() => Error::ConnectionTerminated,
-        _ => Error::InternalError(Some(causes().last().unwrap_or(&error).to_string())),
+        _ if !error.is_connect() => Error::ConnectionTerminated,
+        _ => Error::InternalError(causes(error).last().map(ToString::to_string)),
     }
+}
+
+/// Tells a body that the server ended early, or framed wrongly, from a connection that broke.
+fn explain_cut(error: &hyper::Error) -> Error {
+    match io_kind(error) {
+        Some(io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput) => {
+            Error::HttpResponseIncomplete
+        }
+        _ => Error::ConnectionTerminated,
+    }
+}
+
+fn io_kind(error: &(dyn std::error::Error + 'static)) -> Option<io::ErrorKind> {
+    causes(error).find_map(|cause| cause.downcast_ref().map(io::Error::kind))
 }

@@ -5,18 +5,20 @@
 //! no redirect, so one that the guest follows is checked as any request is.
 
 mod client;
+mod connector;
 mod sizes;
 
 use std::future::ready;
 use std::sync::Arc;
 
 use alongside_protocol::{ErrorKind, Fault, Origin};
-use http::{Request, Response};
-use reqwest::Url;
+use http::header::TRANSFER_ENCODING;
+use http::{HeaderName, Request, Response, Uri};
 use tokio::sync::Semaphore;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::{
-    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+    DEFAULT_FORBIDDEN_HEADERS, Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView,
+    WasiHttpHooks, WasiHttpView,
 };
 
 pub(crate) use self::client::Client;
@@ -98,6 +100,11 @@ impl WasiHttpHooks for Requests {
         Box::new(async { Ok((sent?.await?, Box::new(ready(Ok(()))) as Pending<()>)) })
     }
 
+    /// A guest may see how a response was framed. It has no say in how its request is.
+    fn forbidden_header_filter(&mut self) -> Arc<dyn Fn(&HeaderName) -> bool + Send + Sync> {
+        Arc::new(|name| name != TRANSFER_ENCODING && DEFAULT_FORBIDDEN_HEADERS.contains(name))
+    }
+
     /// The client sets it from the URL that was checked.
     fn set_host_header(&mut self) -> bool {
         false
@@ -111,21 +118,28 @@ impl WasiHttpHooks for Requests {
 impl Access {
     fn send(
         &self,
-        request: Request<WasiBody>,
+        mut request: Request<WasiBody>,
         options: RequestOptions,
     ) -> Result<network::Task<Result<Response<WasiBody>, Error>>, Error> {
-        // The very value that is checked is the one that is sent, so no two parsers can disagree.
-        let url = Url::parse(&request.uri().to_string()).or(Err(Error::HttpRequestUriInvalid))?;
-        let origin = url.origin().ascii_serialization().parse::<Origin>();
-        if !origin.is_ok_and(|origin| self.origins.contains(&origin)) {
-            return Err(Error::HttpRequestDenied);
-        }
+        *request.uri_mut() = self.admit(request.uri()).ok_or(Error::HttpRequestDenied)?;
+        request.headers_mut().remove(TRANSFER_ENCODING);
         let no_room = |fault: Fault| Error::InternalError(Some(fault.message));
         let held = (
             self.open.clone().try_acquire_owned().or(Err(Error::ConnectionLimitReached))?,
             self.memory.charge(REQUEST_BYTES).map_err(no_room)?,
             Reservation::new(ErrorKind::Limit).map_err(no_room)?,
         );
-        Ok(self.threads.spawn(self.client.clone().send(url, request, options, held)).into())
+        Ok(self.threads.spawn(self.client.clone().send(request, options, held)).into())
+    }
+
+    /// The guest's path as it is, at the origin as it was given, so no two parsers can disagree.
+    fn admit(&self, wanted: &Uri) -> Option<Uri> {
+        let origin = format!("{}://{}", wanted.scheme()?, wanted.authority()?).parse().ok()?;
+        let given = self.origins.iter().find(|given| **given == origin)?;
+        let mut parts = given.to_string().parse::<Uri>().ok()?.into_parts();
+        if let Some(path) = wanted.path_and_query() {
+            parts.path_and_query = Some(path.clone());
+        }
+        Uri::from_parts(parts).ok()
     }
 }

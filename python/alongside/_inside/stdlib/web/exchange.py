@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -52,6 +53,8 @@ class Exchange:
         self._handles = contextlib.ExitStack()
         self._early = bytearray()
         self._failure: Exception | None = None
+        self.is_cut_short = False
+        """Whether the server ended the body early."""
         _open[self] = None
         try:
             response = self._handles.enter_context(self._send(request, timeout))
@@ -98,7 +101,13 @@ class Exchange:
         if cause is None:
             return None
         with cause:
-            raise self._error(_types.http_error_code(cause))
+            code = _types.http_error_code(cause)
+        if isinstance(code, _types.ErrorCode_HttpResponseIncomplete):
+            self.is_cut_short = True
+            return None
+        if isinstance(code, _types.ErrorCode_ConnectionTerminated):
+            raise OSError(errno.ECONNRESET, os.strerror(errno.ECONNRESET))
+        raise self._error(code)
 
     def _send(self, request: Request, timeout: float | None) -> Any:
         outgoing, options = _outgoing(request), _types.RequestOptions()
@@ -126,7 +135,7 @@ class Exchange:
 
     def _error(self, code: Any) -> Exception:
         """What a socket, or `http.client`, would raise for one of WASI's codes."""
-        from http.client import IncompleteRead, RemoteDisconnected
+        from http.client import RemoteDisconnected
 
         match name := type(code).__name__.removeprefix("ErrorCode_"):
             case "HttpRequestDenied":
@@ -143,8 +152,6 @@ class Exchange:
                 return TimeoutError("timed out")
             case "ConnectionTerminated":
                 return RemoteDisconnected("the connection ended without a valid response")
-            case "HttpResponseIncomplete":
-                return IncompleteRead(b"")
         cause = code.value if name == "InternalError" else name
         return _unsent(OSError(f"the request to {self._origin} failed: {cause}"))
 
@@ -160,6 +167,11 @@ def _unsent(error: OSError) -> OSError:
 
 
 def _outgoing(request: Request) -> Any:
+    # The host would leave out a fragment, and it refuses the others without saying which.
+    path, _, query = request.path.partition("?")
+    if found := re.search(r"[#<>`]", path) or re.search(r'[#<>"]', query):
+        reason = f"a sandbox cannot send {found[0]!r} in a URL; quote it with `urllib.parse.quote`"
+        raise _unsent(OSError(errno.EINVAL, reason))
     try:
         fields = _types.Fields()
         for name, value in request.headers:

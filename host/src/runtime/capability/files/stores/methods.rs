@@ -13,7 +13,7 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 use super::node::{Fd, Node, identity, stat_of};
 use super::place::Place;
-use crate::runtime::capability::files::{self, growth, listings};
+use crate::runtime::capability::files::{self, cached, growth, listings};
 use crate::runtime::sandbox::Guest;
 
 /// Each row has a method's name and parameters, what it does for a node, and what it does otherwise.
@@ -43,7 +43,7 @@ macro_rules! methods {
 pub(in super::super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result<()> {
     methods! { filesystem, guest, fd, node:
         "open-at"(follow: PathFlags, path: String, how: OpenFlags, flags: DescriptorFlags) =>
-            open(guest, node.at(&path)?, how, flags).await,
+            open(guest, node.at(&path).await?, how, flags).await,
             else for_host(files::open(guest, (fd, follow, path, how, flags)).await);
         "read-directory"() => {
                 let (types, charge) = node.directory()?.list().await?;
@@ -56,16 +56,16 @@ pub(in super::super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result
         "get-type"() => Ok(node.stat().await.type_), else guest.filesystem().get_type(fd).await;
         "stat"() => Ok(node.stat().await), else guest.filesystem().stat(fd).await;
         "stat-at"(follow: PathFlags, path: String) =>
-            Ok(stat_of(&node.at(&path)?.entry().await?)),
+            Ok(stat_of(&node.at(&path).await?.entry().await?)),
             else guest.filesystem().stat_at(fd, follow, path).await;
         "metadata-hash"() =>
             Ok(identity(node.place())),
             else guest.filesystem().metadata_hash(fd).await;
         "metadata-hash-at"(follow: PathFlags, path: String) =>
-            Ok(identity(&node.at(&path)?)),
+            Ok(identity(&node.directory()?.join(&path)?)),
             else guest.filesystem().metadata_hash_at(fd, follow, path).await;
         "readlink-at"(path: String) =>
-            node.at(&path)?.entry().await.and(Err(ErrorCode::Invalid.into())),
+            node.at(&path).await?.entry().await.and(Err(ErrorCode::Invalid.into())),
             else guest.filesystem().readlink_at(fd, path).await;
 
         "read"(length: u64, offset: u64) =>
@@ -73,7 +73,7 @@ pub(in super::super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result
             else guest.filesystem().read(fd, length, offset).await;
         "read-via-stream"(offset: u64) =>
             Ok(guest.ctx().table.push(node.input(offset)?)?),
-            else guest.filesystem().read_via_stream(fd, offset);
+            else cached::stream(guest, fd, offset);
         "advise"(offset: u64, length: u64, advice: Advice) =>
             Ok(()),
             else guest.filesystem().advise(fd, offset, length, advice).await;
@@ -98,21 +98,21 @@ pub(in super::super) fn define(filesystem: &mut LinkerInstance<Guest>) -> Result
             Ok(node.place().changeable().map(drop)?),
             else guest.filesystem().set_times(fd, read, changed).await;
         "set-times-at"(follow: PathFlags, path: String, read: NewTimestamp, changed: NewTimestamp) =>
-            node.at(&path)?.changeable()?.entry().await.map(drop),
+            node.at(&path).await?.changeable()?.entry().await.map(drop),
             else guest.filesystem().set_times_at(fd, follow, path, read, changed).await;
 
         "create-directory-at"(path: String) =>
-            node.at(&path)?.create_directory().await,
+            node.at(&path).await?.create_directory().await,
             else growth::create_directory(guest, (fd, path)).await;
         "remove-directory-at"(path: String) =>
-            node.at(&path)?.remove_directory().await,
+            node.at(&path).await?.remove_directory().await,
             else guest.filesystem().remove_directory_at(fd, path).await;
         "unlink-file-at"(path: String) =>
-            node.at(&path)?.remove_file().await,
+            node.at(&path).await?.remove_file().await,
             else guest.filesystem().unlink_file_at(fd, path).await;
         "rename-at"(path: String, to: Fd, new_path: String) => {
                 let to = Node::of(guest, &to).ok_or(ErrorCode::CrossDevice)?;
-                node.at(&path)?.rename(&to.at(&new_path)?).await
+                node.at(&path).await?.rename(&to.at(&new_path).await?).await
             },
             else {
                 let to = local(guest, to)?;

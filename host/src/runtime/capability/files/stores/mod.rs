@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `buckets` | a client for each bucket, with the host's credentials |
 //! | `place` | a path in a guest's directory, and requests about it |
+//! | `path` | the rules that a file system has for a path, and a store has not |
 //! | `tree` | the files and directories that a store's keys stand for |
 //! | `reader`, `upload` | reading an object ahead of the guest, and sending a new one in parts |
 //! | `node`, `streams` | what a guest's descriptors and streams point to |
@@ -16,6 +17,7 @@
 mod buckets;
 mod methods;
 mod node;
+mod path;
 mod place;
 mod reader;
 mod streams;

@@ -55,6 +55,10 @@ impl Node {
         if creates || writes {
             place.changeable()?;
         }
+        if creates && place.must_be_directory {
+            place.check_parents(false).await?;
+            return Err(ErrorCode::IsDirectory.into());
+        }
         let upload = |mode| {
             place.mount.unfinished.lock().insert(place.key.clone());
             Self::Writing(place.clone(), Arc::new(Mutex::new(Upload::new(place.clone(), mode))))
@@ -94,8 +98,8 @@ impl Node {
         if let Self::Directory(place) = self { Ok(place) } else { Err(ErrorCode::NotDirectory) }
     }
 
-    pub(super) fn at(&self, path: &str) -> Result<Place, ErrorCode> {
-        self.directory()?.join(path)
+    pub(super) async fn at(&self, path: &str) -> FsResult<Place> {
+        self.directory()?.follow(path).await
     }
 
     pub(super) fn flags(&self) -> DescriptorFlags {

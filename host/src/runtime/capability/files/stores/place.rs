@@ -1,9 +1,8 @@
 //! A path in a directory that a guest was given, and requests about it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::error::Error;
+use std::fmt;
 use std::sync::Arc;
-use std::{fmt, iter};
 
 use alongside_protocol::sync::Mutex;
 use alongside_protocol::{ErrorKind, Fault, StoreUrl, printable};
@@ -14,7 +13,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::ErrorCode;
 
 use super::buckets::{Bucket, Client};
 use crate::limits::{Budget, Charge, Scope};
-use crate::runtime::capability::network::{self, Task};
+use crate::runtime::capability::network::{self, Task, causes};
 
 /// For one instance, so that it cannot use up the process's sockets.
 const MAX_REQUESTS: usize = 16;
@@ -48,6 +47,8 @@ pub(super) struct Mount {
     pub(super) kept: Mutex<BTreeMap<Path, Charge>>,
     /// The files that are open for writing, whose keys still stand for what was there before.
     pub(super) unfinished: Mutex<BTreeSet<Path>>,
+    /// The latest directory that was found to lie beneath no file.
+    pub(super) checked: Mutex<Option<Path>>,
 }
 
 /// A key at or beneath a mount's prefix. It need not exist.
@@ -55,6 +56,8 @@ pub(super) struct Mount {
 pub(super) struct Place {
     pub(super) mount: Arc<Mount>,
     pub(super) key: Path,
+    /// Whether the guest's path ended with a slash.
+    pub(super) must_be_directory: bool,
 }
 
 impl Allowance {
@@ -83,6 +86,7 @@ impl Mount {
             allowance,
             kept: Mutex::default(),
             unfinished: Mutex::default(),
+            checked: Mutex::default(),
         }
     }
 
@@ -90,6 +94,11 @@ impl Mount {
         let charge = self.allowance.memory.charge(KEPT_DIRECTORY_BYTES + key.as_ref().len())?;
         self.kept.lock().insert(key.clone(), charge);
         Ok(())
+    }
+
+    /// Whether this key is a directory that the guest has made or emptied, or leads to one.
+    pub(super) fn keeps(&self, key: &Path) -> bool {
+        self.kept.lock().keys().any(|kept| kept.prefix_matches(key))
     }
 
     pub(super) fn kept_directories(&self) -> Vec<Path> {
@@ -101,7 +110,7 @@ impl Place {
     pub(super) fn root(mount: Mount) -> Result<Self, Fault> {
         let key = Path::parse(&mount.url.prefix)
             .map_err(|error| Fault::new(ErrorKind::InvalidArgument, error.to_string()))?;
-        Ok(Self { mount: Arc::new(mount), key })
+        Ok(Self { mount: Arc::new(mount), key, must_be_directory: false })
     }
 
     pub(super) fn is_root(&self) -> bool {
@@ -143,7 +152,7 @@ impl Place {
         if key.as_ref().len() > MAX_KEY_BYTES {
             return Err(ErrorCode::NameTooLong);
         }
-        Ok(Self { mount: self.mount.clone(), key })
+        Ok(Self { mount: self.mount.clone(), key, must_be_directory: path.ends_with('/') })
     }
 
     /// Starts `work` with the bucket's client and this key.
@@ -154,7 +163,7 @@ impl Place {
     where
         F: Future<Output = object_store::Result<T>> + Send,
     {
-        let Self { mount, key } = self.clone();
+        let Self { mount, key, .. } = self.clone();
         let request = async move {
             let _permit = mount.allowance.requests.acquire().await;
             work(mount.bucket.client().await?, key).await
@@ -194,13 +203,6 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         StoreUrl { prefix: self.key.to_string(), ..self.mount.url.clone() }.fmt(f)
     }
-}
-
-/// An error, and each that lies behind it.
-pub(super) fn causes<'a>(
-    error: &'a (dyn Error + 'static),
-) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    iter::successors(Some(error), |&error| error.source())
 }
 
 /// Keeps only the code of a store's XML answer. The rest can quote the host's session token.

@@ -11,9 +11,9 @@ use bytes::Bytes;
 use futures_util::{FutureExt, TryStreamExt};
 use object_store::{Error, GetOptions, ObjectMeta};
 
-use super::place::{Place, causes};
+use super::place::Place;
 use crate::limits::Charge;
-use crate::runtime::capability::network::Task;
+use crate::runtime::capability::network::{Task, causes};
 
 const MIN_BLOCK_BYTES: u64 = 256 << 10;
 const MAX_BLOCK_BYTES: u64 = 8 << 20;

@@ -31,8 +31,17 @@ struct Names {
 impl Place {
     /// What is here, if anything is.
     pub(super) async fn find(&self) -> FsResult<Option<Entry>> {
-        let is_kept = self.mount.kept.lock().keys().any(|kept| kept.prefix_matches(&self.key));
-        if is_kept || self.is_root() && self.mount.writable {
+        let found = self.lookup().await?;
+        self.check_parents(found.is_some()).await?;
+        match found {
+            Some(Entry::File(_)) if self.must_be_directory => Err(ErrorCode::NotDirectory.into()),
+            found => Ok(found),
+        }
+    }
+
+    /// What this key stands for, whatever path led to it.
+    pub(super) async fn lookup(&self) -> FsResult<Option<Entry>> {
+        if self.mount.keeps(&self.key) || self.is_root() && self.mount.writable {
             return Ok(Some(Entry::Directory));
         }
         let object = if self.is_root() { None } else { self.head().await? };
@@ -76,10 +85,11 @@ impl Place {
     }
 
     pub(super) async fn create_directory(&self) -> FsResult<()> {
-        match self.changeable()?.find().await? {
-            Some(_) => Err(ErrorCode::Exist.into()),
-            None => self.mount.keep_directory(&self.key).map_err(FsError::trap),
+        let named = Self { must_be_directory: false, ..self.changeable()?.clone() };
+        if self.finished().is_err() || named.find().await?.is_some() {
+            return Err(ErrorCode::Exist.into());
         }
+        self.mount.keep_directory(&self.key).map_err(FsError::trap)
     }
 
     pub(super) async fn remove_directory(&self) -> FsResult<()> {
@@ -88,6 +98,7 @@ impl Place {
             Entry::Directory if self.is_root() => Err(ErrorCode::Busy.into()),
             Entry::Directory if self.holds_anything().await? => Err(ErrorCode::NotEmpty.into()),
             Entry::Directory => {
+                self.remove_marker().await?;
                 self.mount.kept.lock().remove(&self.key);
                 self.keep_parent()
             }
@@ -111,6 +122,9 @@ impl Place {
         if !is_file || !self.shares_bucket(to) {
             return Err(ErrorCode::CrossDevice.into());
         }
+        if to.must_be_directory {
+            return Err(ErrorCode::NotDirectory.into());
+        }
         if self.key == to.key {
             return Ok(());
         }
@@ -123,13 +137,26 @@ impl Place {
         self.keep_parent()
     }
 
+    /// Removes the empty object that marks this directory. A server that has real directories
+    /// removes the directory, which it would otherwise go on listing for a while.
+    async fn remove_marker(&self) -> FsResult<()> {
+        let marker = self.head().await?;
+        if marker.as_ref().is_some_and(|object| object.size > 0) {
+            return Ok(());
+        }
+        match self.request(|client, key| async move { client.delete(&key).await }).await {
+            Err(error) if marker.is_some() => Err(FsError::trap(self.failure("remove", &error))),
+            _ => Ok(()),
+        }
+    }
+
     /// So that a directory outlasts its last entry, as a local one does.
     fn keep_parent(&self) -> FsResult<()> {
         let parent = self.key.parent().unwrap_or_default();
         self.mount.keep_directory(&parent).map_err(FsError::trap)
     }
 
-    async fn head(&self) -> FsResult<Option<ObjectMeta>> {
+    pub(super) async fn head(&self) -> FsResult<Option<ObjectMeta>> {
         match self.request(|client, key| async move { client.head(&key).await }).await {
             Ok(object) => Ok(Some(object)),
             Err(Error::NotFound { .. }) => Ok(None),
@@ -137,24 +164,30 @@ impl Place {
         }
     }
 
+    /// This looks at keys and not at names, as some servers list an emptied directory for a while.
     async fn is_prefix(&self) -> FsResult<bool> {
         let mut page_token = None;
         loop {
-            let PaginatedListResult { result, page_token: next } =
-                self.page(Some("/"), page_token, Some(1)).await?;
-            let is_empty = result.objects.is_empty() && result.common_prefixes.is_empty();
+            let page = match self.try_page(None, page_token, Some(1)).await {
+                // There is a key, though it is one that no guest could name.
+                Err(Error::InvalidPath { .. }) => return Ok(true),
+                page => page.map_err(|error| FsError::trap(self.failure("list", &error)))?,
+            };
+            let is_empty = page.result.objects.is_empty();
             // A store may answer with an empty page, and more after it.
-            if !is_empty || next.is_none() {
+            if !is_empty || page.page_token.is_none() {
                 return Ok(!is_empty || self.key.is_root());
             }
-            page_token = next;
+            page_token = page.page_token;
         }
     }
 
-    /// This looks at keys and not at names, as some servers list an emptied directory for a while.
+    /// A directory's own marker does not count.
     async fn holds_anything(&self) -> FsResult<bool> {
         let is_beneath = |key: &Path| *key != self.key && key.prefix_matches(&self.key);
-        let (mut found, mut page_token) = (self.mount.kept.lock().keys().any(is_beneath), None);
+        let mut found = self.mount.kept.lock().keys().any(is_beneath);
+        found |= self.mount.unfinished.lock().iter().any(is_beneath);
+        let mut page_token = None;
         while !found {
             let page = self.page(None, page_token, Some(2)).await?;
             found = page.result.objects.iter().any(|object| is_beneath(&object.location));
@@ -172,13 +205,23 @@ impl Place {
         page_token: Option<String>,
         max_keys: Option<usize>,
     ) -> FsResult<PaginatedListResult> {
+        let page = self.try_page(delimiter, page_token, max_keys).await;
+        page.map_err(|error| FsError::trap(self.failure("list", &error)))
+    }
+
+    async fn try_page(
+        &self,
+        delimiter: Option<&'static str>,
+        page_token: Option<String>,
+        max_keys: Option<usize>,
+    ) -> Result<PaginatedListResult, Error> {
         let delimiter = delimiter.map(Into::into);
         let options = PaginatedListOptions { delimiter, max_keys, page_token, ..<_>::default() };
         let page = self.request(|client, key| async move {
             let prefix = (!key.is_root()).then(|| format!("{key}/"));
             client.list_paginated(prefix.as_deref(), options).await
         });
-        let mut page = page.await.map_err(|error| FsError::trap(self.failure("list", &error)))?;
+        let mut page = page.await?;
         page.page_token.take_if(|token| token.is_empty());
         Ok(page)
     }

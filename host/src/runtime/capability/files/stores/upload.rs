@@ -1,8 +1,9 @@
 //! A new object, which is sent in parts as it is written, and appears when it is finished.
 //!
 //! A part that was sent cannot be changed. But writers of archives go back to fill in a header when
-//! they have written what follows it, and then add the next header at the end. So the part with the
-//! first header is kept back, and after each change the part where the next header would be.
+//! they have written what follows it, and then add the next header at the end. Others, such as
+//! those of WAV, keep a length at the file's start up to date. So the first part is always kept back,
+//! and after each change the part where the next header would be.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
@@ -90,7 +91,7 @@ impl Upload {
         self.ended.clone().map_or(Ok(()), Err)?;
         let header =
             self.header_offset / PART_BYTES..=(self.header_offset + HEADER_BYTES) / PART_BYTES;
-        let is_done = |number: &usize, _: &mut Part| !header.contains(number);
+        let is_done = |number: &usize, _: &mut Part| *number > 0 && !header.contains(number);
         let done: Vec<_> = self.unsent.extract_if(..self.length / PART_BYTES, is_done).collect();
         done.into_iter().for_each(|(number, part)| self.send(number, part));
         Ok(())
@@ -125,8 +126,12 @@ impl Upload {
     fn fill(&mut self, mut offset: usize, mut bytes: &[u8]) -> Result<(), Fault> {
         let (place, length) = (&self.place, self.length);
         let out_of_order = move |offset: usize| {
-            let rule = "a file in an object store is written from start to end";
-            place.fault("write", format!("{rule}, but byte {offset} came after {length} bytes"))
+            let why = format!(
+                "byte {offset} came after {length} bytes, but a file in an object store is written \
+                 from start to end, as a part that was sent cannot be changed; write it to a local \
+                 folder, and then copy it"
+            );
+            place.fault("write", why)
         };
         if offset > length {
             return Err(out_of_order(offset));
