@@ -1,6 +1,6 @@
 """What a Python guest costs, once its interpreter has been built.
 
-    python benches/python_guest.py [PART ...] [--eryx PYTHON] [--native PYTHON]
+    python benches/python_guest.py [PART ...] [--eryx PYTHON]
 
 It needs a release build of the package, NumPy for guests, and Linux.
 
@@ -9,15 +9,13 @@ It needs a release build of the package, NumPy for guests, and Linux.
 | objects | the time to create and call one more object, and the memory that it holds |
 | edit | a whole script, from an edit to its first result, beside Eryx's whole script |
 | memory | the memory in use over 100,000 calls that return bytes, tensors and snapshots |
-| compute | a call; pure-Python kernels beside a native Python, and NumPy's beside this one's |
+| call | the time of a call that takes and returns a number |
 
 A sandbox shares most of its pages with its image, so memory is the growth of the process's
-proportional set size and page tables. `--eryx` names a Python that has `pyeryx`, and `--native`
-a CPython 3.14.
+proportional set size and page tables. `--eryx` names a Python that has `pyeryx`.
 """
 
 import argparse
-import os
 import re
 import statistics
 import subprocess
@@ -49,26 +47,6 @@ SCRIPTS = {
     "with NumPy": OURS.format(above="import numpy as np", total="int(np.add(amount, EDIT))"),
     "Eryx": "import eryx\nprint(eryx.Sandbox().execute('print(1 + EDIT)').stdout_text.strip())",
 }
-
-PURE = {
-    "loops": "t = 0\nfor i in range(200_000): t += i * i % 7",
-    "calls": "def f(n): return n if n < 2 else f(n - 1) + f(n - 2)\nf(24)",
-    "dicts": "d = {}\nfor i in range(100_000): d[i % 1000] = d.get(i % 1000, 0) + 1",
-    "floats": "x = 0.0\nfor i in range(200_000): x = x * 0.5 + i / 3",
-    "text": "sorted(' '.join(map(str, range(50_000))).replace('1', 'one').split())",
-}
-ARRAYS = "import numpy as np; x = np.random.default_rng(0).random(1 << 18); m = x[: 1 << 16]"
-NUMPY = {"add": "x + x", "exp": "np.exp(x)", "sort": "np.sort(x)"}
-NUMPY["matmul"] = "m.reshape(256, 256) @ m.reshape(256, 256)"
-
-TIMER = "import timeit; seconds = min(timeit.repeat({!r}, {!r}, number=1, repeat=9))"
-
-
-@alongside.colocated(packages=["numpy"])
-def timed(code: str) -> float:
-    scope: dict[str, Any] = {}
-    exec(code, scope)
-    return float(scope["seconds"])
 
 
 @alongside.colocated
@@ -147,25 +125,16 @@ def memory() -> None:
                 print(f"after {done} calls: guest {guest_mib:.2f} MiB, all {held_mib():.1f} MiB")
 
 
-def compute(native: str) -> None:
+def call() -> None:
     with alongside.Cluster.local() as cluster:
         add = cluster.load(Counter)(0).on(cluster.devices[0]).add
         print(f"a call: {min(timeit.repeat(lambda: add(1), number=1000)) * 1e3:.1f} µs")
-        guest = cluster.load(timed).on(cluster.devices[0])
-        one_thread = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}
-        for python, setup, kernels in [(native, "", PURE), (sys.executable, ARRAYS, NUMPY)]:
-            for name, kernel in kernels.items():
-                code = TIMER.format(kernel, setup)
-                command = [python, "-c", f"{code}; print(seconds)"]
-                outside = float(subprocess.check_output(command, env=one_thread))
-                print(f"{name}: {guest(code) / outside:.1f} times the native time")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("parts", nargs="*", default=["objects", "edit", "memory", "compute"])
+    parser.add_argument("parts", nargs="*", default=["objects", "edit", "memory", "call"])
     parser.add_argument("--eryx", metavar="PYTHON")
-    parser.add_argument("--native", metavar="PYTHON", default=sys.executable)
     arguments = parser.parse_args()
     if "objects" in arguments.parts:
         objects(Counter)
@@ -174,8 +143,8 @@ def main() -> None:
         edit(arguments.eryx)
     if "memory" in arguments.parts:
         memory()
-    if "compute" in arguments.parts:
-        compute(arguments.native)
+    if "call" in arguments.parts:
+        call()
 
 
 if __name__ == "__main__":

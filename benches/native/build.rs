@@ -6,8 +6,9 @@ use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it"));
-    for guest in ["cartpole", "moments"] {
-        let sources = Path::new("../../examples/guests").join(guest).join("src");
+    let examples = "../../examples/guests";
+    for (folder, guest) in [(examples, "cartpole"), (examples, "moments"), ("..", "kernels")] {
+        let sources = Path::new(folder).join(guest).join("src");
         println!("cargo::rerun-if-changed={}", sources.display());
         fs::create_dir_all(out.join(guest))?;
         for file in fs::read_dir(sources)? {

@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use alongside::bindings::{Placeholder, find_name};
 use alongside::wit::{Member, Type};
-use alongside::{Buffer, Value};
+use alongside::{Buffer, Element, Value};
 use alongside_protocol::{Limits, Signature, allocation};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::intern;
@@ -25,6 +25,8 @@ use crate::wit;
 /// Wasmtime accepts no record with more fields, and no longer name.
 const MAX_NAMES: usize = 10_000;
 const MAX_NAME_CHARS: usize = 100_000;
+
+const LONG_LIST: usize = 64;
 
 /// A value for each of a call's devices.
 #[pyclass(frozen, module = "alongside._native")]
@@ -227,6 +229,9 @@ impl<'a, 'py> Converter<'a, 'py> {
             if let Type::List(item) = ty {
                 let (py, length) = (object.py(), object.len()?);
                 self.list_items.counted.set(self.list_items.with(py, item, length)?);
+                if let Some(packed) = self.packed(object, item)? {
+                    return Ok(Some(packed));
+                }
                 item.check_room::<Value>(length).or_raise(py)?;
             }
             // A copy of a list, since converting an item runs Python code, which could change it.
@@ -240,6 +245,19 @@ impl<'a, 'py> Converter<'a, 'py> {
         } else {
             return Ok(None);
         }))
+    }
+
+    /// A long list of plain 64-bit numbers in one piece, which needs no `Value` for each.
+    fn packed(&self, object: &Bound<'py, PyAny>, item: &Type) -> PyResult<Option<Value>> {
+        let list = match object.cast_exact::<PyList>() {
+            Ok(list) if list.len() >= LONG_LIST && !self.traced => list,
+            _ => return Ok(None),
+        };
+        match item {
+            Type::S64 => pack(list, |item| item.cast_exact::<PyInt>().ok()?.extract::<i64>().ok()),
+            Type::F64 => pack(list, |item| Some(item.cast_exact::<PyFloat>().ok()?.value())),
+            _ => Ok(None),
+        }
     }
 
     /// Asks the package for one of Python's own values that stands for `object`.
@@ -309,6 +327,20 @@ impl<'a, 'py> Converter<'a, 'py> {
         });
         fields.collect()
     }
+}
+
+/// Gives nothing if any item is no such number.
+fn pack<T: Element>(
+    list: &Bound<'_, PyList>,
+    number: impl Fn(&Bound<'_, PyAny>) -> Option<T>,
+) -> PyResult<Option<Value>> {
+    let mut numbers = allocation::vec(list.len()).or_raise(list.py())?;
+    for item in list {
+        let Some(number) = number(&item) else { return Ok(None) };
+        numbers.push(number);
+    }
+    let tensor = alongside::Tensor::from_vec(&[numbers.len()], numbers).or_raise(list.py())?;
+    Ok(Some(Value::Tensor(tensor)))
 }
 
 /// A name as text. One that is cut short is still no name that WIT has.

@@ -48,12 +48,9 @@ impl<'a, 'py> Reader<'a, 'py> {
             [b's'] => Ok(PyBytes::new(py, self.sized()?).into_any()),
             [b'u'] => {
                 let bytes = self.sized()?;
-                match str::from_utf8(bytes) {
-                    Ok(text) => Ok(PyString::new(py, text).into_any()),
-                    Err(_) => {
-                        PyBytes::new(py, bytes).call_method1("decode", ("utf-8", "surrogatepass"))
-                    }
-                }
+                PyString::from_bytes(py, bytes).map(Bound::into_any).or_else(|_| {
+                    PyBytes::new(py, bytes).call_method1("decode", ("utf-8", "surrogatepass"))
+                })
             }
             [b'['] => Ok(PyList::new(py, self.items(depth)?)?.into_any()),
             [b'('] => Ok(PyTuple::new(py, self.items(depth)?)?.into_any()),
@@ -70,7 +67,11 @@ impl<'a, 'py> Reader<'a, 'py> {
             PyValueError::new_err(format!("it has over {MAX_VALUES} values; return an array"))
         })?;
         allocation::check::<[u8; VALUE_BYTES]>(length).or_raise(self.py)?;
-        (0..length).map(|_| self.value(depth + 1)).collect()
+        let mut items = Vec::with_capacity(length);
+        for _ in 0..length {
+            items.push(self.value(depth + 1)?);
+        }
+        Ok(items)
     }
 
     fn long(&mut self) -> PyResult<Bound<'py, PyAny>> {

@@ -43,15 +43,11 @@ pub(crate) fn to_python<'py>(
     match value {
         Value::Unit | Value::Option(None) => Ok(py.None().into_bound(py)),
         Value::Bool(it) => it.into_bound_py_any(py),
-        // Without the unstable API, a 128-bit integer takes several calls to make.
-        Value::Int(number) => i64::try_from(number)
-            .map_or_else(|_| number.into_bound_py_any(py), |number| number.into_bound_py_any(py)),
+        Value::Int(number) => integer(py, number),
         Value::F32(it) => it.into_bound_py_any(py),
         Value::F64(it) => it.into_bound_py_any(py),
         Value::Char(it) => it.into_bound_py_any(py),
-        Value::String(text) => PyString::from_bytes(py, text.as_bytes())
-            .map(Bound::into_any)
-            .map_err(|error| as_limit(py, error)),
+        Value::String(text) => string(py, &text),
         // PyO3 panics where Python has no memory for bytes, a list or a number.
         Value::Bytes(bytes) => {
             allocation::check::<u8>(bytes.len()).or_raise(py)?;
@@ -59,8 +55,16 @@ pub(crate) fn to_python<'py>(
         }
         Value::List(items) => {
             allocation::check::<[u8; ITEM_BYTES]>(items.len()).or_raise(py)?;
-            let items = items.into_iter().map(|item| to_python(context, item, ty));
-            Ok(PyList::new(py, items.collect::<PyResult<Vec<_>>>()?)?.into_any())
+            let mut made = Vec::with_capacity(items.len());
+            for item in items {
+                // The usual items of a long list, without the rest of this function's work.
+                made.push(match item {
+                    Value::Int(number) => integer(py, number),
+                    Value::String(text) => string(py, &text),
+                    item => to_python(context, item, ty),
+                }?);
+            }
+            Ok(PyList::new(py, made)?.into_any())
         }
         Value::Tuple(items) => Ok(PyTuple::new(py, parts(items)?)?.into_any()),
         Value::Record(fields) => {
@@ -80,4 +84,16 @@ pub(crate) fn to_python<'py>(
         Value::Sharding(it) => context.call_method1(intern!(py, "sharding"), (Sharding(it),)),
         other => Err(invalid(py, format!("{other:?} has no form in Python"))),
     }
+}
+
+fn integer(py: Python<'_>, number: i128) -> PyResult<Bound<'_, PyAny>> {
+    // Without the unstable API, a 128-bit integer takes several calls to make.
+    i64::try_from(number)
+        .map_or_else(|_| number.into_bound_py_any(py), |number| number.into_bound_py_any(py))
+}
+
+fn string<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyAny>> {
+    PyString::from_bytes(py, text.as_bytes())
+        .map(Bound::into_any)
+        .map_err(|error| as_limit(py, error))
 }

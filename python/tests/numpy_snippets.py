@@ -6,10 +6,12 @@ import ast
 import warnings
 
 PRELUDE = """
-import array, copy, io, pathlib, pickle, sys
+import array, copy, hashlib, io, pathlib, pickle, sys
 import numpy as np
 counts, big, inf, nan = np.array([2, 0, 1]), 3_000_000_000, np.inf, np.nan
 def near(values): return np.round(values, 9) + 0
+def whole(dtype, *shape): return np.random.default_rng(shape).integers(-9, 9, shape).astype(dtype)
+def digest(a): return a.dtype.str, a.shape, hashlib.md5((a + 0).tobytes()).hexdigest()
 """
 
 
@@ -170,6 +172,29 @@ np.sort([3, nan, -inf, 1]), np.argsort([1, 0, 1, 0], kind='stable'), np.percenti
 np.unique(np.array(['b', 'a', 'b'], 'T')), np.unique(['b', 'a', 'b']), np.unique([1j, complex(nan), 1j]), np.isin([1, 2], [2])
 np.ma.masked_less([1, 2, 3], 2).sum(), np.polynomial.Polynomial([1, 2])(3), np.vectorize(lambda x: x * big)([1, 2])
 copy.copy(np.float64(1)), copy.deepcopy(np.int64(big)), copy.deepcopy(np.array([[1], 'a'], object))
+""")
+
+# Sums of small whole numbers are exact in any order. The sizes lie around those of tiles and blocks.
+PRODUCTS = _lines("""
+[digest(whole(t, m, k) @ whole(t, k, n)) for t in 'fd' for m, k, n in [(8, 4, 8), (9, 5, 11), (4, 64, 16), (17, 65, 4), (128, 7, 128), (129, 130, 131), (3, 70, 90), (260, 4, 5)]]
+a, b = whole('d', 70, 90), whole('d', 90, 70); [digest(f(x, y)) for f in (np.matmul, np.dot) for x, y in [(a, b), (b.T, a.T), (a, a.T), (a[::-2, ::3], b[::-3, 1::2]), (a[0], b), (a, b[:, 0]), (np.broadcast_to(a[0], (9, 90)), b), (a.astype('>f4'), b.astype('f'))]]
+a, b = whole('f', 3, 20, 30), whole('f', 30, 20); [digest(x) for x in (a @ b, np.dot(a, b), np.dot(a[:, ::2], b), np.dot(b, a), np.inner(a, b.T), np.tensordot(a, b, 1), np.einsum('ijk,kl', a, b, optimize=True), np.linalg.multi_dot([b, b.T, b]))]
+a = whole('d', 20, 20); out = np.ones((40, 40)); np.matmul(a, a, out=out[::2, ::-2].T); b = a.copy(); b @= b; np.dot(a, a, out=a); digest(out), digest(a), digest(b)
+[f(np.ones((m, k)), np.ones((k, n))) for f in (np.matmul, np.dot) for m, k, n in [(0, 9, 9), (9, 0, 9), (9, 9, 0), (0, 0, 0)]]
+a = np.ones((9, 9)); a[8, 8] = nan; a @ a, np.dot(a, a), -np.zeros((9, 9)) @ np.ones((9, 9))
+a = np.ones((16, 16)); a[8, 8] = inf; a @ a, np.dot(a, -a)
+a = np.ones((16, 16)); a[8, 8] = inf; a @ np.eye(16), np.dot(a, np.eye(16))
+[f(a, a)[0] for f in (np.matmul, np.dot) for a in (np.full((16, 16), 1e200), np.full((16, 16), 1e30, 'f'))]
+a = np.random.default_rng(0).random((150, 200)); near((a @ a.T)[::37, ::41]), (a @ a.T == (a @ a.T).T).all()
+""")
+
+SORTS = _lines("""
+[digest(np.sort(np.random.default_rng(n).integers(-2**63, 2**63, n).astype(t))) for t in 'bhHiIlL' for n in [*range(35), 1000, 50_000]]
+[digest(np.sort(np.random.default_rng(n).normal(size=n).astype(t))) for t in 'efd' for n in [*range(35), 1000, 50_000]]
+[np.sort(np.resize(np.array([nan, 1, -inf, -nan, 1e-40, inf, 0, -1], t), n)) for t in 'fd' for n in (1, 8, 100)]
+a = np.arange(5000); [digest(np.sort(x)) for x in (a, -a, a * 0, a % 2, a % 100, np.r_[a, a[::-1]], np.where(a % 3, 2**63 - 1, -2**63))]
+a = whole('d', 50, 60); b = a.copy(); b[::-2, ::3].sort(); digest(np.sort(a, 0)), digest(b), np.unique(a), digest(np.sort(a.astype('>f8')).astype('d'))
+int(np.signbit(np.sort(np.resize([0.0, -0.0, 1.0], 300))).sum())
 """)
 
 BUFFERS = _lines("""

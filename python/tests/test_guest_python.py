@@ -50,6 +50,18 @@ class Session:
     def numbers(self, whole: list[int], real: list[float]) -> tuple[list[int], list[float], int]:
         return whole, real, whole[0]
 
+    def texts(self, code: str) -> list[str]:
+        return eval(code)
+
+    def integers(self, code: str) -> list[int]:
+        return eval(code)
+
+    def floats(self, code: str) -> list[float]:
+        return eval(code)
+
+    def anything(self, code):
+        return eval(code)
+
     def zeros(self, size: int) -> tuple[bytes, Tensor]:
         self.data = bytes(size)
         return self.data, Tensor(self.data, "uint8")
@@ -174,6 +186,38 @@ def test_numbers_cross_exactly(session, first, length):
     assert session.numbers(whole, real) == (whole, real, first)
 
 
+@pytest.mark.parametrize(
+    ("method", "code"),
+    [
+        ("texts", "['abcdefghijklmnopqrstuvwxyz'[:n] for n in range(27)] + ['é', '日本', '🙂', '\\0']"),
+        ("texts", "['a', 'é' * 2000, 'b']"),
+        ("integers", "[*range(-99, 99), 2**31, -2**31 - 1, 2**63 - 1, -2**63]"),
+        ("floats", "[n / 7 for n in range(99)] + [-0.0, float('inf'), float('nan')]"),
+        ("anything", "[None, True, False, 2**31 - 1, -2**31, -0.0, b'', b'ab', 'é', (1, [2])] * 9"),
+        ("anything", "[[1, 2**31], [2**100], ['a', '\\ud800'], [bytes(40_000)], ['é' * 2000]]"),
+        ("anything", "[" * 40 + "1" + "]" * 40),
+    ],
+)
+def test_a_list_comes_back_as_it_was(session, method, code):
+    assert repr(getattr(session, method)(code)) == repr(eval(code))
+
+
+def test_one_odd_item_in_a_long_list_is_converted_or_refused(session):
+    assert repr(session.integers("[0] * 99 + [True]")[-1]) == "1"
+    assert repr(session.floats("[0.0] * 99 + [1]")[-1]) == "1.0"
+    assert repr(session.numbers([1] * 99, [0.0] * 99 + [1])[1][-1]) == "1.0"
+    for call, complaint in [
+        (lambda: session.integers("[0] * 99 + [2**63]"), "does not fit 64 bits"),
+        (lambda: session.integers("[0] * 99 + [1.5]"), "holds 1.5"),
+        (lambda: session.texts("['a'] * 99 + ['\\ud800']"), "surrogates not allowed"),
+        (lambda: session.texts("['a'] * 99 + [b'a']"), "holds b'a'"),
+        (lambda: session.numbers([0] * 99 + [2**63], []), r"whole\[99\]"),
+        (lambda: session.numbers([0] * 99 + [True], []), r"whole\[99\]"),
+    ]:
+        with pytest.raises(alongside.Error, match=complaint):
+            call()
+
+
 def test_an_interpreter_that_was_tampered_with_fails_only_its_own_instance(cluster, Loaded):
     generator = random.Random(0)
     replies = [b"", b"u\xff\xff\xff\x7f", b"u\1\0\0\0\xff", b"[\xff\xff\xff\x7f", b"u\0\0\0\0N"]
@@ -181,7 +225,7 @@ def test_an_interpreter_that_was_tampered_with_fails_only_its_own_instance(clust
     for reply in replies:
         session = Loaded().on(cluster.devices[0])
         with pytest.raises(alongside.TrapError, match="malformed"):
-            session.run(f"import marshal; marshal.dumps = lambda *_: {reply!r}")
+            session.run(f"sys.modules['alongside._inside.bindings'].dumps = lambda _: {reply!r}")
     assert Loaded().on(cluster.devices[0]).run("result = 1") == "1"
 
 

@@ -95,7 +95,9 @@ def same(got, expected):
     assert got.tolist() == expected.tolist()
 
 
-@pytest.mark.parametrize("kind", ["INTEGERS", "INDICES", "RANDOM", "FLAGS", "NUMBERS", "BUFFERS"])
+@pytest.mark.parametrize(
+    "kind", ["INTEGERS", "INDICES", "RANDOM", "FLAGS", "NUMBERS", "PRODUCTS", "SORTS", "BUFFERS"]
+)
 def test_a_snippet_has_the_hosts_values_types_errors_and_warnings(guest, kind):
     snippets = getattr(numpy_snippets, kind)
     got = {snippet: guest.answer(snippet) for snippet in snippets}

@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from alongside._builder import selection
+from alongside._builder.cache import Cache
+from alongside._builder.locations import Locator
 from alongside._packages import changes, toolchain
 
 SUFFIX = ".cpython-314-wasm32-wasi.so"
@@ -143,6 +146,14 @@ def test_packages_are_listed_replaced_and_removed(cache, tmp_path):
     )
     assert packages("list") == ""
     assert list((cache / "packages/store").iterdir()) == []
+
+
+def test_a_numpy_from_another_port_is_pointed_out(cache, tmp_path):
+    files = {"numpy/_core/include/numpy/npy_guest.h": "", "numpy/_distributor_init.py": ""}
+    packages("add", wheel(tmp_path, files, "numpy", "2.4.6"))
+    assert "run `alongside packages add numpy==2.4.6`" in start("list").communicate()[1]
+    with pytest.warns(UserWarning, match="built by another version of Alongside"):
+        selection.select({"numpy": None}, Locator(), Cache(None))
 
 
 def test_adding_a_package_again_mends_its_files(cache, tmp_path):

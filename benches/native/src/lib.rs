@@ -3,6 +3,7 @@
 //! A `Box` or a reference crosses as a plain pointer. What is made here lives until the process ends.
 
 mod cartpole;
+mod ordinary;
 mod tables;
 
 // At the root, since the guest names its own modules from there.

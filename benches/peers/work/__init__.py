@@ -12,8 +12,11 @@ from peers.work import (
     idle,
     loader,
     moments,
+    python_compute,
     python_envs,
+    python_lists,
     remote,
+    rust_kernels,
     stores,
 )
 
@@ -27,6 +30,9 @@ ROWS = [
         python_envs,
         cartpole_kernel,
         moments,
+        rust_kernels,
+        python_compute,
+        python_lists,
         stores,
         loader,
         growth,

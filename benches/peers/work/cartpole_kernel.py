@@ -70,6 +70,6 @@ ROWS = [
         f"The guest's own `step` of {COUNT:,} CartPoles, from bytes to bytes. Only Alongside's "
         "time includes handing the result to Python.",
         sandboxed,
-        (Peer("the same Rust, native", AtMost(1.5), {"": unsandboxed}),),
+        (Peer("the same Rust, native", AtMost(1.3), {"": unsandboxed}),),
     ),
 ]

@@ -122,7 +122,7 @@ ROWS = [
         f"`update` with {SHAPE[0]:,} by {SHAPE[1]} `float32` that are on the device already. The "
         "native side is the guest's own source, built for the default CPU target.",
         partial(kernel, sandboxed),
-        (Peer("the same Rust, native", AtMost(1.5), {"": partial(kernel, unsandboxed)}),),
+        (Peer("the same Rust, native", AtMost(1.3), {"": partial(kernel, unsandboxed)}),),
     ),
     Row(
         "two-devices",

@@ -18,6 +18,7 @@ from alongside._packages import wasm
 
 _PACKAGE = Path(__file__).parent.parent
 _APP = b"from alongside._inside.start import start\n\nstart(globals())\n"
+_RECIPE = "image packing patches constants inlining hot_functions"
 _FAILURES_SECTION = "alongside:import-failures"
 
 # These load on first use, which would be in every instance.
@@ -39,9 +40,7 @@ def build(
 ) -> bytes:
     """The image, from the cache if the same one has been built before."""
     own = _own_files()
-    recipe = [
-        path.read_bytes() for path in map(Path, (__file__, patches.__file__, packing.__file__))
-    ]
+    recipe = [Path(__file__).with_name(f"{name}.py").read_bytes() for name in _RECIPE.split()]
     fingerprints = [packing.fingerprint(package) for package in packages]
     digest = cache.digest([*own.values(), *recipe, guest.program if guest else b""])
     name = f"{cache.key(componentize.version(), digest, fingerprints, guest and guest.wit)}.wasm"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from alongside._builder import constants, hot_functions
 from alongside._packages import wasm
 from alongside._packages.wasm import signed, unsigned
 
@@ -45,16 +46,27 @@ class StackHooks(NamedTuple):
 
 def finish(component: bytes, archive: bytes, hooks: StackHooks) -> bytes:
     parts: list[tuple[int, bytes | memoryview]] = []
+    addresses = iter(constants.of_modules(component))
     for kind, content in wasm.sections(component):
-        match wasm.module_name(content) if kind == wasm.CORE_MODULE else None:
-            case "libpython3.14.so":
-                parts.append((kind, _guard_recursion(wasm.Module(content), hooks)))
-            case "alongside_runtime.wasm":
-                parts.append((kind, _add_archive(wasm.Module(content), archive)))
-            case _:
-                parts.append((kind, content))
+        is_module = kind == wasm.CORE_MODULE
+        parts.append((kind, _patch(content, next(addresses), archive, hooks) if is_module else content))
     address = hooks.thread_state.to_bytes(4, "little")
     return wasm.assemble(component, parts) + wasm.custom_section(INTERPRETER_SECTION, address)
+
+
+def _patch(
+    binary: memoryview, addresses: constants.Addresses, archive: bytes, hooks: StackHooks
+) -> bytes | memoryview:
+    name = wasm.module_name(binary)
+    if name == "alongside_runtime.wasm":
+        return constants.fold(_add_archive(wasm.Module(binary), archive), addresses)
+    if name not in hot_functions.NAMES:
+        return constants.fold(binary, addresses)
+    module = wasm.Module(binary)
+    if name == "libpython3.14.so":
+        _guard_recursion(module, hooks)
+    hot_functions.inline(name, module, addresses)
+    return constants.fold(module.encode(), addresses)
 
 
 def _add_archive(runtime: wasm.Module, archive: bytes) -> bytes:
@@ -64,7 +76,7 @@ def _add_archive(runtime: wasm.Module, archive: bytes) -> bytes:
     return runtime.encode()
 
 
-def _guard_recursion(python: wasm.Module, hooks: StackHooks) -> bytes:
+def _guard_recursion(python: wasm.Module, hooks: StackHooks) -> None:
     pointer = unsigned(python.imported_global("__stack_pointer"))
     get_pointer, set_pointer = _GLOBAL_GET + pointer, _GLOBAL_SET + pointer
 
@@ -88,7 +100,6 @@ def _guard_recursion(python: wasm.Module, hooks: StackHooks) -> bytes:
         _END + _END + call,
     ]
     python.replace(_LOOP, _body(2, *steps))
-    return python.encode()
 
 
 def _body(i32_locals: int, *instructions: bytes) -> bytes:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from alongside._builder import cache, imports
 from alongside._builder.errors import BuildError
 from alongside._builder.locations import Location, Locator, is_native
+from alongside._packages import store
 from alongside._packages.store import normalize
 
 TIME_ZONES = "tzdata"
@@ -63,7 +64,16 @@ def select(wanted: dict[str, str | None], locator: Locator, kept: cache.Cache) -
                 f"same answers, run `alongside packages add {distribution}=={on_host}`",
                 stacklevel=2,
             )
+        if top == "numpy" and top in locator.added:
+            _warn_if_outdated(locator.added[top])
     return packages
+
+
+def _warn_if_outdated(numpy: store.Package) -> None:
+    from alongside._packages import numpy_port  # Only those who use NumPy wait for this.
+
+    if why := numpy_port.why_outdated(numpy):
+        warnings.warn(why, stacklevel=3)
 
 
 def with_time_zones(packages: list[Package], locator: Locator) -> list[Package]:

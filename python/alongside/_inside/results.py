@@ -31,6 +31,12 @@ _MAX_EXCEPTION_BYTES = 1 << 20
 _NARROWER = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
 
 
+def _are_atoms(values: list[Any]) -> bool:
+    if bindings.IN_SANDBOX and type(values) is list:
+        return bool(bindings.runtime.are_atoms(values))
+    return ATOMS.issuperset(map(type, values))
+
+
 def _fixed_offset(value: Any) -> tuple[str]:
     if type(value.tzinfo) not in (type(None), sys.modules["datetime"].timezone):
         raise RefusedError(f"is in the zone {value.tzinfo}; return that beside the time in UTC")
@@ -77,9 +83,7 @@ def encode(value: Any, conventions: Conventions | None = None) -> tuple[bytes, l
     """A result, and the handles of its tensors."""
     handles: list[Any] = []
     try:
-        return marshal.dumps(
-            _Encoder(handles, conventions).node(value, 0), MARSHAL_VERSION
-        ), handles
+        return bindings.dumps(_Encoder(handles, conventions).node(value, 0)), handles
     except RefusedError as error:
         place = "".join(reversed(error.place[-12:])) + "..." * (len(error.place) > 12)
         raise TypeError(f"`result{place}` {error.why}") from None
@@ -147,7 +151,7 @@ class _Encoder:
         step: Callable[[int], str] = "[{}]".format,
         order: Iterable[int] | None = None,
     ) -> list[Any]:
-        if ATOMS.issuperset(map(type, values)):
+        if _are_atoms(values):
             return values
         nodes = values.copy()
         for nth in order or range(len(nodes)):

@@ -25,6 +25,7 @@ from typing import Any
 from alongside._inside import (
     archive,
     arguments,
+    bindings,
     files,
     importer,
     ndarrays,
@@ -38,7 +39,6 @@ from alongside._inside import (
 from alongside._inside.bindings import runtime
 from alongside._inside.interface import (
     DATA,
-    MARSHAL_VERSION,
     NEXT,
     PACKED,
     RESHARD,
@@ -95,7 +95,7 @@ def call(request: bytes, tensors: list[Any]) -> tuple[bytes, list[Any]] | str:
             return marshal.dumps(None), []
         returned: list[Any] = []
         value = values.encode(result, invoke(target, _object, given, tensors), returned)
-        return marshal.dumps(value, MARSHAL_VERSION), returned
+        return bindings.dumps(value), returned
     except BaseException as error:  # `SystemExit` too, so that the instance lives.
         described = ""
         with contextlib.suppress(Exception):

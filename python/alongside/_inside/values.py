@@ -119,13 +119,13 @@ def _has_no_more_fields(value: Any, ty: Type) -> bool:
 
 
 def _encode_items(item: Type, items: list[Any], handles: list[Any]) -> Any:
-    # Most lists hold exactly what they say, which C code can check and pack.
-    plain = set(map(type, items)) == {_AS_THEY_ARE.get(item.kind)}
-    if plain and item.kind == "int":
-        plain = min(items) >= -(1 << 63) and max(items) < 1 << 63
-    elif plain and item.kind == "str":
-        plain = all(map(str.isascii, items))
-    if not plain:
+    # Most lists hold exactly what they say, which native code can check and pack.
+    runtime = bindings.runtime
+    if item.kind in PACKED and (packed := runtime.pack(items, item.kind == "float")) is not None:
+        return _encode_bytes(packed, handles)
+    if item.kind == "str" and runtime.are_short_texts(items):
+        return items
+    if item.kind != "bool" or set(map(type, items)) != {bool}:
         items = [encode(item, each, handles) for each in items]
     if item.kind in PACKED:
         return _encode_bytes(array.array(PACKED[item.kind], items), handles)

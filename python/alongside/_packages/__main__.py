@@ -64,6 +64,8 @@ def _list() -> None:
     packages = store.installed()
     for package in packages.values():
         print(f"{package.name:{max(map(len, packages))}}  {package.version}")
+        if why := numpy_port.why_outdated(package):
+            say(f"note: {why}")
     if not packages:
         say("No packages have been added. Try `alongside packages add numpy`.")
 

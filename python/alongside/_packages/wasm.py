@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 CUSTOM, CORE_MODULE = 0, 1
 """Ids of a component's sections."""
 
-TYPE, IMPORT, FUNCTION, EXPORT = 1, 2, 3, 7
+TYPE, IMPORT, FUNCTION, GLOBAL, EXPORT, ELEMENT, TAG = 1, 2, 3, 6, 7, 9, 13
 """Ids of a core module's sections."""
 
 _CODE, _DATA, _DATA_COUNT = 10, 11, 12
@@ -46,9 +46,12 @@ def unsigned(number: int) -> bytes:
 
 
 def signed(number: int) -> bytes:
-    """A number that is not negative in signed LEB128, where the highest bit is a sign."""
-    encoded = unsigned(number)
-    return encoded if encoded[-1] < 0x40 else encoded[:-1] + bytes([encoded[-1] | 0x80, 0])
+    """A number in signed LEB128, where the highest bit is a sign."""
+    encoded = bytearray()
+    while not -0x40 <= number < 0x40:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number & 0x7F])
 
 
 def sized(content: bytes | memoryview) -> bytes:
@@ -92,28 +95,45 @@ class Module:
         self._globals = [each.name for each in imports if each.sort == Sort.GLOBAL]
         self._types = Reader(self._sections[FUNCTION]).vector(Reader.number)
         self._bodies: list[bytes | memoryview] = Reader(self._sections[_CODE]).vector(Reader.sized)
-        self._indices = self._read_names()
+        self.indices = self._read_names()
+        """Those of the functions that it defines, by their names."""
+        self.types = Reader(self._sections[TYPE]).vector(Reader.function_type)
         self._passive: bytes | None = None
 
     def imported_global(self, name: str) -> int:
         return self._globals.index(name)
 
     def type_of(self, function: str) -> int:
-        return self._types[self._indices[function] - self._functions_imported]
+        return self.type_at(self.indices[function])
+
+    def type_at(self, index: int) -> int:
+        return self._types[index - self._functions_imported]
+
+    def body(self, index: int) -> bytes | memoryview:
+        return self._bodies[index - self._functions_imported]
+
+    def set_body(self, index: int, body: bytes) -> None:
+        self._bodies[index - self._functions_imported] = body
+
+    def elements(self) -> list[int]:
+        """The functions in a library's part of the table, which starts at its `__table_base`."""
+        reader = Reader(self._sections[ELEMENT])
+        reader.take(3), reader.number(), reader.byte()
+        return reader.vector(Reader.number)
 
     def parameter_count(self, function: str) -> int:
-        types = Reader(self._sections[TYPE]).vector(Reader.function_type)
-        parameters, _ = types[self.type_of(function)]
+        parameters, _ = self.types[self.type_of(function)]
         return len(parameters)
 
     def copy(self, function: str) -> int:
-        """Adds a copy of a function, and gives its index."""
+        """Adds a copy of a function, as `NAME.body`, and gives its index."""
         self._types.append(self.type_of(function))
-        self._bodies.append(self._bodies[self._indices[function] - self._functions_imported])
-        return self._functions_imported + len(self._bodies) - 1
+        self._bodies.append(self.body(self.indices[function]))
+        index = self.indices[f"{function}.body"] = self._functions_imported + len(self._bodies) - 1
+        return index
 
     def replace(self, function: str, body: bytes) -> None:
-        self._bodies[self._indices[function] - self._functions_imported] = body
+        self.set_body(self.indices[function], body)
 
     def add_passive_data(self, content: bytes) -> None:
         """Adds segment 0, to a module that has none."""
@@ -140,7 +160,7 @@ class Module:
         for kind, names in Reader(find_custom(self._binary, "name") or memoryview(b"")).sections():
             if kind == _FUNCTION_NAMES:
                 pairs = Reader(names).vector(lambda pair: (pair.number(), pair.text()))
-                return {name: index for index, name in pairs}
+                return {name: index for index, name in pairs if index >= self._functions_imported}
         return {}
 
 
@@ -167,6 +187,12 @@ class Reader:
                 return number
         raise IndexError
 
+    def signed(self) -> int:
+        length = len(self.rest)
+        number = self.number()
+        bits = 7 * (length - len(self.rest))
+        return number - (number >> bits - 1 << bits)
+
     def sized(self) -> memoryview:
         return self.take(self.number())
 
@@ -180,10 +206,10 @@ class Reader:
         while self.rest:
             yield self.byte(), self.sized()
 
-    def function_type(self) -> tuple[memoryview, memoryview]:
+    def function_type(self) -> tuple[bytes, bytes]:
         """Its parameters and its results. Each of the types that clang uses is one byte."""
         self.byte()
-        return self.sized(), self.sized()
+        return bytes(self.sized()), bytes(self.sized())
 
     def imported(self) -> Import:
         module, name, sort = self.text(), self.text(), self.byte()

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import re
 import shutil
 from pathlib import Path
 
 from alongside._packages.errors import PackageError, RefusedError
-from alongside._packages.numpy_port import floats, integers, streams, traps
+from alongside._packages.numpy_port import floats, integers, sorting, streams, traps
 from alongside._packages.numpy_port.edits import MismatchError, Sources
+from alongside._packages.store import Package
 
 BUILD_TOOLS = ["cython==3.3.2", "meson-python==0.22.1"]
 
@@ -18,6 +20,7 @@ _LATEST = "2.4.6"
 _USE_LATEST = f"run `alongside packages add numpy=={_LATEST}`"
 
 _MARK = "numpy/_core/include/numpy/npy_guest.h"
+_STAMPED = "_distributor_init.py"
 _ONLY_FOR_TESTS_AND_BUILDS = [
     *("**/tests", "**/*.pyi", "_core/*_tests.*.so", "_core/_simd.*.so", "_core/include"),
     *("_core/lib", "random/lib", "random/_examples"),
@@ -51,10 +54,30 @@ def apply(sdist: Path) -> None:
         )
         integers.widen(numpy)
         floats.mend(numpy)
+        sorting.add_kernel(numpy)
         streams.connect(numpy)
         traps.avoid(numpy)
+        numpy.rewrite(_STAMPED, r"\Z", _stamp())
     except MismatchError as error:
         raise PackageError(f"cannot patch NumPy's sources: {error}", _USE_LATEST) from None
+
+
+def _stamp() -> str:
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files()))
+    return f"# Alongside's port {digest.hexdigest()[:16]}\n"
+
+
+def why_outdated(package: Package) -> str | None:
+    """What to tell the user, if this is a NumPy that was built with other edits than these."""
+    if package.name != "numpy":
+        return None
+    stamped = package.folder / "numpy" / _STAMPED
+    if not stamped.is_file() or stamped.read_bytes().endswith(_stamp().encode()):
+        return None
+    return (
+        "NumPy for guests was built by another version of Alongside, and may be slower or lack "
+        f"fixes; run `alongside packages add numpy=={package.version}`"
+    )
 
 
 def check_build(unpacked: Path) -> None:

@@ -7,7 +7,7 @@ from alongside._packages.numpy_port.edits import Sources
 
 def mend(numpy: Sources) -> None:
     src = numpy.under("_core/src")
-    for part in ("flags", "loops", "casts", "products"):
+    for part in ("flags", "loops", "casts", "products", "matmul"):
         src.add(f"npy_guest_{part}.h", "common")
     _flags(src.under("umath"))
     _casts(src.under("multiarray"))
@@ -92,12 +92,20 @@ def _products(src: Sources) -> None:
     src.replace(
         matmul,
         " * #IS_HALF = 0, 0, 0, 1, 0*13#\n",
-        " * #IS_HALF = 0, 0, 0, 1, 0*13#\n * #HAS_ROW = 0, 1, 1, 0*14#\n",
+        " * #IS_HALF = 0, 0, 0, 1, 0*13#\n * #HAS_KERNEL = 0, 1, 1, 0*14#\n",
     )
     src.rewrite(
         matmul,
         r"^    ib1_n = is1_n \* dn;\n(?=[^}]*@IS_COMPLEX@)",
-        "#if @HAS_ROW@\n    for (m = 0; m < dm; m++, ip1 += is1_m, op += os_m) {\n"
-        "        npy_guest_row_@TYPE@(ip1, is1_n, ip2, is2_n, is2_p, op, os_p, dn, dp);\n"
-        r"    }\n    return;\n#endif\n\g<0>",
+        "#if @HAS_KERNEL@\n    npy_guest_product_@TYPE@(\n"
+        "        (npy_guest_matrix){ip1, is1_m, is1_n}, (npy_guest_matrix){ip2, is2_n, is2_p},\n"
+        "        (npy_guest_matrix){op, os_m, os_p}, dm, dn, dp);\n"
+        r"    return;\n#endif\n\g<0>",
+    )
+    module = "multiarray/multiarraymodule.c"
+    src.include(module, "npy_guest_products.h")
+    src.rewrite(
+        module,
+        r"^(    NPY_BEGIN_THREADS_DESCR\(PyArray_DESCR\(ap2\)\);\n)    (while \(it1->index <)",
+        r"\1    if (!npy_guest_dot_matrices(ap1, ap2, out_buf)) \2",
     )

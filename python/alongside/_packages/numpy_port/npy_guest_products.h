@@ -3,6 +3,7 @@
  * one float32 sum, which stops growing at 2**24, so these sum in float64.
  */
 #include "npy_guest_flags.h"
+#include "npy_guest_matmul.h"
 
 #define GUEST_COLUMNS 256
 
@@ -66,7 +67,57 @@
         for (; columns > 0; columns--, b += b_across, out += out_step) {                           \
             *(type *)out = npy_guest_dot_##NAME(a, a_step, b, b_down, rows);                       \
         }                                                                                          \
+    }                                                                                              \
+                                                                                                   \
+    /* `a` times `b`. Blocks repay their copying only if several rows and columns share it. */     \
+    static void __attribute__((unused))                                                            \
+    npy_guest_product_##NAME(npy_guest_matrix a, npy_guest_matrix b, npy_guest_matrix out,         \
+                             npy_intp rows, npy_intp terms, npy_intp columns)                      \
+    {                                                                                              \
+        int is_huge = (rows | terms | columns) >= 1 << 30; /* It has a stride of 0. */             \
+        if (is_huge || rows < 4 || columns < 4 || terms < 4 || rows * columns < 64) {              \
+            for (; rows > 0; rows--, a.data += a.down, out.data += out.down) {                     \
+                npy_guest_row_##NAME(a.data, a.across, b.data, b.down, b.across, out.data,         \
+                                     out.across, terms, columns);                                  \
+            }                                                                                      \
+            return;                                                                                \
+        }                                                                                          \
+        int outcome = npy_guest_multiply(a, b, out, rows, terms, columns, sizeof(type) == 4);      \
+        if (outcome < 0) {                                                                         \
+            PyGILState_STATE state = PyGILState_Ensure();                                          \
+            PyErr_NoMemory();                                                                      \
+            PyGILState_Release(state);                                                             \
+        }                                                                                          \
+        for (int row = 0; outcome == 0 && row < rows; row++) {                                     \
+            for (int column = 0; column < columns; column++) {                                     \
+                type result = *(type *)npy_guest_from(out, row, column).data;                      \
+                if (!isfinite(result)) {                                                           \
+                    npy_guest_check_##NAME(npy_guest_from(a, row, 0).data, a.across,               \
+                                           npy_guest_from(b, 0, column).data, b.down, terms,       \
+                                           result);                                                \
+                }                                                                                  \
+            }                                                                                      \
+        }                                                                                          \
     }
 
 GUEST_PRODUCTS(FLOAT, float)
 GUEST_PRODUCTS(DOUBLE, double)
+
+/* Does `np.dot` if it is one product of two matrices, and gives whether it is. `out` is contiguous. */
+static inline int
+npy_guest_dot_matrices(PyArrayObject *a, PyArrayObject *b, PyArrayObject *out)
+{
+    int type = PyArray_TYPE(out), last = PyArray_NDIM(a) - 1, size = PyArray_ITEMSIZE(out);
+    if ((type != NPY_FLOAT && type != NPY_DOUBLE) || PyArray_NDIM(b) != 2 || PyArray_SIZE(out) == 0 ||
+        (last > 1 && !PyArray_IS_C_CONTIGUOUS(a))) {
+        return 0;
+    }
+    npy_intp terms = PyArray_DIM(b, 0), columns = PyArray_DIM(b, 1);
+    (type == NPY_FLOAT ? npy_guest_product_FLOAT : npy_guest_product_DOUBLE)(
+        (npy_guest_matrix){PyArray_BYTES(a), last == 1 ? PyArray_STRIDE(a, 0) : terms * size,
+                           PyArray_STRIDE(a, last)},
+        (npy_guest_matrix){PyArray_BYTES(b), PyArray_STRIDE(b, 0), PyArray_STRIDE(b, 1)},
+        (npy_guest_matrix){PyArray_BYTES(out), columns * size, size},
+        PyArray_SIZE(out) / columns, terms, columns);
+    return 1;
+}

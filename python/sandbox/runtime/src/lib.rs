@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `interpreter` | passes a host's calls to Python |
 //! | `tensor` | copies tensors between the host and Python's buffers |
+//! | `values` | checks, packs and writes the items of results |
 //! | `stack` | gives deep recursion more stack |
 //! | `image` | reads the image's files, and prepares its memory to be shared |
 
@@ -11,6 +12,7 @@ mod image;
 mod interpreter;
 mod stack;
 mod tensor;
+mod values;
 
 wit_bindgen::generate!({ world: "runtime", generate_all });
 
@@ -27,6 +29,8 @@ mod _alongside_runtime {
     use crate::stack::{guard_stack, stack_hooks};
     #[pymodule_export]
     use crate::tensor::Handle;
+    #[pymodule_export]
+    use crate::values::{are_atoms, are_short_texts, dumps, pack};
 
     #[pyfunction]
     fn device_id() -> u32 {

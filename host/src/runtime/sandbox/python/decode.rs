@@ -69,9 +69,12 @@ impl<'a> Decoder<'a> {
             (code::LONG, Type::S64) => Value::Signed(self.long()?),
             (code::FLOAT, Type::F64) => Value::F64(f64::from_le_bytes(self.array()?)),
             (code::TEXT, Type::String) => {
-                let text = self.sized()?;
-                self.size_bytes += text.len() as u64;
-                Value::String(allocation::string(str::from_utf8(&text).map_err(|_| broken())?)?)
+                let length = self.number()?;
+                let text = self.rest.get(..length).and_then(|text| str::from_utf8(text).ok());
+                let text = allocation::string(text.ok_or_else(broken)?)?;
+                self.rest.advance(length);
+                self.size_bytes += length as u64;
+                Value::String(text)
             }
             (code::BYTES, Type::List(item)) => {
                 let bytes = self.sized()?;
@@ -150,8 +153,8 @@ impl<'a> Decoder<'a> {
     }
 
     fn array<const N: usize>(&mut self) -> Result<[u8; N], Fault> {
-        let mut array = [0; N];
-        self.rest.try_copy_to_slice(&mut array).map_err(|_| broken())?;
+        let array = *self.rest.first_chunk().ok_or_else(broken)?;
+        self.rest.advance(N);
         Ok(array)
     }
 
