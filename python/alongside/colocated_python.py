@@ -1,7 +1,7 @@
 """JAX's colocated Python, in sandboxes. Import this in place of `jax.experimental`'s.
 
 In a sandbox, each array is one device's shard, as a NumPy array. So a reduction sees one shard, and
-not the whole array. docs/migrating.md lists what else differs.
+not the whole array. docs/reference/jax.md lists what else differs.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""A host on each node of a Ray cluster. docs/clusters.md has the manual."""
+"""A host on each node of a Ray cluster. docs/guides/clusters.md has the manual."""
 
 try:
     import cryptography as _cryptography  # noqa: F401

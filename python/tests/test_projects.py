@@ -55,9 +55,9 @@ def test_a_mistake_in_a_python_guest_is_bad_input(shell, tmp_path):
     assert "ZeroDivisionError" in shell("alongside build g.py", status=2)
 
 
-@pytest.mark.parametrize("language", ["rust", "python"])
-def test_a_tutorial_prints_what_it_shows(shell, tmp_path, root, language):
-    page = (root / "docs" / f"tutorial-{language}.md").read_text()
+@pytest.mark.parametrize("guide", ["rust-guest", "standalone"])
+def test_a_tutorial_prints_what_it_shows(shell, tmp_path, root, guide):
+    page = (root / "docs" / "guides" / f"{guide}.md").read_text()
     blocks = re.findall(r"^```(rust|py|console)\n(.*?)^```$", page, re.MULTILINE | re.DOTALL)
     assert blocks
     for kind, text in blocks:

@@ -1,13 +1,13 @@
 //! Runs the Rust in the manuals as doctests.
 
-#[doc = include_str!("../../docs/arrays.md")]
+#[doc = include_str!("../../docs/reference/rust-arrays.md")]
 mod arrays {}
 
-#[doc = include_str!("../../docs/rust.md")]
+#[doc = include_str!("../../docs/guides/rust-program.md")]
 mod rust {}
 
-#[doc = include_str!("../../docs/snapshots.md")]
+#[doc = include_str!("../../docs/reference/snapshots.md")]
 mod snapshots {}
 
-#[doc = include_str!("../../docs/environments.md")]
+#[doc = include_str!("../../docs/guides/rust-environment.md")]
 mod environments {}

@@ -1,4 +1,4 @@
-//! A line of JSON for each call. docs/cli.md has the form of each type.
+//! A line of JSON for each call. docs/reference/cli.md has the form of each type.
 
 use alongside::{Device, Error, Mesh, Progress, Value};
 use serde_json::{Value as Json, json};

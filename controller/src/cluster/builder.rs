@@ -109,7 +109,7 @@ impl Builder {
     }
 }
 
-/// The embedded host's settings. docs/limits.md has the defaults.
+/// The embedded host's settings. docs/reference/limits.md has the defaults.
 #[cfg(feature = "embedded")]
 impl Builder {
     /// Starts a host in this process, with this many devices.

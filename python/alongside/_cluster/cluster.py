@@ -33,7 +33,7 @@ _Result = TypeVar("_Result")
 
 
 class HostSettings(TypedDict, total=False):
-    """An embedded host's settings. Sizes are in bytes, and docs/limits.md has the defaults."""
+    """An embedded host's settings. Sizes are in bytes, and docs/reference/limits.md has the defaults."""
 
     cache_directory: Path | None
     allow_read: Sequence[Path]
@@ -132,7 +132,7 @@ class Cluster:
         GPU, and runs its guests on the cores near it.
 
         Under `jax.distributed`, every process gives the whole job's devices, and runs those that
-        it can address. docs/clusters.md says what calls then mean.
+        it can address. docs/reference/clusters.md says what calls then mean.
         """
         pairing = _pairing(jax_devices)
         foreign = [nth for nth, device in enumerate(pairing) if is_foreign(device)]

@@ -12,7 +12,7 @@ import time
 from alongside.__main__ import main
 
 STOP_SECONDS = 20
-"""What docs/hosts.md says to allow a host between SIGTERM and SIGKILL."""
+"""What docs/guides/hosts.md says to allow a host between SIGTERM and SIGKILL."""
 
 
 def _stop_at_end_of_input() -> None:

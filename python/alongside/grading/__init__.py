@@ -1,10 +1,11 @@
-"""Grades untrusted Python solutions, each in a new sandbox. docs/grading.md is the manual.
+"""Grades untrusted Python solutions, each in a new sandbox. docs/guides/grading.md is the manual.
 
->>> import alongside.grading
->>> line = {"code": "print(int(input()) + 1)", "tests": [{"stdin": "41", "stdout": "42"}]}
->>> with alongside.Cluster.local() as cluster:
-...     [grade.score for grade in alongside.grading.Grader(cluster).grade([line])]
-[1.0]
+Examples:
+    >>> import alongside.grading
+    >>> line = {"code": "print(int(input()) + 1)", "tests": [{"stdin": "41", "stdout": "42"}]}
+    >>> with alongside.Cluster.local() as cluster:
+    ...     [grade.score for grade in alongside.grading.Grader(cluster).grade([line])]
+    [1.0]
 """
 
 from alongside.grading._command import main

@@ -16,7 +16,7 @@ class Grade:
     Attributes:
         id: The solution's.
         score: The share of its tests that it passed.
-        verdict: `passed`, or how it failed. docs/grading.md lists the verdicts.
+        verdict: `passed`, or how it failed. docs/reference/grading.md lists the verdicts.
         reason: The first failure, in words that may be the solution's own.
         printed: The last 4 KiB that it printed.
     """

@@ -18,7 +18,7 @@ _MAY_RUN_TESTS = re.compile("assert|raise|main|test|run|exit|globals|locals|vars
 
 
 class InputError(ValueError):
-    """A solution's line, its file, or a limit is not as docs/grading.md describes it."""
+    """A solution's line, its file, or a limit is not as docs/reference/grading.md describes it."""
 
 
 class Test(NamedTuple):

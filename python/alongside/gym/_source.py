@@ -153,6 +153,6 @@ def _batch_class(loaded: Any) -> type[Object]:
         raise InvalidComponentError(
             f"{loaded!r} is not a batch of environments, which needs a class with the methods "
             f"{', '.join(sorted(_METHODS))}\n"
-            "  help: one in Python derives from `gymnasium.Env`; see docs/environments.md"
+            "  help: one in Python derives from `gymnasium.Env`; see docs/guides/environments.md"
         )
     return found[0]

@@ -1,4 +1,4 @@
-//! A snapshot as bytes. docs/snapshots.md has the layout.
+//! A snapshot as bytes. docs/reference/snapshots.md has the layout.
 
 use alongside_protocol::printable;
 use bytes::{Buf, BufMut, Bytes};

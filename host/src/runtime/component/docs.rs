@@ -1,4 +1,4 @@
-//! Doc comments, from the `alongside:docs` sections that docs/guests.md describes.
+//! Doc comments, from the `alongside:docs` sections that docs/reference/components.md describes.
 
 use std::collections::HashMap;
 
