@@ -13,6 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CODE_OR_LINK = re.compile(r"```.*?```|`[^`]*`|\]\((?P<path>[^)#:\s]+)(?=[)#])", re.DOTALL)
+TABLE_ROW = re.compile(r"^\|.*", re.MULTILINE)
 COPIED = {".css", ".png", ".svg"}
 
 
@@ -30,8 +31,8 @@ def copy_page(page: Path, copy: Path, problems: list[str]) -> list[Path]:
         linked.append(target)
         return found[0] if target.suffix in {".md", *COPIED} else f"{found[0]}.md"
 
-    # The lexer does not know rustdoc's attributes.
-    text = page.read_text("utf-8").replace("```rust,ignore", "```rust")
+    # In a table, GitHub needs a backslash before a `|` in code, and the generator would show it.
+    text = TABLE_ROW.sub(lambda row: row[0].replace("\\|", "|"), page.read_text("utf-8"))
     copy.write_text(CODE_OR_LINK.sub(relink, text), "utf-8")
     return linked
 

@@ -33,7 +33,7 @@ _Result = TypeVar("_Result")
 
 
 class HostSettings(TypedDict, total=False):
-    """An embedded host's settings. Sizes are in bytes, and docs/reference/limits.md has the defaults."""
+    """An embedded host's settings. Sizes are in bytes. See docs/reference/limits.md."""
 
     cache_directory: Path | None
     allow_read: Sequence[Path]
@@ -50,7 +50,14 @@ class HostSettings(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Instance:
-    """A live instance. One that serves a component's functions has no class."""
+    """A live instance, as `Cluster.instances` lists it.
+
+    Attributes:
+        device: Where it runs.
+        uid: Its object's number, as `alongside.uid` gives it.
+        class_: Its class's name, or None if it serves a component's functions.
+        memory_bytes: What counts towards its memory limit.
+    """
 
     device: Device
     uid: int
@@ -60,7 +67,15 @@ class Instance:
 
 @dataclass(frozen=True)
 class Gpu:
-    """An NVIDIA GPU, as its host's driver describes it."""
+    """An NVIDIA GPU, as its host's driver describes it.
+
+    Attributes:
+        ordinal: Its number among the GPUs that CUDA shows to the host.
+        name: Its model.
+        uuid: Its unique id.
+        pci_bus_id: Its address on the PCI bus.
+        numa_node: The NUMA node that it is attached to, if that is known.
+    """
 
     ordinal: int
     name: str
@@ -94,7 +109,14 @@ class Usage:
 
 @dataclass(frozen=True)
 class Traffic:
-    """What has passed between a cluster's controller and its hosts."""
+    """What has passed between a cluster's controller and its hosts.
+
+    Attributes:
+        messages_sent: Messages to the hosts.
+        messages_received: Messages from the hosts.
+        array_bytes_sent: Bytes of arrays that went to the hosts.
+        array_bytes_received: Bytes of arrays that came from the hosts.
+    """
 
     messages_sent: int
     messages_received: int
@@ -117,7 +139,13 @@ class Cluster:
 
     @classmethod
     def local(cls, devices: int | Literal["gpu"] = 1, **settings: Unpack[HostSettings]) -> Cluster:
-        """Starts a host in this process, with this many devices, or one for each visible GPU."""
+        """Starts a host in this process.
+
+        Args:
+            devices: How many devices it serves, or "gpu" for one beside each visible GPU.
+            **settings: The host's `cache_directory`, and its limits, such as `allow_read` and
+                `max_instances`. docs/reference/limits.md lists them.
+        """
         count = None if devices == "gpu" else device_count(devices)
         events = dispatcher()
         native = _native.Cluster.local(events.native, count, settings)
@@ -218,12 +246,18 @@ class Cluster:
     @overload
     def load(self, component: Callable[_Parameters, Any]) -> LoadedFunction[_Parameters]: ...
     def load(self, component: Any) -> Any:
-        """Loads a component from a file or from bytes, or a bundled one such as "example:counter".
-
-        Given a class or a function, this returns it as a component would hold it.
+        """Prepares a class, a function or a compiled component to run in sandboxes.
 
         A component is compiled once, and so is a Python interpreter for each set of third-party
         packages. Both are kept on disk for later runs.
+
+        Args:
+            component: Your own class or function. Or a component: its path, its bytes, or the
+                name of a bundled one, such as "example:counter".
+
+        Returns:
+            For a class, a subclass of `Object`, which you call to create an object. For a
+                function, a `Method`. For a component, a `Component`.
         """
         if callable(component):
             from alongside._guests import loading
@@ -306,8 +340,11 @@ class Cluster:
         return Traffic(*self._context.native.traffic())
 
     def close(self) -> None:
-        """Waits until all that the cluster owned is freed. Pending calls get 5 seconds and are then
-        cancelled, and sound instances run their destructors. It can be repeated."""
+        """Waits until all that the cluster owned is freed. Closing twice is harmless.
+
+        Pending calls get 5 seconds and are then cancelled. Instances that are not poisoned run
+        their destructors.
+        """
         self._context.close()
 
     def __enter__(self) -> Cluster:

@@ -13,7 +13,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, order=False, eq=False, slots=True)
 class Device:
-    """A place to run guests. It is known by its id alone, and compares equal to it."""
+    """A place to run guests. It is known by its id alone, and compares equal to it.
+
+    Attributes:
+        id: Its position in `Cluster.devices`.
+    """
 
     id: int
     # Set by `Cluster.devices`, for what is given devices and no cluster.

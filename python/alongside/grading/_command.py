@@ -24,7 +24,10 @@ from alongside.grading._unsandboxed import in_subprocesses
 
 
 def main(trusted_samples: Sequence[Path] = (), hostile_samples: Sequence[Path] = ()) -> None:
-    """With samples, it grades those if it is given no file, and times the trusted ones."""
+    """Runs the command `python -m alongside.grading`.
+
+    With samples, it grades those if it is given no file, and times the trusted ones.
+    """
     arguments = _parse(has_samples=bool(trusted_samples))
     # What escapes to the real streams is the solutions' own text, and has no place among grades.
     logging.getLogger("alongside.guest").disabled = True
