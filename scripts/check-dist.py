@@ -45,9 +45,10 @@ def differences(found: dict[str, bytes], wanted: dict[str, Path], made: set[str]
             yield f"it lacks {name}"
         elif name not in wanted and name not in made:
             yield f"it should not hold {name}"
-        elif name in wanted and PurePosixPath(name).name not in MANIFESTS:
-            if found[name] != wanted[name].read_bytes():
-                yield f"its {name} differs from the checkout's"
+        elif name not in wanted or PurePosixPath(name).name in MANIFESTS:
+            continue
+        elif found[name] != wanted[name].read_bytes():
+            yield f"its {name} differs from the checkout's"
 
 
 def check_sdist(path: Path) -> Iterator[str]:

@@ -189,7 +189,10 @@ def test_numbers_cross_exactly(session, first, length):
 @pytest.mark.parametrize(
     ("method", "code"),
     [
-        ("texts", "['abcdefghijklmnopqrstuvwxyz'[:n] for n in range(27)] + ['é', '日本', '🙂', '\\0']"),
+        (
+            "texts",
+            "['abcdefghijklmnopqrstuvwxyz'[:n] for n in range(27)] + ['é', '日本', '🙂', '\\0']",
+        ),
         ("texts", "['a', 'é' * 2000, 'b']"),
         ("integers", "[*range(-99, 99), 2**31, -2**31 - 1, 2**63 - 1, -2**63]"),
         ("floats", "[n / 7 for n in range(99)] + [-0.0, float('inf'), float('nan')]"),

@@ -1,8 +1,8 @@
 """Makes constants of the addresses that an image's libraries import.
 
-A shared library learns through imported globals where its data, and each symbol, have been put. Each
-use of one costs two loads. In an image they never change again, and Cranelift folds a global that a
-module defines as a constant.
+A shared library learns through imported globals where its data, and each symbol, have been put.
+Each use of one costs two loads. In an image they never change again, and Cranelift folds a global
+that a module defines as a constant.
 """
 
 from __future__ import annotations

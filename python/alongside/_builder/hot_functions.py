@@ -24,9 +24,9 @@ _PYTHON = """
     _PyType_AllocNoTrack PyType_GenericAlloc PyType_IsSubtype PyErr_Occurred
 
     PyLong_FromLong PyLong_FromLongLong PyLong_FromSsize_t _PyLong_FromSTwoDigits long_alloc
-    long_dealloc _PyLong_ExactDealloc _PyLong_Add _PyLong_Subtract _PyLong_Multiply long_add long_sub
-    long_mul long_mod long_div l_mod l_divmod long_true_divide long_hash long_richcompare long_and
-    long_or long_xor long_bitwise long_lshift_method long_rshift long_to_decimal_string
+    long_dealloc _PyLong_ExactDealloc _PyLong_Add _PyLong_Subtract _PyLong_Multiply long_add
+    long_sub long_mul long_mod long_div l_mod l_divmod long_true_divide long_hash long_richcompare
+    long_and long_or long_xor long_bitwise long_lshift_method long_rshift long_to_decimal_string
     long_to_decimal_string_internal PyLong_AsLongLong PyLong_AsSsize_t PyLong_AsDouble
     PyLong_AsLongAndOverflow _PyNumber_Index PyNumber_AsSsize_t PyBool_FromLong
     PyFloat_FromDouble _PyFloat_FromDouble_ConsumeInputs float_dealloc _PyFloat_ExactDealloc
@@ -71,7 +71,9 @@ NAMES = {"libc.so": _LIBC.split(), "libpython3.14.so": _PYTHON.split()}
 def inline(name: str, module: wasm.Module, addresses: Addresses) -> None:
     """Copies the library's hot functions into one another."""
     indices = module.indices
-    pointers = dict(zip(module.elements(), range(addresses["env", "__table_base"], 2**31), strict=False))
+    pointers = dict(
+        zip(module.elements(), range(addresses["env", "__table_base"], 2**31), strict=False)
+    )
     # The linker has given each exported function a pointer of its own.
     for (source, symbol), at in addresses.items():
         if source == "GOT.func" and symbol in indices:

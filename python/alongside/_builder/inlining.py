@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from alongside._packages.wasm import Module, Reader, signed, unsigned
 
-# In instructions: the largest function that is copied, and the most that its copies add to a caller.
+# In instructions: the largest function that is copied, and the most that it adds to one caller.
 _LARGEST, _MOST_GROWTH = 700, 4000
 # A caller of at most this many is only a wrapper, and takes in a larger function too.
 _WRAPPER = 20

@@ -49,7 +49,9 @@ def finish(component: bytes, archive: bytes, hooks: StackHooks) -> bytes:
     addresses = iter(constants.of_modules(component))
     for kind, content in wasm.sections(component):
         is_module = kind == wasm.CORE_MODULE
-        parts.append((kind, _patch(content, next(addresses), archive, hooks) if is_module else content))
+        parts.append(
+            (kind, _patch(content, next(addresses), archive, hooks) if is_module else content)
+        )
     address = hooks.thread_state.to_bytes(4, "little")
     return wasm.assemble(component, parts) + wasm.custom_section(INTERPRETER_SECTION, address)
 
