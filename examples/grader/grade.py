@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from alongside.grading import main
+from alongside.grading.__main__ import main
 
 if __name__ == "__main__":
     here = Path(__file__).parent

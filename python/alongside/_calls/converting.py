@@ -32,7 +32,7 @@ class ConvertingMethod(Method):
     _object: _native.Object | None
 
     @classmethod
-    def of(
+    def _of(
         cls: type[_Self],
         native: _native.Callable,
         origin: Origin,

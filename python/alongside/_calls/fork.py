@@ -1,4 +1,4 @@
-"""Forking. Whatever is made of objects registers itself with `fork`."""
+"""Forking. A class that is made of objects registers itself with `fork_by_type`."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from alongside._errors import InvalidArgumentError
 _T = TypeVar("_T")
 
 
-@functools.singledispatch
 def fork(obj: _T, /) -> _T:
     """A new object, placed as `obj` is, with an exact copy of each of its instances.
 
@@ -20,7 +19,15 @@ def fork(obj: _T, /) -> _T:
 
     It fails whole if any instance holds something that cannot be copied, such as an open file.
     `obj` is unharmed by that.
+
+    Args:
+        obj: An object of a loaded class, or an `alongside.gym.VectorEnv`.
     """
+    return fork_by_type(obj)
+
+
+@functools.singledispatch
+def fork_by_type(obj: _T, /) -> _T:
     given = f"the class `{obj.__name__}`" if isinstance(obj, type) else f"a {type(obj).__name__}"
     raise InvalidArgumentError(f"only an object of a loaded class can be forked, not {given}")
 
@@ -34,4 +41,4 @@ def _fork_object(obj: Object, /) -> Object:
     return twin
 
 
-fork.register(Object, _fork_object)
+fork_by_type.register(Object, _fork_object)

@@ -126,7 +126,7 @@ class Object:
         ids = None if self._devices is None else as_tuple(self._context.placement(self._devices))
         origin = Origin(self._context, native.signature(), ids)
         if returns_stream(origin.signature):
-            return StreamingMethod.of(
+            return StreamingMethod._of(
                 native, origin, self._native, isinstance(self._devices, Device)
             )
         return Method(native, origin)

@@ -69,7 +69,7 @@ def _function(export: Export, guest: Guest, context: Context, always_shares: boo
             declared = Declared(untyped, definition, definition, group.code)
             plain = Component(group.native, context)[RUN]
             plain = plain._then(lambda native: native.labelled(function.name), None)
-            method = PythonMethod.wrapping(plain, declared, None, single=False)
+            method = PythonMethod._wrapping(plain, declared, None, single=False)
             method._sent = (sent,)
             method.__name__ = method.__qualname__ = function.name
             return method
@@ -83,7 +83,7 @@ def _function(export: Export, guest: Guest, context: Context, always_shares: boo
         groups[:] = [*reversed(others), *([group] if group.has_state or always_shares else [])]
     plain = Component(native, context)[export.wit_name]
     declared = Declared(function, definition, definition, code)
-    return PythonMethod.wrapping(plain, declared, None, single=False)
+    return PythonMethod._wrapping(plain, declared, None, single=False)
 
 
 def _component(export: Export, guest: Guest, cluster: _native.Cluster) -> _native.Component:

@@ -31,8 +31,8 @@ class PythonMethod(ConvertingMethod):
     """What `out_specs_fn` last gave, if there is one."""
 
     @classmethod
-    def wrapping(cls, plain: Method, declared: Declared, owner: Any, single: bool) -> PythonMethod:
-        self = cls.of(plain._callable, plain._origin, owner, single)
+    def _wrapping(cls, plain: Method, declared: Declared, owner: Any, single: bool) -> PythonMethod:
+        self = cls._of(plain._callable, plain._origin, owner, single)
         self._declared, self.__doc__ = declared, declared.function.docs
         return self
 

@@ -47,7 +47,7 @@ class PythonObject(Object):
         plain = super()._method(self._wit_names.get(name, name))
         declared = self._declared[plain._origin.signature.name]
         single = isinstance(self._devices, Device)
-        method = PythonMethod.wrapping(plain, declared, self._native, single)
+        method = PythonMethod._wrapping(plain, declared, self._native, single)
         # Not this view itself, which will hold the method, or the two would outlive their last use.
         method._view = functools.partial(_view, type(self), self._native, self._devices)
         return method
@@ -157,7 +157,7 @@ class _Member:
             return bound
         if self.declared.function.role == "static":
             plain = self._unbound.__get__(None, owner)
-            return PythonMethod.wrapping(plain, self.declared, None, single=False)
+            return PythonMethod._wrapping(plain, self.declared, None, single=False)
         return self
 
     def __call__(self, instance: PythonObject, /, *args: Any, **kwargs: Any) -> Any:

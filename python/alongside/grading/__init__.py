@@ -8,13 +8,12 @@ Examples:
     [1.0]
 """
 
-from alongside.grading._command import main
 from alongside.grading._grader import Grader
 from alongside.grading._grades import Grade, pass_at_k
 from alongside.grading._reading import read_solutions
 from alongside.grading._solutions import InputError, Solution
 
-__all__ = ["Grade", "Grader", "InputError", "Solution", "main", "pass_at_k", "read_solutions"]
+__all__ = ["Grade", "Grader", "InputError", "Solution", "pass_at_k", "read_solutions"]
 
 for _name in __all__:
     globals()[_name].__module__ = __name__

@@ -39,8 +39,8 @@ def main(trusted_samples: Sequence[Path] = (), hostile_samples: Sequence[Path] =
         with _connect(arguments) as cluster:
             grader = Grader(
                 cluster,
-                arguments.timeout,
-                arguments.memory_limit << 20,
+                timeout=arguments.timeout,
+                memory_limit=arguments.memory_limit << 20,
                 scratch=arguments.scratch << 20,
                 packages=arguments.package,
             )

@@ -17,7 +17,7 @@ from alongside.grading._judge import judge
 from alongside.grading._offences import offence
 from alongside.grading._replies import Reply
 from alongside.grading._sandboxes import Sandboxes
-from alongside.grading._solutions import InputError, Solution
+from alongside.grading._solutions import InputError, Solution, from_mapping
 from alongside.grading._workarounds import worth_trying
 
 # Enough that the other devices have work while the oldest solution runs into its timeout.
@@ -40,9 +40,9 @@ class Grader:
     def __init__(
         self,
         cluster: Cluster,
+        *,
         timeout: float = 2.0,
         memory_limit: int = 256 << 20,
-        *,
         scratch: int = 64 << 20,
         packages: Iterable[str] = (),
     ) -> None:
@@ -78,7 +78,9 @@ class Grader:
 
     def _grade(self, solution: Solution | Mapping[str, Any], number: int) -> Grade:
         try:
-            solution = solution if isinstance(solution, Solution) else Solution.of(solution, number)
+            solution = (
+                solution if isinstance(solution, Solution) else from_mapping(solution, number)
+            )
             solution.code.encode()
         except InputError as error:
             raise InputError(f"solution {number}: {error}") from None

@@ -46,20 +46,22 @@ class Solution:
     tolerance: float = 0.0
 
     @staticmethod
-    def of(fields: Mapping[str, Any], default_id: str | int = 1) -> Solution:
-        """The solution that a line with these fields describes.
+    def of(fields: Mapping[str, Any]) -> Solution:
+        """The solution that a line with these fields describes. If they name none, its id is 1.
 
         Raises:
             InputError: If they are in none of the four forms.
         """
-        return parse(as_json_line(fields), default_id)
+        return from_mapping(fields, 1)
 
 
-def as_json_line(fields: Any) -> Any:
+def from_mapping(fields: Mapping[str, Any], default_id: str | int) -> Solution:
+    """As `parse`, for fields that may hold tuples or NumPy's values."""
     try:
-        return as_json(fields)
+        line = as_json(fields)
     except (TypeError, RecursionError) as error:
         raise InputError(f"a solution must hold only what JSON can: {error}") from None
+    return parse(line, default_id)
 
 
 def parse(line: Any, default_id: str | int) -> Solution:

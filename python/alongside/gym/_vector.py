@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
-from alongside._calls.fork import fork
+from alongside._calls.fork import fork_by_type
 from alongside._calls.snapshot import Saved
 from alongside._cluster.cluster import Cluster
 from alongside._errors import InvalidArgumentError
@@ -244,7 +244,7 @@ def _fork(envs: VectorEnv) -> VectorEnv:
     return twin
 
 
-fork.register(VectorEnv, _fork)
+fork_by_type.register(VectorEnv, _fork)
 
 
 class _OwnCluster:

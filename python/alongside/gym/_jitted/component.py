@@ -17,7 +17,7 @@ from alongside.gym._component import ComponentBatch
 from alongside.gym._inside.frames import Field
 from alongside.gym._inside.trees import place
 from alongside.gym._jitted import arrays, info
-from alongside.gym._jitted.functions import Jittable
+from alongside.gym._jitted.functions import Jittable, jittable
 
 
 def build(batch: ComponentBatch, fields: tuple[Field, ...]) -> Jittable:
@@ -68,7 +68,7 @@ def build(batch: ComponentBatch, fields: tuple[Field, ...]) -> Jittable:
         finals = ("final_obs", "_final_obs", "final_info", "_final_info")
         return handle, (observations, {key: given[key] for key in given if key not in finals})
 
-    return Jittable(methods.handle, recv, send, step).with_resets(reset, async_reset)
+    return jittable(methods.handle, recv, send, step, reset, async_reset)
 
 
 def _reset(method: Any, handle: jax.Array, mask: Any, seed: Any = None) -> jax.Array:

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import jax
 
 
-class _Four(NamedTuple):
+class _EnvPoolTuple(NamedTuple):
     handle: jax.Array
     recv: Callable[..., Any]
     send: Callable[..., Any]
     step: Callable[..., Any]
 
 
-class Jittable(_Four):
+class Jittable(_EnvPoolTuple):
     """EnvPool's tuple. The resets are attributes beside it, so that it still unpacks into four."""
 
     reset: Callable[..., Any]
@@ -23,6 +23,15 @@ class Jittable(_Four):
     async_reset: Callable[..., Any]
     """`handle = async_reset(handle, mask=None, seed=None)`, whose results come from `recv`."""
 
-    def with_resets(self, reset: Callable[..., Any], async_reset: Callable[..., Any]) -> Jittable:
-        self.reset, self.async_reset = reset, async_reset
-        return self
+
+def jittable(
+    handle: jax.Array,
+    recv: Callable[..., Any],
+    send: Callable[..., Any],
+    step: Callable[..., Any],
+    reset: Callable[..., Any],
+    async_reset: Callable[..., Any],
+) -> Jittable:
+    made = Jittable(handle, recv, send, step)
+    made.reset, made.async_reset = reset, async_reset
+    return made

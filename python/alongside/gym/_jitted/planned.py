@@ -17,7 +17,7 @@ from alongside.gym._batch import Batch
 from alongside.gym._inside import trees
 from alongside.gym._inside.frames import Field, Plan
 from alongside.gym._jitted import arrays, info
-from alongside.gym._jitted.functions import Jittable
+from alongside.gym._jitted.functions import Jittable, jittable
 
 
 class Caller(Protocol):
@@ -94,7 +94,7 @@ def build(batch: Batch, caller: Caller, fields: tuple[Field, ...], is_guessed: b
         """As `reset`, but leaves the observations for `recv`."""
         return calls.run(handle, "async_reset", arrays.reset_operands(caller.count, mask, seed))[0]
 
-    return Jittable(caller.handle, recv, send, step).with_resets(reset, async_reset)
+    return jittable(caller.handle, recv, send, step, reset, async_reset)
 
 
 _FINAL_KEYS = ("final_obs", "_final_obs", "final_info", "_final_info")
