@@ -59,7 +59,9 @@ class InvalidResultError(Error):
 class GuestError(Error):
     """The guest returned WIT's `err`, which is in `value`.
 
-    From a Python guest, `value` is a traceback, and the error is also of the class that was raised.
+    From a Python guest, `value` is a traceback. If this program has the class that the guest
+    raised, the error is of that class too, and has the exception's fields. Its `original` is then
+    the exception alone, from which you can read a field whose name every `Error` has.
     """
 
     kind = "guest-error"

@@ -31,12 +31,23 @@ _loading = threading.RLock()
 
 
 def colocated_cpu_devices(devices_or_mesh: Any) -> Any:
-    """JAX's CPU device beside each of these, or the mesh of those."""
+    """JAX's CPU device beside each device, as JAX's own function of this name gives them.
+
+    Args:
+        devices_or_mesh: JAX's devices, or a mesh of them. For a mesh, the result is a mesh.
+    """
     return _theirs.colocated_cpu_devices(devices_or_mesh)
 
 
 def colocated_python(fun: Callable[..., Any]) -> Any:
-    """A function that runs in a sandbox on each device of its arguments. It has `specialize`."""
+    """Makes a function that runs `fun` in a sandbox beside each device of its array arguments.
+
+    A call waits for its result, whose arrays are JAX's. It cannot be made inside `jax.jit`.
+
+    Returns:
+        The function. Its `specialize(in_specs=None, out_specs_fn=None, devices=None)` gives a copy
+            for which those are fixed, as in JAX. A call with no array argument needs `devices`.
+    """
     function = _Function(_once(lambda: _load(fun)))
     functools.update_wrapper(function, fun, updated=())
     vars(function)[ORIGINAL] = fun
@@ -44,7 +55,12 @@ def colocated_python(fun: Callable[..., Any]) -> Any:
 
 
 def colocated_python_class(cls: type) -> Any:
-    """A class whose objects live in a sandbox on each device that one of their methods reaches."""
+    """Makes a class whose objects live in a sandbox beside each device that a call reaches.
+
+    Returns:
+        The class. It takes the arguments that `cls` does, and each of its public methods is a
+            function as `colocated_python` makes them. It has none of the other attributes.
+    """
     loaded = _once(lambda: _load(cls))
 
     def __init__(self: Any, /, *args: Any, **kwargs: Any) -> None:

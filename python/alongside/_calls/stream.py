@@ -90,7 +90,7 @@ class Stream:
             closing.result()
 
     async def aclose(self) -> None:
-        """As `close`."""
+        """As `close`, but awaited."""
         if closing := self._stop():
             await closing
 

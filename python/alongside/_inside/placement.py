@@ -21,7 +21,17 @@ class Place(NamedTuple):
 
 
 def place(shard: Any) -> Place:
-    """Where an argument of the present call lies in its array. Any other array is its own whole."""
+    """Inside a guest, where this device's shard of an array lies in the whole array.
+
+    Args:
+        shard: An array argument of the present call, as it was given. Any other array, such as a
+            slice or a copy of an argument, is taken to be a whole array.
+
+    Returns:
+        A named tuple. `whole_shape` is the shape of the whole array. `offset` is the index there
+            of the shard's first element. `replica` is this device's number, from 0, among the
+            devices that hold the same shard.
+    """
     handle = getattr(shard, "_handle", None) or ndarrays.source_of(shard)
     if handle is None:
         return Place(tuple(shard.shape), (0,) * len(shard.shape), 0)

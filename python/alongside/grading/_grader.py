@@ -28,6 +28,7 @@ class Grader:
     """Runs each solution in a new sandbox, on all of a cluster's devices. Threads may share one.
 
     Args:
+        cluster: Where the solutions run, one at a time on each device.
         timeout: Seconds for all of a solution's tests, or for each test of a program.
         memory_limit: Bytes for each sandbox, with its interpreter.
         scratch: Bytes that a solution's files may hold. With 0, it has no folder.
@@ -54,7 +55,11 @@ class Grader:
             self._free.put(device)
 
     def grade(self, solutions: Iterable[Solution | Mapping[str, Any]]) -> Iterator[Grade]:
-        """The grades, in order. A mapping has the fields of a file's line.
+        """Yields the grades, in the order of `solutions`. Nothing runs until you iterate.
+
+        Args:
+            solutions: Each is a `Solution`, or a mapping with the fields of a file's line.
+                docs/reference/grading.md lists the fields.
 
         Raises:
             InputError: If a mapping is in none of the forms. The grades before it come first.
@@ -90,7 +95,7 @@ class Grader:
         grade, replies = self._attempt(solution, workarounds=[])
         if grade.score < 1 and (workarounds := worth_trying(solution, grade, replies)):
             again, more = self._attempt(solution, workarounds)
-            # The stand-ins are slow, which is not the solution's fault.
+            # The workarounds are slow, which is not the solution's fault.
             says_more = _limits.cause(replies) and again.verdict != "timeout"
             if again.score > grade.score or (again.score == grade.score and says_more):
                 grade, replies = again, more

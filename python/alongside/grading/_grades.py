@@ -14,7 +14,7 @@ class Grade:
     """What a solution earned.
 
     Attributes:
-        id: The solution's.
+        id: The solution's `id`, or else its `task_id`, or else its position from 1.
         score: The share of its tests that it passed.
         verdict: `passed`, or how it failed. docs/reference/grading.md lists the verdicts.
         reason: The first failure, in words that may be the solution's own.
@@ -43,7 +43,8 @@ def pass_at_k(tasks: Iterable[Iterable[Grade]], k: int) -> float:
     This is the unbiased estimate that HumanEval uses.
 
     Args:
-        tasks: For each task, the grades of its samples.
+        tasks: For each task, the grades of its samples. A sample passes if its score is 1.
+        k: How many samples are drawn for each task.
 
     Raises:
         ValueError: If there is no task, or one has fewer than `k` samples.

@@ -19,9 +19,10 @@ _GZIP = b"\x1f\x8b"
 def read_solutions(
     path: str | os.PathLike[str], problems: str | os.PathLike[str] | None = None
 ) -> list[Solution]:
-    """All of a file's solutions, so that a bad line is found before any time is spent.
+    """Reads and checks all of a file's solutions, so that a bad line is found before any runs.
 
     Args:
+        path: A file of JSON Lines, plain or gzipped, with a solution on each line.
         problems: A file with a line for each `task_id`. A solution takes from it the fields that
             its own line lacks, as HumanEval's samples do.
 

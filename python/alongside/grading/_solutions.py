@@ -29,11 +29,14 @@ class Test(NamedTuple):
 
 @dataclass(frozen=True)
 class Solution:
-    """Code and its tests. `read_solutions` and `Solution.of` make these.
+    """Code and its tests, checked. Make one with `read_solutions` or `Solution.of`.
+
+    The constructor, and the fields that are not listed here, are private to the grader.
 
     Attributes:
         id: What its grade is called.
         task: What pass@k groups it by: its `task_id`, or else an `id` that was given.
+        code: The text that is graded.
     """
 
     id: str | int

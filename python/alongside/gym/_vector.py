@@ -71,10 +71,14 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
 
     @classmethod
     def restore(cls, component: Any, saved: Saved, devices: Any = None, **params: Any) -> VectorEnv:
-        """The environments of a snapshot, from its bytes or its path, on any number of devices.
-        `observe` says where they stand.
+        """Restores environments from a snapshot, on any number of devices.
+
+        Call `observe` for their latest observations.
 
         Args:
+            component: What the environments were made from, as the constructor takes it.
+            saved: The snapshot's bytes, or the path of its file.
+            devices: As for the constructor.
             params: `sandbox`, which a snapshot does not hold. The environment's parameters are
                 restored, and are needed only to bring classes of yours that they hold.
         """
@@ -165,7 +169,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         return tuple(self._envs.call(name, args, kwargs))
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """As `call`, with no arguments."""
+        """Each environment's attribute of this name. A method is called, with no arguments."""
         return self.call(name)
 
     def set_attr(self, name: str, values: Any) -> None:
@@ -207,6 +211,7 @@ class VectorEnv(gymnasium.vector.VectorEnv[Any, Any, NDArray[Any]]):
         return _jitted.build(self._envs, info)
 
     def close_extras(self, **kwargs: Any) -> None:
+        """Gymnasium's `close` calls this. It also closes a cluster that the constructor started."""
         own, self._own_cluster = self._own_cluster, None
         try:
             self._envs.close()
