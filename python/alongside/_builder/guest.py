@@ -11,7 +11,7 @@ from alongside._builder.cache import Cache
 from alongside._builder.capture import Capture
 from alongside._builder.locations import Location, Locator
 from alongside._builder.progress import Progress
-from alongside._colocated import is_colocated, named_packages
+from alongside._colocated import is_colocated, named_packages, surroundings
 from alongside._inside.interface import ATTRIBUTE, PACKED, Export
 from alongside._inside.program import EXPORTS
 
@@ -62,7 +62,7 @@ def capture(exports: list[Export]) -> Capture:
 def is_marked_at_home(definition: Any) -> bool:
     """Whether its own module says that it is a guest, as no library's does by chance."""
     return is_colocated(definition) and (
-        vars(definition)["__colocated__"][1].get("__name__") == definition.__module__
+        surroundings(definition)[1].get("__name__") == definition.__module__
     )
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 
+from alongside._inside.interface import ATTRIBUTE, CLOSE_STREAM, NEXT
 from alongside._native import Signature, Type
 
 _ANNOTATIONS = {
@@ -20,8 +21,7 @@ _ANNOTATIONS = {
 
 def is_public(method: Signature) -> bool:
     """Whether it is the user's own, and not one through which a stream or an attribute is read."""
-    own = ("alongside-next", "alongside-stream-close", "alongside-attribute")
-    return not method.name.endswith(own)
+    return not method.name.endswith((NEXT, CLOSE_STREAM, ATTRIBUTE))
 
 
 def for_inspect(signature: Signature, *, with_self: bool = False) -> inspect.Signature:

@@ -14,6 +14,7 @@ from alongside._calls.future import Future
 from alongside._calls.method import Method
 from alongside._calls.values import Variant
 from alongside._errors import Error, InvalidArgumentError, InvalidResultError
+from alongside._inside.interface import CLOSE_STREAM, NEXT
 
 AHEAD = 2
 """How many items are made before they are asked for."""
@@ -56,7 +57,7 @@ class Stream:
         def placed(name: str) -> Method:
             return method._sibling(name)._then(lambda native: native.on(where), where)
 
-        self._advance, self._close = placed(advance), placed("alongside-stream-close")
+        self._advance, self._close = placed(advance), placed(CLOSE_STREAM)
         label = method._callable.label()
         self._advance = self._advance._then(lambda native: native.labelled(label), None)
         self._name, self._explain = method.__name__, method._explain
@@ -191,7 +192,7 @@ class StreamingMethod(ConvertingMethod):
                 "  help: call it as `obj.on(devices).method(...)`"
             )
         ids = {device: record.id for device, record in zip(devices, records, strict=True)}
-        advance = f"{self._origin.signature.name}-alongside-next"
+        advance = f"{self._origin.signature.name}-{NEXT}"
         (some,) = self._sibling(advance)._origin.signature.success.members
         holds_tensor, is_option = some.type.holds_tensor, some.type.kind == "option"
 

@@ -21,9 +21,9 @@ from alongside._arrays.sharding import Sharding
 from alongside._errors import InvalidResultError
 from alongside._guests.code import Code
 from alongside._inside.interface import MAX_DEPTH
+from alongside._inside.results import ATOMS, FACTORIES, RefusedError
 
-_ATOMS = frozenset([type(None), bool, int, float, str, bytes])
-_FACTORIES = {cls.__name__: cls for cls in (list, set, dict, int, float, str)}
+_FACTORIES = {cls.__name__: cls for cls in FACTORIES}
 _SEQUENCES = {"tuple": tuple, "set": set, "frozenset": frozenset}
 _MAPPINGS: dict[str, Any] = {
     "dict": dict,
@@ -56,12 +56,6 @@ _SCALAR_DTYPE = re.compile(r"[<|][biufcMmUS]\d{1,9}(\[([1-9]\d{0,5})?([YMWDhms]|
 _MAX_EQUAL_HASHES = 256
 
 
-class _RefusedError(Exception):
-    def __init__(self, why: str) -> None:
-        self.why = why
-        self.place: list[str] = []
-
-
 class Reader:
     """Makes one value of the nodes of a call's devices.
 
@@ -77,17 +71,17 @@ class Reader:
         """`name` is the method's, for errors."""
         try:
             return self.value(nodes[0], 0) if single else self._merge(nodes, 0)
-        except _RefusedError as error:
+        except RefusedError as error:
             place = "".join(reversed(error.place[-12:]))
             raise InvalidResultError(f"{name}: `result{place}` {error.why}") from None
         except Exception as error:
             raise malformed(name, error) from None
 
     def value(self, node: Any, depth: int) -> Any:
-        if type(node) in _ATOMS:
+        if type(node) in ATOMS:
             return node
         children = _children(node, depth)
-        if not _ATOMS.issuperset(map(type, children)):
+        if not ATOMS.issuperset(map(type, children)):
             children = self._each(node, children, depth, self.value)
         return self._make(node, children, depth)
 
@@ -99,7 +93,7 @@ class Reader:
                 return self.value(first, depth)
             return [self.value(node, depth) for node in nodes]
         if any(_outline(node) != _outline(first) for node in nodes):
-            raise _RefusedError(
+            raise RefusedError(
                 "holds arrays, but its kind, keys or length differ from one device to another\n"
                 "  help: `submit` the call, and read each result with `per_device()`"
             )
@@ -113,7 +107,7 @@ class Reader:
         try:
             for child in children:
                 made.append(read(child, depth + 1))
-        except _RefusedError as error:
+        except RefusedError as error:
             error.place.append(_step(node, len(made)))
             raise
         return made
@@ -153,7 +147,7 @@ class Reader:
     def _known(self, module: str, qualname: str, base: type = object) -> Any:
         cls = self._code.known_class(module, qualname)
         if cls is None or not issubclass(cls, base):
-            raise _RefusedError(
+            raise RefusedError(
                 f"is a {qualname[:100]!r}, a class that this program has not defined or imported\n"
                 "  help: define it in the script, or import its module before the call"
             )
@@ -185,7 +179,7 @@ def _children(node: Any, depth: int) -> list[Any]:
 
 
 def _holds_tensor(node: Any, depth: int) -> bool:
-    if type(node) in _ATOMS:
+    if type(node) in ATOMS:
         return False
     if type(node) is tuple and node[0] == "tensor":
         return True
@@ -193,7 +187,7 @@ def _holds_tensor(node: Any, depth: int) -> bool:
 
 
 def _outline(node: Any) -> Any:
-    if type(node) in _ATOMS:
+    if type(node) in ATOMS:
         return None
     return len(node) if type(node) is list else (*node[:2], len(node[2]))
 
@@ -214,7 +208,7 @@ def _keys(keys: list[Any]) -> list[Any]:
     counts = collections.Counter(map(hash, keys))
     colliding = [key for key in keys if counts[hash(key)] > 1] if len(counts) < len(keys) else []
     if max(counts.values()) > _MAX_EQUAL_HASHES or any(map(_is_huge, colliding)):
-        raise _RefusedError("has too many keys with one hash, or too large ones; return a list")
+        raise RefusedError("has too many keys with one hash, or too large ones; return a list")
     return keys
 
 
@@ -240,7 +234,7 @@ def _standard_value(name: str, atoms: list[Any]) -> Any:
     if tuple(map(type, atoms)) != kinds:
         raise ValueError(f"a {name} is malformed")
     if maker == "Fraction" and max(atom.bit_length() for atom in atoms) > _MAX_BITS:
-        raise _RefusedError("is too long a fraction; return its numerator and denominator")
+        raise RefusedError("is too long a fraction; return its numerator and denominator")
     return operator.attrgetter(maker)(importlib.import_module(name.partition(".")[0]))(*atoms)
 
 
@@ -249,11 +243,11 @@ def _record(cls: Any, fields: dict[str, Any]) -> Any:
         return tuple.__new__(cls, fields.values())
     declared = getattr(cls, "__dataclass_fields__", () if cls is types.SimpleNamespace else None)
     if declared is None:
-        raise _RefusedError(f"is a `{cls.__name__}`, which is no dataclass or named tuple here")
+        raise RefusedError(f"is a `{cls.__name__}`, which is no dataclass or named tuple here")
     built_in: Any = next(base for base in cls.__mro__ if base.__module__ in ("builtins", "types"))
     made = built_in.__new__(cls)
     for name, value in fields.items():
         if name not in declared and (name.startswith("__") or hasattr(cls, name)):
-            raise _RefusedError(f"has {name[:100]!r}, which is no field of `{cls.__name__}`")
+            raise RefusedError(f"has {name[:100]!r}, which is no field of `{cls.__name__}`")
         object.__setattr__(made, name, value)
     return made

@@ -11,10 +11,11 @@ import stat
 import sys
 import tokenize
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from alongside._inside import files
+from alongside._inside.directory_entries import Entries, Entry
 
 
 def install() -> None:
@@ -114,55 +115,15 @@ def _listdir(path: Any) -> list[Any]:
     return list(map(os.fsencode, names) if isinstance(path, bytes) else names)
 
 
-class _Entry:
-    """Stands for an `os.DirEntry`, which Python code cannot make."""
-
-    def __init__(self, folder: Any, name: Any) -> None:
-        self.name, self.path = name, os.path.join(folder, name)
-
-    def __fspath__(self) -> Any:
-        return self.path
-
-    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        return _stat(self.path)
-
-    def inode(self) -> int:
-        return self.stat().st_ino
-
-    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return stat.S_ISDIR(self.stat().st_mode)
-
-    def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return not self.is_dir()
-
-    def is_symlink(self) -> bool:
-        return False
-
-    is_junction = is_symlink
-
-
-class _Scan(Iterator[_Entry]):
-    def __init__(self, path: Any) -> None:
-        self._entries = iter([_Entry(path, name) for name in _listdir(path)])
-
-    def __next__(self) -> _Entry:
-        return next(self._entries)
-
-    def __enter__(self) -> _Scan:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._entries = iter(())
+def _scandir(path: Any) -> Entries:
+    return Entries([Entry(path, name, _stat(os.path.join(path, name))) for name in _listdir(path)])
 
 
 _OF_OS: dict[str, Callable[..., Any]] = {
     "stat": _stat,
     "lstat": _stat,
     "listdir": _listdir,
-    "scandir": _Scan,
+    "scandir": _scandir,
 }
 
 

@@ -25,8 +25,9 @@ from alongside._inside.interface import ERRNO_NAME, EXCEPTION_MARK, MARSHAL_VERS
 from alongside._inside.placement import Mesh, Sharding
 
 ATOMS = frozenset([type(None), bool, int, float, str, bytes])
+FACTORIES = (list, set, dict, int, float, str)
+"""The factories of a `defaultdict` that cross with it."""
 
-_FACTORIES = (list, set, dict, int, float, str)
 _MAX_EXCEPTION_BYTES = 1 << 20
 _NARROWER = {"int64": "int32", "uint64": "uint32", "float64": "float32", "complex128": "complex64"}
 
@@ -72,7 +73,7 @@ class Conventions(NamedTuple):
 
 
 class RefusedError(Exception):
-    """A part of a value cannot leave. `place` is the way to it, from the inside outwards."""
+    """A part of a value cannot cross. `place` is the way to it, from the inside outwards."""
 
     def __init__(self, why: str) -> None:
         self.why = why
@@ -170,7 +171,7 @@ class _Encoder:
                 order = sorted(range(len(keys)), key=keys.__getitem__)
         items = self._nodes(list(value.values()), depth, lambda nth: f"[{keys[nth]!r}]", order)
         factory = getattr(value, "default_factory", None)
-        named = factory.__name__ if factory and factory in _FACTORIES else None
+        named = factory.__name__ if factory and factory in FACTORIES else None
         key_nodes = _Encoder(None, None)._nodes(keys, depth, ".keys()[{}]".format)
         return type(value).__name__, (key_nodes, named), items
 

@@ -39,7 +39,15 @@ class Record:
         self.space = _as_space(self.nest(iter(spaces)))
 
     def nest(self, items: Iterator[Any]) -> dict[str, Any]:
-        return nest([member.path for member in self.members], items)
+        """Nested dicts, with one of `items` at each field's path."""
+        tree: dict[str, Any] = {}
+        for member in self.members:
+            *outer, name = member.path
+            branch = tree
+            for key in outer:
+                branch = branch.setdefault(key, {})
+            branch[name] = next(items)
+        return tree
 
     def split(self, rows: Any, read: Callable[[Any, Any, tuple[int, ...]], Any]) -> dict[str, Any]:
         """Each field of an array with a row of bytes for each environment, as `read` makes it."""
@@ -47,17 +55,6 @@ class Record:
             read(rows[:, member.start : member.stop], member.dtype, (len(rows), *member.shape))
             for member in self.members
         )
-
-
-def nest(paths: Sequence[Sequence[str]], items: Iterator[Any]) -> dict[str, Any]:
-    """Nested dicts, with one of `items` at each path."""
-    tree: dict[str, Any] = {}
-    for *outer, name in paths:
-        branch = tree
-        for key in outer:
-            branch = branch.setdefault(key, {})
-        branch[name] = next(items)
-    return tree
 
 
 def view(data: Any, dtype: Any, shape: tuple[int, ...]) -> Any:

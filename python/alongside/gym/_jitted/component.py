@@ -65,8 +65,7 @@ def build(batch: ComponentBatch, fields: tuple[Field, ...]) -> Jittable:
         """Starts an episode where `mask` is true. Gives the handle, observations and info."""
         handle, frame = methods.observe(async_reset(handle, mask, seed))
         observations, *_, given = _timestep(batch, paths, frame)
-        finals = ("final_obs", "_final_obs", "final_info", "_final_info")
-        return handle, (observations, {key: given[key] for key in given if key not in finals})
+        return handle, (observations, info.without_finals(given))
 
     return jittable(methods.handle, recv, send, step, reset, async_reset)
 

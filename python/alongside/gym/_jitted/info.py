@@ -26,6 +26,10 @@ _TRIAL_FAILURES = (
 )
 
 
+FINAL_KEYS = ("final_obs", "_final_obs", "final_info", "_final_info")
+"""The keys that describe the episodes which a step has ended and reset."""
+
+
 def fields(batch: Batch, specs: Mapping[str, Any] | None, truncates: bool) -> tuple[Field, ...]:
     if not isinstance(specs, Mapping | None):
         raise InvalidArgumentError(f"`info` must be a dict of specs, not {specs!r}")
@@ -53,6 +57,10 @@ def nested(paths: Sequence[Path], columns: Iterator[Any]) -> dict[str, Any]:
             branch = branch.setdefault(key, {})
         branch[name], branch[f"_{name}"] = values, mask
     return info
+
+
+def without_finals(info: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in info.items() if key not in FINAL_KEYS}
 
 
 def _of_specs(specs: Mapping[str, Any], path: Path) -> Iterator[Field]:

@@ -88,16 +88,13 @@ def build(batch: Batch, caller: Caller, fields: tuple[Field, ...], is_guessed: b
             )
         operands = arrays.reset_operands(caller.count, mask, seed)
         handle, (observations, *_, given) = calls.run(handle, "reset", operands)
-        return handle, (observations, {k: v for k, v in given.items() if k not in _FINAL_KEYS})
+        return handle, (observations, info.without_finals(given))
 
     def async_reset(handle: jax.Array, mask: Any = None, seed: Any = None) -> jax.Array:
         """As `reset`, but leaves the observations for `recv`."""
         return calls.run(handle, "async_reset", arrays.reset_operands(caller.count, mask, seed))[0]
 
     return jittable(caller.handle, recv, send, step, reset, async_reset)
-
-
-_FINAL_KEYS = ("final_obs", "_final_obs", "final_info", "_final_info")
 
 
 class _Calls:
@@ -166,7 +163,7 @@ class _Calls:
         if plan.has_finals:
             ended, finals = terminated | truncated, trees.build(self._space, columns)
             final_info = {"elapsed_step": steps} | info.nested(paths, columns)
-            given = dict(zip(_FINAL_KEYS, (finals, ended, final_info, ended), strict=True))
+            given = dict(zip(info.FINAL_KEYS, (finals, ended, final_info, ended), strict=True))
             steps = jnp.where(ended, 0, steps)
         given |= {"env_id": jnp.arange(count, dtype=np.int32), "elapsed_step": steps} | own
         return (

@@ -12,7 +12,7 @@ _FIRST_BLOCK, _LARGEST_BLOCK = 8 << 10, 1 << 20
 
 
 def _load(name: str) -> Any:
-    """The module is linked into the image beside the runtime's, in a folder that is gone now."""
+    """The module is linked into the image beside the runtime's, in a folder that instances lack."""
     path = str(sys.modules["_alongside_runtime"].__file__).replace("_alongside_runtime", name)
     loader = importlib.machinery.ExtensionFileLoader(name, path)
     return loader.create_module(importlib.machinery.ModuleSpec(name, loader, origin=path))

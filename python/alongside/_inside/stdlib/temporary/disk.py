@@ -9,9 +9,9 @@ import os
 import stat
 import time
 import weakref
-from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from alongside._inside.directory_entries import Entries, Entry
 from alongside._inside.stdlib.replacing import refusal
 from alongside._inside.stdlib.temporary import raw
 from alongside._inside.stdlib.temporary.opened import Descriptor, Node, failure
@@ -243,11 +243,12 @@ class Disk:
         names = self._find(path, folder=True).children
         return list(map(os.fsencode, names) if isinstance(path, bytes) else names)
 
-    def scandir(self, path: Any = ".") -> _Entries:
+    def scandir(self, path: Any = ".") -> Entries:
         shown = "" if isinstance(path, int) else "." if path is None else path
         nodes = self._find(path, folder=True).children.values()
         names = self.listdir(path)
-        return _Entries([_Entry(shown, *each) for each in zip(names, nodes, strict=True)])
+        pairs = zip(names, nodes, strict=True)
+        return Entries([Entry(shown, name, node.status()) for name, node in pairs])
 
     def chdir(self, path: Any) -> None:
         self._find(path, folder=True)
@@ -290,51 +291,3 @@ class Disk:
         unlink,
         rename,
     )
-
-
-class _Entry:
-    """Stands for an `os.DirEntry`, which Python code cannot make."""
-
-    def __init__(self, folder: Any, name: Any, node: Node) -> None:
-        self.name, self.path = name, os.path.join(folder, name)
-        self._status = node.status()
-
-    def __fspath__(self) -> Any:
-        return self.path
-
-    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        return self._status
-
-    def inode(self) -> int:
-        return self._status.st_ino
-
-    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        return stat.S_ISDIR(self._status.st_mode)
-
-    def is_file(self, *, follow_symlinks: bool = True) -> bool:
-        return not self.is_dir()
-
-    def is_symlink(self) -> bool:
-        return False
-
-    is_junction = is_symlink
-
-    def __repr__(self) -> str:
-        return f"<DirEntry {self.name!r}>"
-
-
-class _Entries(Iterator[_Entry]):
-    def __init__(self, entries: list[_Entry]) -> None:
-        self._entries = iter(entries)
-
-    def __next__(self) -> _Entry:
-        return next(self._entries)
-
-    def __enter__(self) -> _Entries:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._entries = iter(())
