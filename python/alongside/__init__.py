@@ -23,8 +23,9 @@ from alongside._calls.object import Object, uid
 from alongside._calls.snapshot import save_snapshot
 from alongside._calls.stream import Stream
 from alongside._calls.values import Variant, per_device
-from alongside._cluster.cluster import Cluster, Gpu, Instance, Traffic, Usage
+from alongside._cluster.cluster import Cluster
 from alongside._cluster.device import Device
+from alongside._cluster.reports import Gpu, Instance, Traffic, Usage
 from alongside._cluster.timeline import trace
 from alongside._colocated import colocated
 from alongside._errors import (

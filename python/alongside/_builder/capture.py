@@ -17,7 +17,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from alongside._builder import by_value, changes, origins, source, submodules
+from alongside._builder import by_value, changes, origins, source, submodules, used_names
 from alongside._builder.errors import BuildError
 from alongside._builder.modules import Modules
 from alongside._inside import arguments, functions
@@ -196,11 +196,11 @@ class Capture:
         """Records what some code imports and names, and gives the globals that it reads."""
         self.texts.append(text)
         self.modules.add_imports_of(text, user)
-        uses = list(source.global_names(code))
-        for module in source.modules_named(text, {name: scope.get(name) for name, _ in uses}):
+        uses = list(used_names.global_names(code))
+        for module in used_names.modules_named(text, {name: scope.get(name) for name, _ in uses}):
             self.modules.require(module, user)
         self.modules.offer(submodules.of_values_in(text, scope), user)
-        self.assigned |= source.assigned_globals(code)
+        self.assigned |= used_names.assigned_globals(code)
         self.named |= self.assigned | dict(uses).keys()
         return uses
 

@@ -15,7 +15,7 @@ from alongside._arrays import tensors
 from alongside._arrays.array import Array
 from alongside._arrays.mesh import Mesh
 from alongside._arrays.sharding import Sharding, as_mesh
-from alongside._builder import by_value, origins, source, submodules
+from alongside._builder import by_value, origins, source, submodules, used_names
 from alongside._builder.errors import BuildError
 from alongside._calls.future import Future
 from alongside._calls.object import Object
@@ -128,9 +128,11 @@ class _Pickler(pickle.Pickler):
             self._code.require(home)
             return by_value.function(obj, functions.Deferred(functions.globals_of, home), {}, [])
         # It gets its own copy of the globals that it uses, as they are now.
-        used = {name: scope[name] for name, _ in source.global_names(obj.__code__) if name in scope}
+        used = {
+            name: scope[name] for name, _ in used_names.global_names(obj.__code__) if name in scope
+        }
         text = source.code_of(obj.__code__, obj.__qualname__).text
-        named = [*source.modules_named(text, used), *submodules.of_values_in(text, scope)]
+        named = [*used_names.modules_named(text, used), *submodules.of_values_in(text, scope)]
         modules = list(filter(self._code.has, named))
         namespace = self._namespaces.setdefault(id(scope), {"__name__": home})
         return by_value.function(obj, namespace, used, modules)
