@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> object:
-        # These need packages that are optional, and slow to import.
+        # These are slow to import, and most of them need optional packages.
         if name in ("colocated_python", "grading", "gym", "ray"):
             return _import_module(f"{__name__}.{name}")
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,5 +1,5 @@
 """Builds a component from colocated classes and functions.
 
-The `alongside` binary carries this package and `_inside`, so they may use only the standard
-library, and nothing else of `alongside` than `_guest_api` and `_colocated`.
+The `alongside` binary carries this package, `_inside` and `_packages`. So they may use only the
+standard library, each other, `_guest_api` and `_colocated`.
 """

@@ -9,7 +9,6 @@ import logging
 import os
 import random
 import sys
-import threading
 import types
 import typing
 from collections.abc import Iterator
@@ -73,7 +72,7 @@ def other(value: Any) -> Any:
     if cls is typing.NewType:
         return typing.NewType, (value.__name__, object)
     if cls is _thread.LockType or cls is _thread.RLock:
-        return functions.new_lock, (cls is not type(threading.Lock()),)
+        return functions.new_lock, (cls is _thread.RLock,)
     if cls is logging.Logger:
         return functions.logger, (value.name, value.level)
     if isinstance(value, getattr(sys.modules.get("jax"), "Array", ())):

@@ -54,7 +54,7 @@ def capture(exports: list[Export]) -> Capture:
     if is_marked_at_home(first) or is_users(home, made.modules.locator):
         scripts.add(home)
     for export in exports:
-        _add_packages(made, export)
+        add_packages(made, export)
     made.add(EXPORTS, exports, getattr(first, "__name__", exports[0].wit_name))
     return made
 
@@ -72,8 +72,8 @@ def is_users(module: str, locator: Locator) -> bool:
     return location is None or (isinstance(location, Location) and location.kind == "own")
 
 
-def _add_packages(made: Capture, export: Export) -> None:
-    """Those that the guest needs although its code may not name them."""
+def add_packages(made: Capture, export: Export) -> None:
+    """Adds the packages that the guest needs although its code may not name them."""
     user, modules = getattr(export.definition, "__name__", export.wit_name), made.modules
     is_named = any(ty.holds("ndarray") for function in export.functions for ty in function.types)
     is_at_hand = "numpy" in sys.modules and "numpy" in modules.locator.added

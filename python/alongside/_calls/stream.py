@@ -64,7 +64,7 @@ class Stream:
         self._count, self._ahead, self._is_open = 0, ahead, True
         self._pending = collections.deque(self._advance.submit(self._id) for _ in range(ahead))
         if torch := sys.modules.get("torch.utils.data"):
-            _introduce(torch)
+            _register_with_torch(torch)
 
     def __iter__(self) -> Stream:
         return self
@@ -162,7 +162,7 @@ class Stream:
         return None
 
 
-def _introduce(torch_data: Any) -> None:
+def _register_with_torch(torch_data: Any) -> None:
     """Lets a `DataLoader` take a stream as its data set, and batch the arrays in it."""
     from alongside._arrays.array import Array
 

@@ -33,8 +33,8 @@ class AsTensors(NamedTuple):
     value: Any
 
 
-class Again(NamedTuple):
-    """An array that is sent although the same one has been."""
+class RepeatedArray(NamedTuple):
+    """An array that is sent as a tensor of its own, although an earlier argument is the same."""
 
     array: Any
 
@@ -73,7 +73,7 @@ class _Pickler(pickle.Pickler):
         cls = type(obj)
         if cls is functions.Deferred or obj is arguments.array:
             return NotImplemented
-        if is_array(obj := obj.array if cls is Again else obj):
+        if is_array(obj := obj.array if cls is RepeatedArray else obj):
             if not self._as_tensors:
                 self._code.require("numpy")
             self._tensors.append(tensors.as_numpy(obj) if type(obj) is Tensor else obj)

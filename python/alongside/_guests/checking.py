@@ -17,7 +17,7 @@ from alongside._arrays.mesh import Mesh
 from alongside._arrays.sharding import Sharding
 from alongside._calls.future import Future
 from alongside._calls.values import describe
-from alongside._guests.arguments import Again, is_array
+from alongside._guests.arguments import RepeatedArray, is_array
 from alongside._inside.tensor import Tensor
 from alongside._jax.detect import is_jax
 
@@ -42,7 +42,7 @@ def mismatch(annotation: Any, value: Any) -> Mismatch | None:
     origin, parts = typing.get_origin(annotation), typing.get_args(annotation)
     if type(value) is _native.PerDevice:
         return _first(("", annotation, each) for each in value.values)
-    if isinstance(value, Future | Again) or annotation is Any:
+    if isinstance(value, Future | RepeatedArray) or annotation is Any:
         return None
     if isinstance(annotation, typing.NewType):
         return mismatch(annotation.__supertype__, value)

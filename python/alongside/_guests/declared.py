@@ -19,9 +19,11 @@ from alongside._inside.interface import Function
 
 
 class Declared:
-    """Args:
-    written: The Python function, or None for an export that the user did not write.
-    owner: Its class, or else itself.
+    """An export, with the signature and the annotations that its calls are checked against.
+
+    Args:
+        written: The Python function, or None for an export that the user did not write.
+        owner: Its class, or else itself.
     """
 
     def __init__(self, function: Function, written: Any, owner: Any, code: Code) -> None:

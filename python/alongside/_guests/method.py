@@ -71,7 +71,7 @@ class PythonMethod(ConvertingMethod):
         if declared.function.parameters != PACKED:
             return args, typed.with_defaults(declared.function, args, kwargs)
         if self._promised is not None and self._conventions is None:
-            args = _apart(args)
+            args = _mark_repeats(args)
         extra = self._sent, self._conventions
         return (declared.pack(args, kwargs, self._origin.context, extra),), {}
 
@@ -143,11 +143,11 @@ class PythonMethod(ConvertingMethod):
         return Stream(self, interface.NEXT, ids, single, read, ahead)
 
 
-def _apart(args: tuple[Any, ...]) -> tuple[Any, ...]:
+def _mark_repeats(args: tuple[Any, ...]) -> tuple[Any, ...]:
     """Makes an array that is given twice two tensors, so that each has its spec."""
     repeated = [any(arg is other for other in args[:nth]) for nth, arg in enumerate(args)]
     return tuple(
-        arguments.Again(arg) if again and arguments.is_array(arg) else arg
+        arguments.RepeatedArray(arg) if again and arguments.is_array(arg) else arg
         for arg, again in zip(args, repeated, strict=True)
     )
 

@@ -14,7 +14,7 @@ NEXT, CLOSE_STREAM = "alongside-next", "alongside-stream-close"
 ATTRIBUTE, RUN = "alongside-attribute", "alongside-run"
 
 EXCEPTION_MARK = "\0alongside-exception:"
-"""In an `err`, this parts the traceback from the exception as data."""
+"""In an `err`, this separates the traceback from the exception as data."""
 
 ERRNO_NAME = "__errno__"
 """Among an exception's fields: the name of its `errno`."""

@@ -21,9 +21,9 @@ from alongside._inside import (
     filesystem,
     importer,
     randomness,
-    rehearsal,
     server,
     stdlib,
+    warm_up,
 )
 from alongside._inside.bindings import runtime
 from alongside._inside.tracebacks import report
@@ -43,7 +43,7 @@ def start(app: dict[str, Any]) -> None:
     folder = os.path.dirname(app["__file__"])
     with open(f"{folder}/plan.json") as file:
         plan = json.load(file)
-    # componentize-py imports these later, from folders that `sys.path` will no longer have.
+    # componentize-py imports these later, from folders that `_mount` takes off `sys.path`.
     for name in ("componentize_py_types", "wit_world"):
         importlib.import_module(name)
     with contextlib.suppress(ModuleNotFoundError):  # Not every guest has HTTP.
@@ -77,7 +77,7 @@ def start(app: dict[str, Any]) -> None:
             app.update(typed.serve(exports))
         else:
             app["AlongsideUnused"] = type("AlongsideUnused", (), {"unused": lambda self: None})
-            rehearsal.run()
+            warm_up.run()
     for tree in files.trees:
         tree.read = runtime.read_archive
     with open(f"{folder}/report.json", "w") as file:

@@ -1,4 +1,5 @@
 """Working with JAX, which is optional.
 
-`arrays`, `exchange` and `xla` import JAX, so other modules import them only where they are used.
+Other packages may import `detect`, `keys` and `tracing` at the top of a file. The rest may import
+JAX, so they are imported only where they are used.
 """

@@ -16,7 +16,7 @@ from alongside.gym._inside import trees
 
 @contextmanager
 def refusing() -> Iterator[None]:
-    """The checks that a sandbox also has raise `ValueError`."""
+    """Turns the `ValueError` of a check in `_inside.actions` into an `InvalidArgumentError`."""
     try:
         yield
     except ValueError as error:

@@ -19,8 +19,8 @@ from alongside.gym._actions import refusing
 from alongside.gym._inside import actions as checks
 
 
-class Actions:
-    """What a whole batch's actions must be."""
+class ArrayActions:
+    """A batch's actions, where the component takes them as one array."""
 
     def __init__(self, count: int, space: Any) -> None:
         self.shape = (count, *space.shape)

@@ -38,18 +38,22 @@ class ComponentBatch(Batch):
     def __init__(self, placed: Object) -> None:
         super().__init__(placed)
         with _refusing():
-            facts = _as_record(self.each(self.object.describe())[0])
-        mode = str(getattr(facts.autoreset, "name", facts.autoreset)).lower().replace("_", "-")
+            description = _as_record(self.each(self.object.describe())[0])
+        mode = (
+            str(getattr(description.autoreset, "name", description.autoreset))
+            .lower()
+            .replace("_", "-")
+        )
         if mode not in MODES:
             raise InvalidResultError(f"`autoreset` is {mode!r}, not one of {', '.join(MODES)}")
-        self.count, self.mode = facts.count, MODES[mode]
-        self.action_space = _spaces.convert(facts.action_space, "action", self._has("fields"))
-        self.observation_space = _spaces.convert(facts.observation_space, "observation")
+        self.count, self.mode = description.count, MODES[mode]
+        self.action_space = _spaces.convert(description.action_space, "action", self._has("fields"))
+        self.observation_space = _spaces.convert(description.observation_space, "observation")
 
         named = self.each(self.object.fields())[0] if self._has("fields") else None
-        self.named_actions = _record(named and named.action, "action", facts.action_space)
+        self.named_actions = _record(named and named.action, "action", description.action_space)
         self.named_observations = _record(
-            named and named.observation, "observation", facts.observation_space
+            named and named.observation, "observation", description.observation_space
         )
         self.info = _record(named and named.info, "info", None)
         if self.named_actions:
@@ -59,11 +63,11 @@ class ComponentBatch(Batch):
 
         self._has_finals = mode == "same-step"
         self.actions = Actions(self.action_space)
-        self.plain_actions = _arguments.Actions(self.count, facts.action_space)
+        self.plain_actions = _arguments.ArrayActions(self.count, description.action_space)
         self.frames = Frames(
             self.count,
             self.devices,
-            facts.observation_space,
+            description.observation_space,
             self._has_finals,
             self.info.size if self.info else 0,
         )

@@ -90,9 +90,9 @@ class Lockstep:
         self._has_unread_reset = False
         return self.batch.encode(actions, env_id)
 
-    def _expect_nothing_sent(self, deed: str) -> None:
+    def _expect_nothing_sent(self, attempt: str) -> None:
         if self._sent is not None:
-            raise InvalidArgumentError(f"`recv` the step that was sent before you {deed}")
+            raise InvalidArgumentError(f"`recv` the step that was sent before you {attempt}")
 
     def _expect_no_ended_episode(self) -> None:
         # Jitted steps leave no trace here, so where there may be any the guests are asked.

@@ -27,7 +27,7 @@ _KEYWORDS = ("batch_size", "seed", "on_failure", "sandbox")
 
 
 def make(source: Source, count: int, mode: str, params: Mapping[str, Any]) -> Lockstep | Pool:
-    params, ours = _apart(source, count, mode, params)
+    params, ours = _split_keywords(source, count, mode, params)
     batch_size, on_failure = ours.get("batch_size", count), ours.get("on_failure", "raise")
     if not isinstance(batch_size, numbers.Integral) or not 0 < int(batch_size) <= count:
         raise InvalidArgumentError(f"`batch_size` must be from 1 to {count}, not {batch_size!r}")
@@ -81,7 +81,7 @@ def restore(source: Source, saved: snapshot.Saved, params: Mapping[str, Any]) ->
     return Lockstep(restored(source.place(cls.restore(data))), has_started=True)
 
 
-def _apart(
+def _split_keywords(
     source: Source, count: int, mode: str, given: Mapping[str, Any]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The environment's parameters, and those of `_KEYWORDS` that are not among them."""

@@ -192,15 +192,15 @@ class Pool:
     def close(self) -> None:
         for key in [key for key, pool in JITTED.items() if pool is self]:
             del JITTED[key]
-        patience: float = _CLOSING_SECONDS
+        timeout: float = _CLOSING_SECONDS
         with contextlib.ExitStack() as stack:
             for member in self.members:
                 stack.callback(member.batch.close)
                 for call in member.calls:
                     try:
-                        call.exception(patience)
+                        call.exception(timeout)
                     except TimeoutError:
-                        patience = 0
+                        timeout = 0
                         call.cancel()
 
     def _settle(self) -> None:

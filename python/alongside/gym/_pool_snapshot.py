@@ -50,8 +50,8 @@ def restore(saved: bytes, restore_one: Callable[[int, bytes], Batch]) -> Pool:
         member = Member(number, make(), make, truncates)
         batch: Any = member.batch
         try:
-            facts = getattr(batch, "reader", _values.PLAIN).each(rest, "snapshot")
-            member.seed, member.failures, member.is_new, row = facts
+            fields = getattr(batch, "reader", _values.PLAIN).each(rest, "snapshot")
+            member.seed, member.failures, member.is_new, row = fields
         except (ValueError, InvalidResultError) as error:
             raise _damaged(error) from None
         member.row = batch.row(batch.object.observe()) if row is True else row or None

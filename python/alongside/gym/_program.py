@@ -88,7 +88,7 @@ class _Program:
             made.modules.require(package, self._name)
         for maker in self._makers:  # What `alongside.colocated` names as its packages.
             written = _creator(maker) if isinstance(maker, EnvSpec) else maker
-            guest._add_packages(made, export._replace(definition=written, functions=()))
+            guest.add_packages(made, export._replace(definition=written, functions=()))
         is_named = len(self._makers) == 1 and (isinstance(first, EnvSpec) or inspect.isclass(first))
         makers = tuple(map(self._with_params, self._makers))
         made.add(batch.MAKERS, (self._name * is_named, makers), self._name)

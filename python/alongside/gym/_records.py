@@ -13,7 +13,7 @@ from alongside._errors import InvalidResultError
 from alongside.gym import _spaces
 
 
-class Member(NamedTuple):
+class FieldLayout(NamedTuple):
     path: tuple[str, ...]
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -26,12 +26,12 @@ class Record:
 
     def __init__(self, fields: Sequence[Any], role: str) -> None:
         spaces = [_spaces.convert(field.space, role) for field in fields]
-        self.members: list[Member] = []
+        self.members: list[FieldLayout] = []
         self.size = 0
         for field in fields:
             dtype, shape = np.dtype(field.space.dtype), tuple(field.space.shape)
             start, self.size = self.size, self.size + dtype.itemsize * math.prod(shape)
-            self.members.append(Member(tuple(field.path), dtype, shape, start, self.size))
+            self.members.append(FieldLayout(tuple(field.path), dtype, shape, start, self.size))
         paths = {member.path for member in self.members}
         prefixes = {path[:length] for path in paths for length in range(len(path))}
         if len(paths) < len(fields) or () in paths or paths & prefixes:

@@ -7,5 +7,5 @@
 | `process` | makes the interpreter start and end as a process of its own would |
 | `streams` | standard input, output and error |
 | `watch` | notes where a solution met one of the sandbox's limits |
-| `workarounds` | slower stand-ins that lack some of those limits |
+| `workarounds` | slower replacements that lack some of those limits |
 """

@@ -37,8 +37,8 @@ def answer(request: bytes) -> tuple[bytes, bytes]:
     return reply.encode(), bytes(process.streams.output)
 
 
-def _rehearse() -> None:
-    """Python rewrites a function's instructions in its first runs. Each call would, too."""
+def _warm_up() -> None:
+    """Python rewrites a function's instructions in its first runs, which each call would repeat."""
     code = "from typing import List\nimport math\ndef f(x: List[int]): return sorted(x)"
     for _ in range(4):
         answer(marshal.dumps(([], "function", code, "f", [[[1]]])))
@@ -48,6 +48,6 @@ def _rehearse() -> None:
 
 
 watch.install()
-_rehearse()
+_warm_up()
 gc.collect()
 gc.freeze()

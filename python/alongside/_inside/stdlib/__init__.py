@@ -1,6 +1,6 @@
 """Makes the standard library work in a sandbox as it does on 64-bit Linux, as far as it can.
 
-docs/python-stdlib.md lists what still differs.
+docs/reference/python-stdlib.md lists what still differs.
 """
 
 from __future__ import annotations
@@ -70,7 +70,7 @@ _SUBSTITUTES = {
     "termios": "substitutes.terminal",
 }
 
-# A destructor has five.
+# A host gives a destructor five seconds, and this must end before that.
 _SECONDS_TO_FINISH = 3
 
 

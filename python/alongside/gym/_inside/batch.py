@@ -56,10 +56,15 @@ class Environments:
         self._inspect()
 
     def describe(self) -> bytes:
-        facts: list[Any] = [self._count, self._mode]
+        description: list[Any] = [self._count, self._mode]
         for env in self._envs[:1]:
-            facts += [env.action_space, env.observation_space, dict(env.metadata), env.render_mode]
-        return values.write(values.encode_leniently(facts))
+            description += [
+                env.action_space,
+                env.observation_space,
+                dict(env.metadata),
+                env.render_mode,
+            ]
+        return values.write(values.encode_leniently(description))
 
     def seed(self, seeds: Any) -> None:
         """Keeps a seed for each environment's first reset that has none."""

@@ -1,4 +1,4 @@
-"""The bytes of a jitted call. Both their ways have a fixed size, which is settled while tracing."""
+"""The bytes of a jitted call's argument and result. Both sizes are fixed while JAX traces."""
 
 from __future__ import annotations
 

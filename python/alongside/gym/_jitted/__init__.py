@@ -1,4 +1,4 @@
-"""`VectorEnv.xla`: EnvPool's four, and resets.
+"""`VectorEnv.xla`: EnvPool's handle, `recv`, `send` and `step`, and two functions that reset.
 
 `component` makes them of a component's own methods. For Gymnasium's environments and for a pool,
 `planned` makes them of one call, which goes to the sandboxes or to a `callback`.

@@ -1,1 +1,1 @@
-"""Threads on an interpreter that has one stack. docs/python-stdlib.md says what works."""
+"""Threads on an interpreter that has one stack. docs/reference/python-stdlib.md says what works."""

@@ -18,7 +18,7 @@ from alongside._inside.functions import Deferred
 from alongside._inside.interface import MARSHAL_VERSION, Export, Function, Parameter, Type
 
 _ROUNDS = 70
-_FILENAME = "<rehearsal>"
+_FILENAME = "<warm-up>"
 _SOURCE = """
 class Sample:
     def __init__(self, x):
