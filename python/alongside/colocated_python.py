@@ -46,7 +46,7 @@ def colocated_python(fun: Callable[..., Any]) -> Any:
 
     Returns:
         The function. Its `specialize(in_specs=None, out_specs_fn=None, devices=None)` gives a copy
-            for which those are fixed, as in JAX. A call with no array argument needs `devices`.
+            for which those are fixed, as in JAX.
     """
     function = _Function(_once(lambda: _load(fun)))
     functools.update_wrapper(function, fun, updated=())

@@ -14,7 +14,7 @@ class Grade:
     """What a solution earned.
 
     Attributes:
-        id: The solution's `id`, or else its `task_id`, or else its position from 1.
+        id: The solution's `id`, or else its `task_id`, or else its line or position, from 1.
         score: The share of its tests that it passed.
         verdict: `passed`, or how it failed. docs/reference/grading.md lists the verdicts.
         reason: The first failure, in words that may be the solution's own.
