@@ -39,11 +39,8 @@ class ComponentBatch(Batch):
         super().__init__(placed)
         with _refusing():
             description = _as_record(self.each(self.object.describe())[0])
-        mode = (
-            str(getattr(description.autoreset, "name", description.autoreset))
-            .lower()
-            .replace("_", "-")
-        )
+        autoreset = description.autoreset
+        mode = str(getattr(autoreset, "name", autoreset)).lower().replace("_", "-")
         if mode not in MODES:
             raise InvalidResultError(f"`autoreset` is {mode!r}, not one of {', '.join(MODES)}")
         self.count, self.mode = description.count, MODES[mode]
