@@ -17,7 +17,7 @@ from alongside.grading._judge import judge
 from alongside.grading._offences import offence
 from alongside.grading._replies import Reply
 from alongside.grading._sandboxes import Sandboxes
-from alongside.grading._solutions import InputError, Solution
+from alongside.grading._solutions import InputError, Solution, from_mapping
 from alongside.grading._workarounds import worth_trying
 
 # Enough that the other devices have work while the oldest solution runs into its timeout.
@@ -28,6 +28,7 @@ class Grader:
     """Runs each solution in a new sandbox, on all of a cluster's devices. Threads may share one.
 
     Args:
+        cluster: Where the solutions run, one at a time on each device.
         timeout: Seconds for all of a solution's tests, or for each test of a program.
         memory_limit: Bytes for each sandbox, with its interpreter.
         scratch: Bytes that a solution's files may hold. With 0, it has no folder.
@@ -40,9 +41,9 @@ class Grader:
     def __init__(
         self,
         cluster: Cluster,
+        *,
         timeout: float = 2.0,
         memory_limit: int = 256 << 20,
-        *,
         scratch: int = 64 << 20,
         packages: Iterable[str] = (),
     ) -> None:
@@ -54,7 +55,11 @@ class Grader:
             self._free.put(device)
 
     def grade(self, solutions: Iterable[Solution | Mapping[str, Any]]) -> Iterator[Grade]:
-        """The grades, in order. A mapping has the fields of a file's line.
+        """Yields the grades, in the order of `solutions`. Nothing runs until you iterate.
+
+        Args:
+            solutions: Each is a `Solution`, or a mapping with the fields of a file's line.
+                docs/reference/grading.md lists the fields.
 
         Raises:
             InputError: If a mapping is in none of the forms. The grades before it come first.
@@ -78,7 +83,9 @@ class Grader:
 
     def _grade(self, solution: Solution | Mapping[str, Any], number: int) -> Grade:
         try:
-            solution = solution if isinstance(solution, Solution) else Solution.of(solution, number)
+            solution = (
+                solution if isinstance(solution, Solution) else from_mapping(solution, number)
+            )
             solution.code.encode()
         except InputError as error:
             raise InputError(f"solution {number}: {error}") from None
@@ -88,7 +95,7 @@ class Grader:
         grade, replies = self._attempt(solution, workarounds=[])
         if grade.score < 1 and (workarounds := worth_trying(solution, grade, replies)):
             again, more = self._attempt(solution, workarounds)
-            # The stand-ins are slow, which is not the solution's fault.
+            # The workarounds are slow, which is not the solution's fault.
             says_more = _limits.cause(replies) and again.verdict != "timeout"
             if again.score > grade.score or (again.score == grade.score and says_more):
                 grade, replies = again, more

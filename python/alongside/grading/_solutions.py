@@ -29,11 +29,14 @@ class Test(NamedTuple):
 
 @dataclass(frozen=True)
 class Solution:
-    """Code and its tests. `read_solutions` and `Solution.of` make these.
+    """Code and its tests, checked. Make one with `read_solutions` or `Solution.of`.
+
+    The constructor, and the fields that are not listed here, are private to the grader.
 
     Attributes:
         id: What its grade is called.
         task: What pass@k groups it by: its `task_id`, or else an `id` that was given.
+        code: The text that is graded.
     """
 
     id: str | int
@@ -46,20 +49,22 @@ class Solution:
     tolerance: float = 0.0
 
     @staticmethod
-    def of(fields: Mapping[str, Any], default_id: str | int = 1) -> Solution:
-        """The solution that a line with these fields describes.
+    def of(fields: Mapping[str, Any]) -> Solution:
+        """The solution that a line with these fields describes. If they name none, its id is 1.
 
         Raises:
             InputError: If they are in none of the four forms.
         """
-        return parse(as_json_line(fields), default_id)
+        return from_mapping(fields, 1)
 
 
-def as_json_line(fields: Any) -> Any:
+def from_mapping(fields: Mapping[str, Any], default_id: str | int) -> Solution:
+    """As `parse`, for fields that may hold tuples or NumPy's values."""
     try:
-        return as_json(fields)
+        line = as_json(fields)
     except (TypeError, RecursionError) as error:
         raise InputError(f"a solution must hold only what JSON can: {error}") from None
+    return parse(line, default_id)
 
 
 def parse(line: Any, default_id: str | int) -> Solution:

@@ -13,7 +13,7 @@ from alongside._errors import InvalidResultError
 from alongside.gym import _spaces
 
 
-class Member(NamedTuple):
+class FieldLayout(NamedTuple):
     path: tuple[str, ...]
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -26,12 +26,12 @@ class Record:
 
     def __init__(self, fields: Sequence[Any], role: str) -> None:
         spaces = [_spaces.convert(field.space, role) for field in fields]
-        self.members: list[Member] = []
+        self.members: list[FieldLayout] = []
         self.size = 0
         for field in fields:
             dtype, shape = np.dtype(field.space.dtype), tuple(field.space.shape)
             start, self.size = self.size, self.size + dtype.itemsize * math.prod(shape)
-            self.members.append(Member(tuple(field.path), dtype, shape, start, self.size))
+            self.members.append(FieldLayout(tuple(field.path), dtype, shape, start, self.size))
         paths = {member.path for member in self.members}
         prefixes = {path[:length] for path in paths for length in range(len(path))}
         if len(paths) < len(fields) or () in paths or paths & prefixes:
@@ -39,7 +39,15 @@ class Record:
         self.space = _as_space(self.nest(iter(spaces)))
 
     def nest(self, items: Iterator[Any]) -> dict[str, Any]:
-        return nest([member.path for member in self.members], items)
+        """Nested dicts, with one of `items` at each field's path."""
+        tree: dict[str, Any] = {}
+        for member in self.members:
+            *outer, name = member.path
+            branch = tree
+            for key in outer:
+                branch = branch.setdefault(key, {})
+            branch[name] = next(items)
+        return tree
 
     def split(self, rows: Any, read: Callable[[Any, Any, tuple[int, ...]], Any]) -> dict[str, Any]:
         """Each field of an array with a row of bytes for each environment, as `read` makes it."""
@@ -47,17 +55,6 @@ class Record:
             read(rows[:, member.start : member.stop], member.dtype, (len(rows), *member.shape))
             for member in self.members
         )
-
-
-def nest(paths: Sequence[Sequence[str]], items: Iterator[Any]) -> dict[str, Any]:
-    """Nested dicts, with one of `items` at each path."""
-    tree: dict[str, Any] = {}
-    for *outer, name in paths:
-        branch = tree
-        for key in outer:
-            branch = branch.setdefault(key, {})
-        branch[name] = next(items)
-    return tree
 
 
 def view(data: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
