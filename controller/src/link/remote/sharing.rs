@@ -12,7 +12,7 @@ pub(super) fn share_tensors(request: &mut Request, heap: &SharedHeap) {
         Request::Put(_, pieces) => {
             pieces.iter_mut().for_each(|piece| share(&mut piece.tensor, heap))
         }
-        Request::Call(call) => {
+        Request::Call(call) | Request::TimedCall(call) => {
             for operand in &mut Arc::make_mut(&mut call.arguments).operands {
                 if let Operand::Whole(tensor) | Operand::Own(_, tensor) = operand {
                     share(tensor, heap);
