@@ -178,6 +178,7 @@ impl DType {
     }
 
     /// Whether it is a float8 or 4-bit dtype. An element of one takes a byte, and has no Rust type.
+    #[doc(hidden)]
     pub const fn is_narrow(self) -> bool {
         matches!(self.size_bytes(), Some(1))
             && !matches!(self, Self::Bool | Self::Int8 | Self::UInt8)

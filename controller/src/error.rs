@@ -227,6 +227,7 @@ impl From<Fault> for Error {
     }
 }
 
+#[doc(hidden)]
 impl From<alongside_protocol::allocation::OutOfMemory> for Error {
     fn from(error: alongside_protocol::allocation::OutOfMemory) -> Self {
         Fault::from(error).into()

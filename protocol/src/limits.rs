@@ -68,8 +68,7 @@ impl Limits {
         if count <= self.list_items { Ok(()) } else { Err(self.too_many_items()) }
     }
 
-    /// The failure for lists with too many items.
-    pub fn too_many_items(&self) -> Fault {
+    fn too_many_items(&self) -> Fault {
         let limit = self.list_items;
         let message = format!(
             "the lists hold more than the host's limit of {limit} items; pass bulk data as a tensor"

@@ -51,7 +51,7 @@ pub struct StoreDirectory {
 
 impl Options {
     /// The highest memory limit: all that 32-bit WebAssembly can address.
-    pub const MAX_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
+    const MAX_MEMORY_LIMIT_BYTES: u64 = 4 << 30;
 
     /// Where a guest finds its private directory.
     pub const SCRATCH_PATH: &str = "/tmp";
