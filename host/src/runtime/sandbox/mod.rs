@@ -20,7 +20,6 @@ mod supervise;
 mod wakeup;
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use alongside_protocol::{ErrorKind, Fault, Limits, Rank, Role, Type, Value};
@@ -39,7 +38,6 @@ pub(crate) use self::state::LoadedPages;
 pub(crate) use self::supervise::yield_now;
 use self::supervise::{Stopwatch, supervise};
 pub(crate) use self::wakeup::NextWakeup;
-use super::capability::stdio::Printer;
 use super::{CancelToken, Export, GuestTensor, Runtime, TensorArgument};
 use crate::limits::Charge;
 
@@ -64,8 +62,6 @@ pub(crate) struct Sandbox {
     receiver: Option<ResourceAny>,
     /// A Python guest's interpreter, which holds its object itself.
     python: Option<Box<Python>>,
-    /// The guest's own, where it can be reached while the store is in use.
-    printer: Option<Arc<Printer>>,
     /// What a `fresh` object's next call starts from.
     baseline: Option<Box<Baseline>>,
     /// Whether Wasmtime has ended each of its calls in the ordinary way.
@@ -144,15 +140,13 @@ impl Sandbox {
         guest.capabilities.device.rank = rank;
         guest.limiter.refusal = None;
         let stopwatch = timeout.map(|timeout| Stopwatch::new(timeout, guest.wakeup.clone()));
-        let printer =
-            self.printer.take().unwrap_or_else(|| guest.capabilities.stdio.printer.clone());
+        let printer = guest.capabilities.stdio.printer.clone();
         // The next tick may be a moment away, and a short call should not be interrupted by it.
         self.store.set_epoch_deadline(2);
         let (ticker, pass_on) = (runtime.ticker(), || printer.pass_on());
         // Pinned here, since each future that took it by value would hold a copy.
         let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
         let stderr_tail = printer.finish();
-        self.printer = Some(printer);
         let refusal = self.store.data_mut().limiter.refusal.take();
         self.is_reusable &= matches!(result, Ok(Ok(_) | Err(Failure::Known(_))));
         match (result, &self.python) {

@@ -108,7 +108,7 @@ impl Sandbox {
         if let Some(Idle { mut sandbox, .. }) = idle
             && sandbox.store.data_mut().resume(runtime, settings).is_ok()
         {
-            return Ok(Self { printer: None, ..*sandbox });
+            return Ok(*sandbox);
         }
         cancel.guard(Self::allocate(runtime, settings)).await?
     }
@@ -129,7 +129,6 @@ impl Sandbox {
                 instance: None,
                 receiver: None,
                 python: None,
-                printer: None,
                 baseline: None,
                 is_reusable: true,
                 spent: false,
