@@ -1,10 +1,16 @@
 //! The directories that an object was given, and the files in them.
 //!
-//! `directories` decides which may be given, `scratch` makes a private one, and `preopens` hands
-//! them to the guest. `descriptors` limits how many files all guests have
-//! open, and `listings` counts a directory's listing as the guest's memory. `quota` limits what a
-//! writable directory holds, and `growth` and `quota_stream` apply that to WASI's functions.
-//! `cached` makes small reads quick, and `stores` serves the directories that are URLs.
+//! | Module | Its part |
+//! |---|---|
+//! | `directories` | decides which may be given |
+//! | `scratch` | makes a private one |
+//! | `preopens` | hands them to the guest |
+//! | `descriptors` | limits how many files all guests have open |
+//! | `listings` | counts a directory's listing as the guest's memory |
+//! | `quota` | limits what a writable directory holds |
+//! | `growth`, `quota_stream` | apply that limit to WASI's functions |
+//! | `cached` | makes small reads quick |
+//! | `stores` | serves the directories that are URLs |
 
 mod cached;
 mod descriptors;
@@ -55,8 +61,6 @@ pub(crate) struct Files {
     quota_bytes: Option<u64>,
     /// The guest's /tmp, and how much that may hold.
     scratch: Option<(Scratch, u64)>,
-    /// That directory, once the guest has it open.
-    scratch_root: Weak<File>,
     /// Whether it has asked for its directories, without which it can reach none.
     was_asked: bool,
     /// The directories that it was given, once it has asked for them.
@@ -90,7 +94,7 @@ impl Files {
     }
 
     fn is_in_scratch(&self, descriptor: &Resource<Descriptor>) -> bool {
-        self.quota(descriptor).is_some_and(|quota| quota.is_of(&self.scratch_root))
+        self.quota(descriptor).is_some_and(|quota| quota.is_scratch)
     }
 
     fn set_quota(&mut self, descriptor: &Resource<Descriptor>, quota: Option<Quota>) {

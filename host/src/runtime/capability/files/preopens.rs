@@ -58,14 +58,11 @@ fn directories(guest: &mut Guest) -> Result<Vec<(Resource<Descriptor>, String)>>
         };
         let files = &mut guest.capabilities.files;
         files.roots.push(Arc::downgrade(&root.dir));
-        let limit_bytes = match &files.scratch {
-            Some((_, bytes)) if path == Options::SCRATCH_PATH => {
-                files.scratch_root = Arc::downgrade(&root.dir);
-                Some(*bytes)
-            }
-            _ => files.quota_bytes.filter(|_| root.perms == FsPerms::ReadWrite),
+        let (limit_bytes, is_scratch) = match &files.scratch {
+            Some((_, bytes)) if path == Options::SCRATCH_PATH => (Some(*bytes), true),
+            _ => (files.quota_bytes.filter(|_| root.perms == FsPerms::ReadWrite), false),
         };
-        let quota = limit_bytes.map(|bytes| Quota::new(root.dir, bytes)).transpose()?;
+        let quota = limit_bytes.map(|bytes| Quota::new(root.dir, bytes, is_scratch)).transpose()?;
         files.set_quota(descriptor, quota);
     }
     Ok(directories)

@@ -30,6 +30,8 @@ type SharedUsage = tokio::sync::Mutex<Usage>;
 pub(super) struct Quota {
     root: Arc<File>,
     limit_bytes: u64,
+    /// Whether the directory is the guest's private /tmp.
+    pub(super) is_scratch: bool,
     usage: Arc<SharedUsage>,
 }
 
@@ -42,7 +44,7 @@ pub(super) struct Usage {
 }
 
 impl Quota {
-    pub(super) fn new(root: Arc<File>, limit_bytes: u64) -> io::Result<Self> {
+    pub(super) fn new(root: Arc<File>, limit_bytes: u64, is_scratch: bool) -> io::Result<Self> {
         let identity = root.metadata().map(|metadata| (metadata.dev(), metadata.ino()))?;
         let mut directories = DIRECTORIES.get().lock();
         let usage = directories.get(&identity).and_then(Weak::upgrade).unwrap_or_else(|| {
@@ -51,15 +53,11 @@ impl Quota {
             directories.insert(identity, Arc::downgrade(&usage));
             usage
         });
-        Ok(Self { root, limit_bytes, usage })
+        Ok(Self { root, limit_bytes, is_scratch, usage })
     }
 
     pub(super) fn is_same(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.usage, &other.usage)
-    }
-
-    pub(super) fn is_of(&self, root: &Weak<File>) -> bool {
-        Arc::as_ptr(&self.root) == root.as_ptr()
     }
 
     /// Keeps the directory from being measured, which would miss what is being moved.
