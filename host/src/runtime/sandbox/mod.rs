@@ -11,6 +11,7 @@ mod limiter;
 mod lower;
 mod params;
 mod python;
+mod retire;
 mod settings;
 mod snapshots;
 mod spares;

@@ -1,4 +1,4 @@
-//! How a sandbox begins and ends: made anew, or put back as it was before its last constructor.
+//! How a sandbox begins: made anew, or put back as it was before its last constructor.
 
 use std::mem;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use wasmtime::Store;
 
 use super::failure::Failure;
 use super::python::Python;
-use super::spares::{Family, Idle, Spare};
+use super::spares::{Family, Idle};
 use super::state::Baseline;
 use super::{Answer, Guest, Invocation, Sandbox, Settings};
 use crate::runtime::capability::Capabilities;
@@ -19,9 +19,6 @@ pub(super) const LOADING_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What the host spends on a sandbox, beside its memories and tables.
 const SANDBOX_BYTES: usize = 16 << 10;
-
-/// Unmapping more than this would hold up the device's other guests.
-const DISCARD_ELSEWHERE_BYTES: u64 = 32 << 20;
 
 /// The free memory that a `fresh` Python guest starts with, so that most calls need not grow it.
 const FREE_HEAP_BYTES: u32 = 4 << 20;
@@ -48,53 +45,6 @@ impl Sandbox {
                     fault.poisoning()
                 })
             }
-        }
-    }
-
-    /// Ends the instance without running any more of its code. What its family can use is kept.
-    pub(crate) async fn retire(mut self, runtime: &Runtime, settings: &Settings<'_>) {
-        let Some(family) = settings.family else { return self.discard().await };
-        let (baseline, charged_bytes) = (self.baseline.take(), self.charged_bytes());
-        let is_wanted = match &baseline {
-            Some(baseline) => baseline.charged_bytes == charged_bytes,
-            None => !settings.options.fresh && family.has_room(),
-        };
-        let mut memory_bytes = None;
-        if is_wanted && self.is_reusable {
-            let clear = async |this: &mut Self| this.clear(settings.component).await;
-            let uninterrupted = CancelToken::default();
-            memory_bytes =
-                Box::pin(self.enter(runtime, settings.rank, None, &uninterrupted, clear))
-                    .await
-                    .ok();
-        }
-        let sandbox = if let Some(memory_bytes) = memory_bytes {
-            self.store.data_mut().suspend().await;
-            Some(Idle { sandbox: Box::new(self), memory_bytes, charged_bytes })
-        } else {
-            self.discard().await;
-            None
-        };
-        if baseline.is_some() || sandbox.is_some() {
-            family.put(Spare { baseline, sandbox });
-        }
-    }
-
-    /// As [`retire`](Self::retire), for an instance that has failed and must not be used again.
-    pub(crate) async fn retire_unsound(mut self, runtime: &Runtime, settings: &Settings<'_>) {
-        self.is_reusable = false;
-        self.retire(runtime, settings).await;
-    }
-
-    pub(super) fn charged_bytes(&self) -> usize {
-        self.store.data().limiter.kept_bytes()
-    }
-
-    pub(super) async fn discard(mut self) {
-        let guest = self.store.data_mut();
-        guest.capabilities.files.remove_scratch().await;
-        if guest.limiter.budget.used() > DISCARD_ELSEWHERE_BYTES {
-            _ = tokio::task::spawn_blocking(move || drop(self)).await;
         }
     }
 
