@@ -2,7 +2,7 @@
 
 use alongside_protocol::{Fault, Progress};
 
-use super::spares::Idle;
+use super::spares::{Family, Idle};
 use super::start::LOADING_TIMEOUT;
 use super::state::refusal;
 use super::{Sandbox, Settings};
@@ -24,10 +24,15 @@ impl Sandbox {
         let state = self.enter(runtime, rank, None, &uninterrupted, read).await?;
 
         // Neither a memory nor a charge can shrink.
-        let fits = |idle: &Idle| {
-            idle.memory_bytes <= state.memory_bytes && idle.charged_bytes <= self.charged_bytes()
+        let (memory_bytes, charged_bytes) = (state.memory_bytes, self.charged_bytes());
+        let fits = |idle: &mut Idle| {
+            idle.memory_bytes <= memory_bytes && idle.charged_bytes <= charged_bytes
         };
-        let idle = settings.family.and_then(|family| family.take()?.sandbox).filter(fits);
+        let mut idle = None;
+        if let Some(mut spare) = settings.family.and_then(Family::take) {
+            idle = spare.sandbox.take_if(fits);
+            spare.discard().await;
+        }
         let mut child = Self::resume_or_allocate(idle, runtime, settings, cancel).await?;
         let copy = async |child: &mut Self| {
             child.copy(component, self, &state).await?;

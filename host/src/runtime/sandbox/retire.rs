@@ -33,7 +33,9 @@ impl Sandbox {
             None
         };
         if baseline.is_some() || sandbox.is_some() {
-            family.put(Spare { baseline, sandbox });
+            for evicted in family.put(Spare { baseline, sandbox }) {
+                evicted.discard().await;
+            }
         }
     }
 
@@ -51,6 +53,14 @@ impl Sandbox {
         let guest = self.store.data_mut();
         guest.capabilities.files.remove_scratch().await;
         if guest.limiter.budget.used() > DISCARD_ELSEWHERE_BYTES {
+            _ = tokio::task::spawn_blocking(move || drop(self)).await;
+        }
+    }
+}
+
+impl Spare {
+    pub(super) async fn discard(self) {
+        if self.size_bytes() as u64 > DISCARD_ELSEWHERE_BYTES {
             _ = tokio::task::spawn_blocking(move || drop(self)).await;
         }
     }

@@ -55,7 +55,7 @@ impl Spares {
         Arc::new(Family { all: self.clone(), number: self.families.fetch_add(1, Relaxed) })
     }
 
-    /// Drops the oldest, if there is any.
+    /// Drops the oldest, if there is any. That is done on this thread, as the caller needs its place.
     pub(super) fn make_room(&self) -> bool {
         let oldest = self.spares.lock().pop_front();
         oldest.is_some()
@@ -74,7 +74,9 @@ impl Family {
         spares.iter().filter(|(family, _)| *family == self.number).count() < MOST_FOR_ONE_FAMILY
     }
 
-    pub(super) fn put(&self, spare: Spare) {
+    /// Gives back the spares that do not fit beside it, for the caller to discard.
+    #[must_use]
+    pub(super) fn put(&self, spare: Spare) -> Vec<Spare> {
         let mut spares = self.all.spares.lock();
         spares.push_back((self.number, spare));
         let mut bytes = 0;
@@ -83,8 +85,7 @@ impl Family {
             bytes <= self.all.most_bytes
         };
         let surplus = spares.len() - spares.iter().rev().take(MOST_SPARES).take_while(fits).count();
-        let dropped: Vec<_> = spares.drain(..surplus).collect();
-        drop((spares, dropped));
+        spares.drain(..surplus).map(|(_, spare)| spare).collect()
     }
 }
 
@@ -95,7 +96,7 @@ impl Drop for Family {
 }
 
 impl Spare {
-    fn size_bytes(&self) -> usize {
+    pub(super) fn size_bytes(&self) -> usize {
         let baseline = self.baseline.as_ref().map_or(0, |baseline| baseline.size_bytes());
         baseline + self.sandbox.as_ref().map_or(0, |idle| idle.charged_bytes)
     }
