@@ -12,7 +12,7 @@ use alongside_protocol::{
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
 
-use super::component::LoadedComponent;
+use super::loading::LoadedComponent;
 use super::registry::Presence;
 use super::snapshot::{self, Restoring};
 use crate::call::CallLimiter;
