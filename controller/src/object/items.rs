@@ -20,7 +20,8 @@ use crate::{
 };
 
 const STREAM: &str = "alongside-stream";
-const CLOSE: &str = "alongside-stream-close";
+pub(crate) const STREAM_CLOSE: &str = "alongside-stream-close";
+pub(crate) const STREAM_NEXT_SUFFIX: &str = "-alongside-next";
 const DEFAULT_READ_AHEAD: usize = 2;
 
 /// The items of a guest's iterator, from [`Object::iterate`].
@@ -61,8 +62,8 @@ impl Object {
             let error = Error::invalid("the method does not return an iterator");
             return Err(error.help("use `call`").calling(signature));
         }
-        let next = self.method(&format!("{}-alongside-next", signature.name))?;
-        let close = self.method(CLOSE)?;
+        let next = self.method(&format!("{}{STREAM_NEXT_SUFFIX}", signature.name))?;
+        let close = self.method(STREAM_CLOSE)?;
         let opening = self.call::<Value>(method, arguments).submit_async().await?;
         let on_its_devices = |method: Callable| match self.devices {
             Some(_) => method,

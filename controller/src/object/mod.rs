@@ -27,6 +27,7 @@ pub use self::callable::Callable;
 pub use self::class::Class;
 pub use self::component::Component;
 pub use self::items::Items;
+pub(crate) use self::items::{STREAM_CLOSE, STREAM_NEXT_SUFFIX};
 pub(crate) use self::loading::ComponentCache;
 pub use self::options::Options;
 pub(crate) use self::registry::Registry;

@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 use alongside_arrays::Device;
 use alongside_protocol::{Clock, Fault, Response, Signature, Timing, Uid, printable};
 
+use crate::object::{STREAM_CLOSE, STREAM_NEXT_SUFFIX};
+
 /// How much is kept of a name, or of an error's message.
 const MAX_TEXT_CHARS: usize = 200;
 
@@ -114,8 +116,8 @@ pub(crate) fn call_name(signature: &Signature, constructor: Option<&Signature>) 
     let name = match signature.name.as_str() {
         _ if signature.saves() => "snapshot",
         "alongside-attribute" => "<attribute>",
-        "alongside-stream-close" => "<close stream>",
-        name => name.strip_suffix("-alongside-next").unwrap_or(name),
+        STREAM_CLOSE => "<close stream>",
+        name => name.strip_suffix(STREAM_NEXT_SUFFIX).unwrap_or(name),
     };
     let path = match (signature.label.get(), class) {
         (Some(label), _) => label.clone(),
