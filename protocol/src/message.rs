@@ -142,7 +142,8 @@ impl Request {
         match self {
             Self::Put(_, pieces) => pieces.iter().map(|piece| piece.tensor.bytes().len()).sum(),
             Self::Call(call) | Self::TimedCall(call) => {
-                let constructor = call.blueprint.as_ref().map(|it| it.arguments.tensor_bytes());
+                let constructor =
+                    call.blueprint.as_ref().map(|blueprint| blueprint.arguments.tensor_bytes());
                 call.arguments.tensor_bytes() + constructor.unwrap_or(0)
             }
             _ => 0,

@@ -182,7 +182,8 @@ impl FrameDecoder {
             return Err(FrameError::MalformedPlaces);
         }
         for &[a, b, c, d, first @ ..] in places {
-            let [index, first] = [[a, b, c, d], first].map(|it| u32::from_le_bytes(it) as usize);
+            let [index, first] =
+                [[a, b, c, d], first].map(|word| u32::from_le_bytes(word) as usize);
             let ascends = shared.last().is_none_or(|(last, _)| *last < index);
             let length = lengths.get_mut(index + 1).filter(|_| ascends).map(mem::take);
             let bytes = length.and_then(|length| heap.receive(first, length));

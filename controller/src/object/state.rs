@@ -103,7 +103,10 @@ impl ObjectState {
             component: self.component.clone(),
             options: self.options.clone(),
             constructor: self.constructor.clone(),
-            restoring: self.restoring.as_ref().map(|it| it.for_fork(devices.is_some())),
+            restoring: self
+                .restoring
+                .as_ref()
+                .map(|restoring| restoring.for_fork(devices.is_some())),
             home,
             lifecycle: Mutex::new(lifecycle),
         };

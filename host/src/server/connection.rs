@@ -124,9 +124,9 @@ impl Connection {
 
     async fn replace_held_up_readers(self: &Arc<Self>) -> Infallible {
         loop {
-            let turn = self.handover.overdue().await;
+            let absence = self.handover.overdue().await;
             // If no thread can start, the old one still has the connection.
-            _ = self.spawn_reader(move |this| this.handover.take(turn));
+            _ = self.spawn_reader(move |this| this.handover.take(absence));
         }
     }
 

@@ -14,7 +14,7 @@ use tokio::sync::Notify;
 const PATIENCE: Duration = Duration::from_millis(10);
 
 pub(super) struct Handover<T> {
-    /// How often it has been left, and what has been left.
+    /// The number of the reader's latest absence, and what it left.
     left: Mutex<(u64, Option<T>)>,
     watching: AtomicBool,
     wake: Notify,
@@ -27,7 +27,7 @@ impl<T> Handover<T> {
 
     /// Runs `work`, and gives `held` back unless another thread has taken it meanwhile.
     pub(super) fn leave_during(&self, held: T, work: impl FnOnce()) -> Option<T> {
-        let turn = {
+        let absence = {
             let mut left = self.left.lock();
             *left = (left.0 + 1, Some(held));
             left.0
@@ -36,28 +36,28 @@ impl<T> Handover<T> {
             self.wake.notify_one();
         }
         work();
-        self.take(turn)
+        self.take(absence)
     }
 
-    /// What was left in this turn, if it is still here.
-    pub(super) fn take(&self, turn: u64) -> Option<T> {
+    /// What was left for this absence, if it is still here.
+    pub(super) fn take(&self, absence: u64) -> Option<T> {
         let mut left = self.left.lock();
-        if left.0 == turn { left.1.take() } else { None }
+        if left.0 == absence { left.1.take() } else { None }
     }
 
-    /// Waits for a turn that has lasted too long. No timer runs while the connection is idle.
+    /// Waits for an absence that has lasted too long. No timer runs while the connection is idle.
     pub(super) async fn overdue(&self) -> u64 {
         loop {
             self.watching.store(true, SeqCst);
             let seen = self.left.lock().0;
             tokio::time::sleep(PATIENCE).await;
             self.watching.store(false, SeqCst);
-            let (turn, is_away) = {
+            let (absence, is_away) = {
                 let left = self.left.lock();
                 (left.0, left.1.is_some())
             };
-            match (turn == seen, is_away) {
-                (true, true) => return turn,
+            match (absence == seen, is_away) {
+                (true, true) => return absence,
                 (true, false) => self.wake.notified().await,
                 (false, _) => {}
             }
@@ -75,9 +75,9 @@ mod tests {
         let handover = Handover::new();
         assert_eq!(handover.leave_during("brief", || ()), Some("brief"));
         let held_up = || {
-            let turn = watcher.block_on(handover.overdue());
-            assert_eq!(handover.take(turn), Some("long"));
-            let stale = || assert_eq!(handover.take(turn), None);
+            let absence = watcher.block_on(handover.overdue());
+            assert_eq!(handover.take(absence), Some("long"));
+            let stale = || assert_eq!(handover.take(absence), None);
             assert_eq!(handover.leave_during("next", stale), Some("next"));
         };
         assert_eq!(handover.leave_during("long", held_up), None);

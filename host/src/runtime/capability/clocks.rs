@@ -1,7 +1,7 @@
-//! WASI's clocks, with timers that tell the stopwatch when they are due.
+//! WASI's clocks, with timers that tell the timeout's countdown when they are due.
 //!
 //! A timer fires on the device's worker, so it is late for as long as another guest keeps that.
-//! The stopwatch needs the time at which it should have fired.
+//! The countdown needs the time at which it should have fired.
 
 use std::future::pending;
 use std::sync::Arc;

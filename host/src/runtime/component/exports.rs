@@ -72,7 +72,8 @@ pub(super) fn read(
 ) -> Result<(Exports, Vec<Export>), Fault> {
     let engine = component.engine();
     let (mut exported, mut imported) = (Vec::new(), Vec::new());
-    let mut visible = ty.exports(engine).filter(|(name, _)| !hidden.iter().any(|it| it == name));
+    let mut visible =
+        ty.exports(engine).filter(|(name, _)| !hidden.iter().any(|added| added == name));
     flatten(engine, &[], &mut visible, &mut exported);
     flatten(engine, &[], &mut ty.imports(engine), &mut imported);
 

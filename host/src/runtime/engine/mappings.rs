@@ -29,7 +29,7 @@ const SPARE: u64 = 2048;
 
 /// Where an engine's instances get their mappings.
 pub(super) struct Mappings {
-    process: &'static Ledger,
+    process: &'static ProcessMappings,
     pool: Option<Pool>,
 }
 
@@ -41,7 +41,7 @@ struct Pool {
 }
 
 /// All of a process's mappings.
-struct Ledger {
+struct ProcessMappings {
     budget: Arc<Budget>,
     /// Those that nothing has charged for, and the total at which to count them again.
     others: Mutex<(Charge, u64)>,
@@ -49,12 +49,12 @@ struct Ledger {
 
 impl Mappings {
     pub(super) fn on_demand() -> Self {
-        Self { process: Ledger::of_process(), pool: None }
+        Self { process: ProcessMappings::of_process(), pool: None }
     }
 
     /// The mappings for a pool of `wanted` slots, or of as many as can be filled, and how many that is.
     pub(super) fn pool(wanted: u32) -> Result<(Self, u32), Fault> {
-        let process = Ledger::of_process();
+        let process = ProcessMappings::of_process();
         *process.others.lock() = (Charge::empty(&process.budget), 0);
         process.charge(0)?;
         let fillable = process.budget.left() / (PER_STACK + PER_MEMORY) as u64;
@@ -88,7 +88,7 @@ impl Mappings {
 
 /// Sets aside the mappings for the threads of this many devices.
 pub(crate) fn reserve_devices(count: usize) -> Result<Charge, Fault> {
-    Ledger::of_process().charge(count * PER_DEVICE).map_err(|_| {
+    ProcessMappings::of_process().charge(count * PER_DEVICE).map_err(|_| {
         let message = format!(
             "{count} more devices would pass the system's limit on memory mappings; close other \
              clusters, or raise `vm.max_map_count` with sysctl"
@@ -97,10 +97,10 @@ pub(crate) fn reserve_devices(count: usize) -> Result<Charge, Fault> {
     })
 }
 
-impl Ledger {
+impl ProcessMappings {
     fn of_process() -> &'static Self {
-        static LEDGER: PerProcess<Ledger> = PerProcess::new();
-        LEDGER.get()
+        static MAPPINGS: PerProcess<ProcessMappings> = PerProcess::new();
+        MAPPINGS.get()
     }
 
     /// The rest of the program maps too. Counting is slow, so it is done whenever half of the room
@@ -116,7 +116,7 @@ impl Ledger {
     }
 }
 
-impl Default for Ledger {
+impl Default for ProcessMappings {
     fn default() -> Self {
         let limit = fs::read_to_string("/proc/sys/vm/max_map_count").ok();
         let limit = limit.and_then(|text| text.trim().parse().ok()).unwrap_or(u64::MAX);

@@ -36,7 +36,8 @@ impl Sandbox {
         let mut child = Self::resume_or_allocate(idle, runtime, settings, cancel).await?;
         let copy = async |child: &mut Self| {
             child.copy(component, self, &state).await?;
-            let [from, to] = [self, child].map(|it| it.store.data().capabilities.files.scratch());
+            let [from, to] =
+                [self, child].map(|sandbox| sandbox.store.data().capabilities.files.scratch());
             let copied = files::copy_scratch(from.zip(to)).await;
             Ok(copied.map_err(|error| refusal(&format!("its /tmp cannot be copied: {error}")))?)
         };

@@ -37,7 +37,7 @@ pub(crate) use self::spares::{Family, Spares};
 use self::state::Baseline;
 pub(crate) use self::state::LoadedPages;
 pub(crate) use self::supervise::yield_now;
-use self::supervise::{Stopwatch, supervise};
+use self::supervise::{Countdown, supervise};
 pub(crate) use self::wakeup::NextWakeup;
 use super::{CancelToken, Export, GuestTensor, Runtime, TensorArgument};
 use crate::limits::Charge;
@@ -90,7 +90,11 @@ impl Sandbox {
         let (rank, timeout) = (invocation.rank, self.timeout);
         let is_command = invocation.export.is_command && self.receiver.is_none();
         self.spent |= is_command;
-        let borrows = invocation.tensors.iter().flatten().any(|it| it.shard.tensor().is_borrowed());
+        let borrows = invocation
+            .tensors
+            .iter()
+            .flatten()
+            .any(|argument| argument.shard.tensor().is_borrowed());
         let work = async |this: &mut Self| match this.invoke(&runtime.limits, invocation).await {
             Err(failure) if is_command && failure.is_clean_exit() => {
                 Ok(Answer::Value(Value::Unit, Vec::new()))
@@ -140,13 +144,13 @@ impl Sandbox {
         let guest = self.store.data_mut();
         guest.capabilities.device.rank = rank;
         guest.limiter.refusal = None;
-        let stopwatch = timeout.map(|timeout| Stopwatch::new(timeout, guest.wakeup.clone()));
+        let countdown = timeout.map(|timeout| Countdown::new(timeout, guest.wakeup.clone()));
         let printer = guest.capabilities.stdio.printer.clone();
         // The next tick may be a moment away, and a short call should not be interrupted by it.
         self.store.set_epoch_deadline(2);
         let (ticker, pass_on) = (runtime.ticker(), || printer.pass_on());
         // Pinned here, since each future that took it by value would hold a copy.
-        let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
+        let result = supervise(pin!(work(self)), countdown, cancel, ticker, pass_on).await;
         let stderr_tail = printer.finish();
         let refusal = self.store.data_mut().limiter.refusal.take();
         self.is_reusable &= matches!(result, Ok(Ok(_) | Err(Failure::Known(_))));

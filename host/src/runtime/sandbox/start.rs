@@ -32,7 +32,8 @@ impl Sandbox {
         cancel: &CancelToken,
     ) -> Result<Self, Fault> {
         let spare = settings.family.filter(|_| settings.options.fresh).and_then(Family::take);
-        let (idle, baseline) = spare.map(|it| (it.sandbox, it.baseline)).unwrap_or_default();
+        let (idle, baseline) =
+            spare.map(|spare| (spare.sandbox, spare.baseline)).unwrap_or_default();
         let mut sandbox = Self::resume_or_allocate(idle, runtime, settings, cancel).await?;
         match sandbox.begin(runtime, settings, baseline, constructor, cancel).await {
             Ok(()) => Ok(sandbox),
@@ -69,7 +70,9 @@ impl Sandbox {
         let attempt = || {
             let (_instance_count, _mappings) = loop {
                 let count = runtime.instances.charge(1);
-                match count.and_then(|it| Ok((it, component.engine.reserve(component.memories)?))) {
+                match count
+                    .and_then(|count| Ok((count, component.engine.reserve(component.memories)?)))
+                {
                     Err(_) if runtime.spares.make_room() => {}
                     places => break places?,
                 }

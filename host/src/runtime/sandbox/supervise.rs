@@ -19,15 +19,15 @@ use crate::runtime::{CancelToken, Ticker};
 /// stopped for a moment, off its stack and off its clock.
 pub(super) async fn supervise<T>(
     mut work: Pin<&mut impl Future<Output = T>>,
-    mut stopwatch: Option<Stopwatch>,
+    mut countdown: Option<Countdown>,
     cancel: &CancelToken,
     ticker: &Ticker,
     between: impl Fn(),
 ) -> Result<T, Fault> {
     let supervised = poll_fn(|context| {
         let running = ticker.enter();
-        let polled = catch_unwind(AssertUnwindSafe(|| match &mut stopwatch {
-            Some(stopwatch) => stopwatch.poll(work.as_mut(), context),
+        let polled = catch_unwind(AssertUnwindSafe(|| match &mut countdown {
+            Some(countdown) => countdown.poll(work.as_mut(), context),
             None => work.as_mut().poll(context).map(Ok),
         }));
         drop(running);
@@ -45,7 +45,7 @@ pub(super) async fn supervise<T>(
 /// Counts the time in which a future runs or waits for something of its own. From the moment that
 /// it is woken, or its timer is due, until it is polled, it waits for the worker, and that is not
 /// counted. Nor is the time in which the worker waits for a core.
-pub(super) struct Stopwatch {
+pub(super) struct Countdown {
     timeout: Duration,
     wakeup: NextWakeup,
     used: Duration,
@@ -56,7 +56,7 @@ pub(super) struct Stopwatch {
 
 struct WakeRecorder(Mutex<(Waker, Option<Instant>)>);
 
-impl Stopwatch {
+impl Countdown {
     pub(super) fn new(timeout: Duration, wakeup: NextWakeup) -> Self {
         let wakes = Arc::new(WakeRecorder(Mutex::new((Waker::noop().clone(), None))));
         Self { timeout, wakeup, used: Duration::ZERO, suspended_at: None, wakes, alarm: None }
@@ -118,7 +118,7 @@ impl Wake for WakeRecorder {
 }
 
 /// Lets other guests run. Tokio's own yield wakes the task only after others have run,
-/// which the stopwatch would count.
+/// which the countdown would count.
 pub(crate) async fn yield_now() {
     let mut yielded = false;
     poll_fn(|context| {

@@ -79,7 +79,8 @@ impl Files {
     pub(crate) fn may_have_written(&self, options: &Options) -> bool {
         let can_write = options.directories.values().any(|directory| directory.writable)
             || options.store_directories.values().any(|directory| directory.writable);
-        (can_write && self.was_asked) || self.scratch.as_ref().is_some_and(|(it, _)| !it.is_empty())
+        (can_write && self.was_asked)
+            || self.scratch.as_ref().is_some_and(|(scratch, _)| !scratch.is_empty())
     }
 
     /// Unlike dropping, this holds up no other guest.

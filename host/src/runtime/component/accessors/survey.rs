@@ -70,7 +70,9 @@ impl Survey {
             let (next_module, next_instance) = validator.types(0).map(counts).unwrap_or_default();
             match (validator.payload(&payload)?, &mut reading, payload) {
                 (ValidPayload::End(types), Some(_), _) => {
-                    modules.extend(reading.take().map(|it| it.finish(types.as_ref())).transpose()?);
+                    modules.extend(
+                        reading.take().map(|module| module.finish(types.as_ref())).transpose()?,
+                    );
                 }
                 (ValidPayload::Func(function, body), Some(module), _) => {
                     module.read_function(function.index, &body)?;

@@ -94,7 +94,7 @@ fn compile_here(engine: &Engine, bytes: &[u8]) -> Result<Vec<u8>, Fault> {
 /// A component that cannot have any is compiled as it is. So is an invalid one, for a true message.
 fn with_accessors(engine: &Engine, bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
     let rewritten =
-        accessors::add(bytes).map(|(bytes, it)| (engine.precompile_component(&bytes), it));
+        accessors::add(bytes).map(|(bytes, added)| (engine.precompile_component(&bytes), added));
     let (mut code, accessors) = match rewritten {
         Ok((Ok(code), accessors)) => (code, Ok(accessors)),
         Ok((Err(error), _)) if error.is::<wasmtime::OutOfMemory>() => return Err(error),

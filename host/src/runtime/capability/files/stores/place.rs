@@ -190,7 +190,8 @@ impl Place {
             cause = format!("{cause}: {}", without_answer(&deepest));
         }
         // A refused listing has no case of its own.
-        let is_refusal = ["401 Unauthorized", "403 Forbidden"].iter().any(|it| text.contains(it));
+        let is_refusal =
+            ["401 Unauthorized", "403 Forbidden"].iter().any(|status| text.contains(status));
         if !is_refusal {
             return self.fault(act, cause);
         }

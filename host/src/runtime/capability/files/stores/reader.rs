@@ -59,9 +59,11 @@ impl Reader {
     pub(super) async fn wait(&mut self, offset: u64) -> Result<(), Fault> {
         self.go_to(offset)?;
         let end = offset.saturating_add(WHOLE_READ_BYTES);
-        for Block { contents, .. } in self.blocks.iter_mut().filter(|it| it.range.start < end) {
+        for Block { contents, .. } in self.blocks.iter_mut().filter(|block| block.range.start < end)
+        {
             if let Contents::Requested(task) = contents {
-                *contents = Contents::Arrived(task.await.map_err(|it| fault(&self.place, &it)));
+                *contents =
+                    Contents::Arrived(task.await.map_err(|error| fault(&self.place, &error)));
             }
         }
         Ok(())
