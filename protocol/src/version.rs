@@ -7,7 +7,7 @@ use std::fmt;
 pub enum Version {
     /// The version of release 0.1.0. It is frozen.
     V1 = 1,
-    /// Adds [`Request::Bind`](crate::Request::Bind). It may still grow, until it is released.
+    /// It may still grow, until it is released. docs/protocol.md lists what it adds.
     V2 = 2,
 }
 

@@ -164,7 +164,7 @@ pub(crate) fn pick(devices: &[Device], positions: &[usize]) -> Vec<Device> {
     positions.iter().map(|position| devices[*position]).collect()
 }
 
-/// The [`Unpack`] for calls and removals.
+/// The [`Unpack`] for requests that are answered with outcomes.
 pub(crate) fn outcomes(response: Response) -> Result<Vec<Outcome>, Response> {
     match response {
         Response::Outcomes(outcomes) => Ok(outcomes),

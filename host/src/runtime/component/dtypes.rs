@@ -20,7 +20,7 @@ impl Compiled {
         let place = param.map(|(param, _)| format!("`{}`: ", param.name)).unwrap_or_default();
         let help = match self.interpreter {
             Some(_) => "convert the array to float32, or pass a view of it as uint8",
-            None => "build the guest again with today's SDK, or convert the array",
+            None => "build the guest again with a newer SDK, or convert the array",
         };
         let message = format!(
             "{place}the guest cannot take a tensor of {dtype}, as it imports version 1.0.0 of \
