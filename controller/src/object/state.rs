@@ -12,7 +12,7 @@ use alongside_protocol::{
 use smallvec::SmallVec;
 use tokio::sync::{SetOnce, oneshot};
 
-use super::component::LoadedComponent;
+use super::loading::LoadedComponent;
 use super::registry::Presence;
 use super::snapshot::{self, Restoring};
 use crate::call::CallLimiter;
@@ -103,7 +103,10 @@ impl ObjectState {
             component: self.component.clone(),
             options: self.options.clone(),
             constructor: self.constructor.clone(),
-            restoring: self.restoring.as_ref().map(|it| it.for_fork(devices.is_some())),
+            restoring: self
+                .restoring
+                .as_ref()
+                .map(|restoring| restoring.for_fork(devices.is_some())),
             home,
             lifecycle: Mutex::new(lifecycle),
         };

@@ -11,6 +11,7 @@ mod limiter;
 mod lower;
 mod params;
 mod python;
+mod retire;
 mod settings;
 mod snapshots;
 mod spares;
@@ -20,7 +21,6 @@ mod supervise;
 mod wakeup;
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use alongside_protocol::{ErrorKind, Fault, Limits, Rank, Role, Type, Value};
@@ -37,9 +37,8 @@ pub(crate) use self::spares::{Family, Spares};
 use self::state::Baseline;
 pub(crate) use self::state::LoadedPages;
 pub(crate) use self::supervise::yield_now;
-use self::supervise::{Stopwatch, supervise};
+use self::supervise::{Countdown, supervise};
 pub(crate) use self::wakeup::NextWakeup;
-use super::capability::stdio::Printer;
 use super::{CancelToken, Export, GuestTensor, Runtime, TensorArgument};
 use crate::limits::Charge;
 
@@ -64,8 +63,6 @@ pub(crate) struct Sandbox {
     receiver: Option<ResourceAny>,
     /// A Python guest's interpreter, which holds its object itself.
     python: Option<Box<Python>>,
-    /// The guest's own, where it can be reached while the store is in use.
-    printer: Option<Arc<Printer>>,
     /// What a `fresh` object's next call starts from.
     baseline: Option<Box<Baseline>>,
     /// Whether Wasmtime has ended each of its calls in the ordinary way.
@@ -93,7 +90,11 @@ impl Sandbox {
         let (rank, timeout) = (invocation.rank, self.timeout);
         let is_command = invocation.export.is_command && self.receiver.is_none();
         self.spent |= is_command;
-        let borrows = invocation.tensors.iter().flatten().any(|it| it.shard.tensor().is_borrowed());
+        let borrows = invocation
+            .tensors
+            .iter()
+            .flatten()
+            .any(|argument| argument.shard.tensor().is_borrowed());
         let work = async |this: &mut Self| match this.invoke(&runtime.limits, invocation).await {
             Err(failure) if is_command && failure.is_clean_exit() => {
                 Ok(Answer::Value(Value::Unit, Vec::new()))
@@ -143,16 +144,14 @@ impl Sandbox {
         let guest = self.store.data_mut();
         guest.capabilities.device.rank = rank;
         guest.limiter.refusal = None;
-        let stopwatch = timeout.map(|timeout| Stopwatch::new(timeout, guest.wakeup.clone()));
-        let printer =
-            self.printer.take().unwrap_or_else(|| guest.capabilities.stdio.printer.clone());
+        let countdown = timeout.map(|timeout| Countdown::new(timeout, guest.wakeup.clone()));
+        let printer = guest.capabilities.stdio.printer.clone();
         // The next tick may be a moment away, and a short call should not be interrupted by it.
         self.store.set_epoch_deadline(2);
         let (ticker, pass_on) = (runtime.ticker(), || printer.pass_on());
         // Pinned here, since each future that took it by value would hold a copy.
-        let result = supervise(pin!(work(self)), stopwatch, cancel, ticker, pass_on).await;
+        let result = supervise(pin!(work(self)), countdown, cancel, ticker, pass_on).await;
         let stderr_tail = printer.finish();
-        self.printer = Some(printer);
         let refusal = self.store.data_mut().limiter.refusal.take();
         self.is_reusable &= matches!(result, Ok(Ok(_) | Err(Failure::Known(_))));
         match (result, &self.python) {
