@@ -28,7 +28,7 @@ MAX_WHEEL_BYTES = 100_000_000  # PyPI's limit for one file.
 def tracked(*paths: str) -> dict[str, Path]:
     """The tracked files under `paths`, by their names. A link to a folder gives all of its own."""
     listed = subprocess.check_output(["git", "ls-files", "-z", *paths], cwd=ROOT, text=True)
-    files = {}
+    files: dict[str, Path] = {}
     for name in filter(None, listed.split("\0")):
         if (ROOT / name).is_dir():
             folder = (ROOT / name).resolve().relative_to(ROOT).as_posix()

@@ -4,6 +4,7 @@
 
 mod allocator;
 mod array;
+mod borrowed;
 mod cluster;
 mod component;
 mod ctrl_c;

@@ -7,12 +7,12 @@ use alongside::{Call, Error, ErrorKind, Specialization, Value};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
+use crate::borrowed::Borrowed;
 use crate::error::{OrRaise, raise_in};
 use crate::events::{Events, Queue};
 use crate::from_python::Converter;
 use crate::future::{Future, settle};
 use crate::sharding::{Devices, Spec};
-use crate::tensor::HAS_BORROWED;
 use crate::tracing::warn_if_tracing;
 use crate::wait::wait;
 use crate::wit::Signature;
@@ -99,16 +99,9 @@ impl Method {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, context) = (args.py(), self.context.bind(args.py()));
-        let call = self.prepare(args, kwargs, true);
-        let has_borrowed = HAS_BORROWED.take();
+        let (_borrowed, call) = Borrowed::during(py, || self.prepare(args, kwargs, true));
         let pending = wait(py, call?.start())?.or_raise(py)?;
-        if let Err(interrupt) = settle(py, &pending, None) {
-            // The call has been cancelled, but may read the caller's arrays until it has ended.
-            if has_borrowed {
-                settle(py, &pending, None)?;
-            }
-            return Err(interrupt);
-        }
+        settle(py, &pending, None)?;
         self.events.log(context)?;
         warn_if_tracing(py, self.inner.signature())?;
         crate::to_python::to_python(

@@ -35,7 +35,7 @@ impl Object {
     }
 
     fn fork(&self, py: Python<'_>) -> PyResult<Self> {
-        Ok(Self { inner: wait(py, self.inner.fork_on(true))?.or_raise(py)? })
+        Ok(Self { inner: wait(py, self.inner.fork_here())?.or_raise(py)? })
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {

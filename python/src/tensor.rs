@@ -1,32 +1,18 @@
 //! Tensors, to and from NumPy by its array interface, which the stable ABI of Python 3.10 allows.
 
-use std::cell::Cell;
-use std::{ptr, slice};
-
-use alongside::{Buffer, Bytes, DType, Shape};
+use alongside::{Buffer, DType, Shape};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::{PyBytes, PyDict};
 
-use crate::error::{OrRaise, invalid};
+use crate::borrowed::NumPyBytes;
+use crate::error::OrRaise;
 
 /// A copy this large is worth letting other threads run beside.
 const DETACH_BYTES: usize = 256 << 10;
 
 const FEW_BYTES: usize = 8 << 10;
-
-thread_local! {
-    /// Whether this thread has borrowed an array since it last asked.
-    pub(crate) static HAS_BORROWED: Cell<bool> = const { Cell::new(false) };
-}
-
-/// The bytes of a contiguous NumPy array of `uint8`, which is kept alive.
-struct NumPyBytes {
-    _array: Py<PyAny>,
-    address: usize,
-    length: usize,
-}
 
 #[pyclass(frozen, module = "alongside._native")]
 pub(crate) struct Tensor(pub(crate) alongside::Tensor);
@@ -53,9 +39,8 @@ impl Tensor {
     #[staticmethod]
     fn borrowing(dtype: &str, shape: Vec<usize>, flat: &Bound<'_, PyAny>) -> PyResult<Self> {
         let py = flat.py();
-        let ((dtype, shape), bytes) = (parse(py, dtype, shape)?, NumPyBytes::of(flat)?);
-        HAS_BORROWED.set(true);
-        let borrow = || alongside::Tensor::borrowing(dtype, shape, Bytes::from_owner(bytes));
+        let ((dtype, shape), bytes) = (parse(py, dtype, shape)?, NumPyBytes::of(flat)?.borrow());
+        let borrow = || alongside::Tensor::borrowing(dtype, shape, bytes);
         py.detach(borrow).map(Self).or_raise(py)
     }
 
@@ -106,33 +91,6 @@ impl Tensor {
         interface.set_item(intern!(py, "shape"), (bytes.len(),))?;
         interface.set_item(intern!(py, "data"), (bytes.as_ptr().expose_provenance(), true))?;
         Ok(interface)
-    }
-}
-
-impl NumPyBytes {
-    fn of(flat: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let py = flat.py();
-        let interface = flat.getattr(intern!(py, "__array_interface__"))?;
-        let (address, _): (usize, bool) = interface.get_item(intern!(py, "data"))?.extract()?;
-        let (length,): (usize,) = interface.get_item(intern!(py, "shape"))?.extract()?;
-        if !interface.get_item(intern!(py, "strides"))?.is_none()
-            || !interface.get_item(intern!(py, "typestr"))?.eq("|u1")?
-        {
-            return Err(invalid(py, "the array is not contiguous bytes"));
-        }
-        Ok(Self { _array: flat.clone().unbind(), address, length })
-    }
-}
-
-impl AsRef<[u8]> for NumPyBytes {
-    fn as_ref(&self) -> &[u8] {
-        if self.length == 0 {
-            return &[];
-        }
-        // SAFETY: the array interface says that `length` contiguous bytes lie at `address`, and
-        // NumPy neither frees nor moves them while the array is referred to. As with NumPy's own
-        // routines, the caller must not write to an array while it is being read.
-        unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(self.address), self.length) }
     }
 }
 

@@ -194,6 +194,7 @@ SORTS = _lines("""
 [np.sort(np.resize(np.array([nan, 1, -inf, -nan, 1e-40, inf, 0, -1], t), n)) for t in 'fd' for n in (1, 8, 100)]
 a = np.arange(5000); [digest(np.sort(x)) for x in (a, -a, a * 0, a % 2, a % 100, np.r_[a, a[::-1]], np.where(a % 3, 2**63 - 1, -2**63))]
 a = whole('d', 50, 60); b = a.copy(); b[::-2, ::3].sort(); digest(np.sort(a, 0)), digest(b), np.unique(a), digest(np.sort(a.astype('>f8')).astype('d'))
+[np.sort(np.resize(np.array(['NaT', 5, -7], t), 40)).astype(str).tolist() for t in ('m8[s]', 'M8[s]')]
 int(np.signbit(np.sort(np.resize([0.0, -0.0, 1.0], 300))).sum())
 """)
 

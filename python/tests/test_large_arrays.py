@@ -1,8 +1,10 @@
 """Large arrays are borrowed or shared where that saves a copy. No program may be able to tell."""
 
+import mmap
 import os
 import signal
 import threading
+import time
 from pathlib import Path
 
 import jax
@@ -46,6 +48,9 @@ class Keeper:
 
     def kept_one(self) -> alongside.Tensor:
         return self.kept
+
+    def firsts(self, x: alongside.Tensor, y: alongside.Tensor) -> list[float]:
+        return [float(np.asarray(each)[0]) for each in (x, y)]
 
     def same(self, x: alongside.Tensor) -> alongside.Tensor:
         return x
@@ -101,6 +106,30 @@ def test_a_submitted_argument_may_be_changed_at_once(anywhere, guest):
     assert np.array_equal(future.result(), numbers())
 
 
+def test_arguments_that_are_read_into_one_buffer_keep_their_own_values(cluster):
+    buffer = numbers()
+
+    class Lazy:
+        def __init__(self, start):
+            self.start = start
+
+        def __array__(self, dtype=None, copy=None):
+            buffer[:] = numbers(self.start)
+            return buffer
+
+    keeper = cluster.load(Keeper)().on(cluster.devices[0])
+    assert keeper.firsts(Lazy(1), Lazy(2)) == [1, 2]
+
+
+def test_the_memory_of_an_argument_can_be_unmapped_after_its_call(anywhere):
+    copy = anywhere.load("example:copy").copy.on(anywhere.devices)
+    for _ in range(50):
+        memory = mmap.mmap(-1, 512 << 10)
+        copy(np.frombuffer(memory, np.uint8))
+        memory.close()
+        assert memory.closed
+
+
 def test_ctrl_c_ends_a_call_that_has_borrowed_an_array(cluster, guest):
     probe = cluster.load(guest("probe")).Probe("slow").on(cluster.devices[0])
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
@@ -128,6 +157,21 @@ def test_a_local_hosts_result_is_read_in_place_from_memory_that_is_used_again(lo
     shared = [line.split()[0].split("-") for line in lines if "memfd:alongside" in line]
     assert len(addresses) <= 4
     assert all(any(int(a, 16) <= it < int(b, 16) for a, b in shared) for it in addresses)
+
+
+def test_an_idle_connection_gives_back_most_of_its_shared_memory(local_host):
+    def shared_mib():
+        status = Path("/proc/self/status").read_text()
+        return int(status.partition("RssShmem:")[2].split()[0]) >> 10
+
+    copy = local_host.load("example:copy").copy.on(local_host.devices[0])
+    before = shared_mib()
+    assert np.asarray(copy(np.ones(200 << 20, np.uint8))).min() == 1
+    deadline = time.monotonic() + 30
+    while shared_mib() - before > 140:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+    assert np.asarray(copy(np.full(100 << 20, 2, np.uint8))).min() == 2
 
 
 def test_a_forked_child_keeps_a_result_that_its_parent_drops(python, start_host):

@@ -92,6 +92,7 @@ impl ConnectionWriter {
             } else if timeout(lease.heartbeat_interval(), self.wake_task.notified()).await.is_err()
             {
                 self.state.lock().add_heartbeat();
+                self.queue.heap().inspect(|heap| heap.trim());
             }
         }
     }

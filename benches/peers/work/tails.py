@@ -37,7 +37,8 @@ def tail(load: Load | None) -> Iterator[Measure]:
         submit = load(cluster) if load else None
 
         def measure(seconds: float) -> float:
-            before, times, other = add(0), [], None
+            times: list[float] = []
+            before, other = add(0), None
             deadline = time.perf_counter() + 3 * seconds
             while time.perf_counter() < deadline or len(times) < 100:
                 if submit and (other is None or other.done()):

@@ -19,17 +19,22 @@ impl Object {
     /// It fails whole if any instance holds something that cannot be copied, such as an open file.
     /// This object is unharmed by that.
     pub fn fork(&self) -> Result<Self> {
-        block_on(self.fork_on(true))
+        block_on(self.fork_here())
     }
 
     /// As [`fork`](Self::fork).
     pub async fn fork_async(&self) -> Result<Self> {
-        self.fork_on(false).await
+        self.fork_as(false).await
     }
 
-    /// A caller that is `blocking` anyway may do the copying on its own thread.
+    /// As [`fork_async`](Self::fork_async), for a caller that blocks anyway, and so may do the copying
+    /// on its own thread.
     #[doc(hidden)]
-    pub async fn fork_on(&self, blocking: bool) -> Result<Self> {
+    pub async fn fork_here(&self) -> Result<Self> {
+        self.fork_as(true).await
+    }
+
+    async fn fork_as(&self, blocking: bool) -> Result<Self> {
         let mut signature = Signature::new(0, "fork", Role::Method);
         signature.class = Some(self.class.signature().name.clone());
         let signature = Arc::new(signature);

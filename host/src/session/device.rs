@@ -254,12 +254,14 @@ impl DeviceState {
                         receiver.await.unwrap_or(Instance::Poisoned { by: CallId(0), cause });
                 }
                 Job::Remove(reply, removal) => {
-                    let (repeated, began) =
-                        (matches!(*instance, Instance::Removed), Instant::now());
+                    let repeated = matches!(*instance, Instance::Removed);
+                    let began = matches!(*instance, Instance::Live(_)).then(Instant::now);
                     let removed =
                         unless_panicking(Box::pin(instance.remove(&self, spec)).as_mut()).await;
                     let outcome = removed.unwrap_or_else(|| Err(host_failure()));
-                    self.removal_times.record(spec.class_key(), began.elapsed());
+                    if let Some(began) = began {
+                        self.removal_times.record(spec.class_key(), began.elapsed());
+                    }
                     // A repeated removal must not take an entry that was made after the first.
                     if !repeated {
                         self.store.remove(spec.uid);

@@ -112,7 +112,7 @@ def _globals(section: bytes | memoryview | None, imported: list[int | None]) -> 
 def _placed(elements: memoryview, imported: list[int | None]) -> bytes:
     """A library's one segment of the table, at a constant offset."""
     reader = Reader(elements)
-    if reader.take(2) != b"\1\0":
+    if bytes(reader.take(2)) != b"\1\0":
         raise ValueError
     return b"\1\0" + _expression(_evaluate(reader, imported)) + reader.rest
 

@@ -152,7 +152,10 @@ class Context:
                     return placed
             if not (tensors.is_array_like(value) or isinstance(value, _TENSOR_LIKE)):
                 return plain_values.describe(value)
-            return tensors.from_numpy(tensors.as_numpy(value), borrow)
+            array = tensors.as_numpy(value)
+            # An `__array__` may fill the same buffer again for the next argument.
+            is_stable = isinstance(value, type(array)) or is_jax(value, "Array")
+            return tensors.from_numpy(array, borrow and is_stable)
         except InvalidArgumentError as error:
             return f"{plain_values.describe(value)}: {_one_line(error)}"
 

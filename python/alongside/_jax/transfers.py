@@ -6,6 +6,7 @@ for each shape, dtype and sharding, and later arrays follow the same plan.
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -22,9 +23,7 @@ if TYPE_CHECKING:
 
 try:
     # What `jax.device_put` ends in, after some 40 µs of Python for each shard. It is not public.
-    from jax._src.lib import xla_client
-
-    _batched_device_put = xla_client.batched_device_put
+    _batched_device_put = importlib.import_module("jax._src.lib").xla_client.batched_device_put
 except (ImportError, AttributeError):
     _batched_device_put = None
 

@@ -11,19 +11,22 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, MutexGuard, Weak};
 use std::{fmt, slice};
 
 use alongside_arrays::{DType, copy};
 use alongside_protocol::sync::{Mutex, fork_count};
 use bytes::Bytes;
-use memmap2::{Advice, MmapRaw};
+use memmap2::{Advice, MmapRaw, UncheckedAdvice};
 
 use crate::Side;
 
 /// A block is a run of units, and is named by its first.
 const UNIT_BYTES: usize = 256 << 10;
 const UNITS: usize = 1024;
+
+/// An idle heap keeps the pages of this many units, since filling new pages is slow.
+const KEPT_UNITS: usize = 256;
 
 /// A `u32` for each unit, and then one that the reader sets once it has mapped the heap.
 const HEADER_BYTES: usize = 8192;
@@ -101,10 +104,7 @@ impl SharedHeap {
             return None;
         }
         let units = size_bytes.div_ceil(UNIT_BYTES);
-        let Blocks { taken, populated } = &mut *self.blocks.lock();
-        taken.retain(|first, block| {
-            block.in_use.strong_count() > 0 || region.count(*first).load(Acquire) != block.expected
-        });
+        let Blocks { taken, populated } = &mut *self.blocks_in_use();
         let ends = taken.iter().map(|(first, block)| first + block.units);
         let mut gaps = [0].into_iter().chain(ends).zip(taken.keys().copied().chain([UNITS]));
         let (first, _) = gaps.find(|(start, end)| end - start >= units)?;
@@ -120,6 +120,21 @@ impl SharedHeap {
         Some(SharedBuffer { region: region.clone(), first, capacity: size_bytes, len: 0, _in_use })
     }
 
+    /// Gives the system the pages beyond the last block that is in use.
+    pub(crate) fn trim(&self) {
+        let Blocks { taken, populated } = &mut *self.blocks_in_use();
+        let end = taken.last_key_value().map_or(0, |(first, block)| first + block.units);
+        let kept = end.max(KEPT_UNITS);
+        if let Some(unused @ 1..) = populated.checked_sub(kept) {
+            let (memory, offset) = (&self.region.memory, self.region.offset(kept));
+            // SAFETY: no block lies there, so nothing refers to the bytes that this clears.
+            _ = unsafe {
+                memory.unchecked_advise_range(UncheckedAdvice::Remove, offset, unused * UNIT_BYTES)
+            };
+            *populated = kept;
+        }
+    }
+
     /// If `bytes` begin one of its blocks, gives the block's name, which must then be sent.
     pub(crate) fn lend(&self, bytes: &[u8]) -> Option<usize> {
         let offset = bytes.as_ptr().addr().checked_sub(self.region.unit(0).addr())?;
@@ -128,6 +143,15 @@ impl SharedHeap {
         let block = blocks.taken.get_mut(&first)?;
         block.expected = block.expected.wrapping_add(1);
         Some(first)
+    }
+
+    fn blocks_in_use(&self) -> MutexGuard<'_, Blocks> {
+        let mut blocks = self.blocks.lock();
+        blocks.taken.retain(|first, block| {
+            block.in_use.strong_count() > 0
+                || self.region.count(*first).load(Acquire) != block.expected
+        });
+        blocks
     }
 }
 

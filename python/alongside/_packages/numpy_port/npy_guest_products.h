@@ -75,18 +75,13 @@
                              npy_intp rows, npy_intp terms, npy_intp columns)                      \
     {                                                                                              \
         int is_huge = (rows | terms | columns) >= 1 << 30; /* It has a stride of 0. */             \
-        if (is_huge || rows < 4 || columns < 4 || terms < 4 || rows * columns < 64) {              \
-            for (; rows > 0; rows--, a.data += a.down, out.data += out.down) {                     \
-                npy_guest_row_##NAME(a.data, a.across, b.data, b.down, b.across, out.data,         \
-                                     out.across, terms, columns);                                  \
-            }                                                                                      \
-            return;                                                                                \
-        }                                                                                          \
-        int outcome = npy_guest_multiply(a, b, out, rows, terms, columns, sizeof(type) == 4);      \
-        if (outcome < 0) {                                                                         \
-            PyGILState_STATE state = PyGILState_Ensure();                                          \
-            PyErr_NoMemory();                                                                      \
-            PyGILState_Release(state);                                                             \
+        int is_thin = rows < 4 || columns < 4 || terms < 4 || rows * columns < 64;                 \
+        int outcome = is_huge || is_thin                                                           \
+            ? -1 : npy_guest_multiply(a, b, out, rows, terms, columns, sizeof(type) == 4);         \
+        /* This way needs no memory to work in. */                                                 \
+        for (; outcome < 0 && rows > 0; rows--, a.data += a.down, out.data += out.down) {          \
+            npy_guest_row_##NAME(a.data, a.across, b.data, b.down, b.across, out.data,             \
+                                 out.across, terms, columns);                                      \
         }                                                                                          \
         for (int row = 0; outcome == 0 && row < rows; row++) {                                     \
             for (int column = 0; column < columns; column++) {                                     \
