@@ -21,6 +21,11 @@ struct BySize;
 unsafe impl GlobalAlloc for BySize {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // `MiMalloc` always asks for an alignment, which is slower, though a word's comes for free.
+        if layout.size() < LARGE_BYTES && layout.align() <= align_of::<usize>() {
+            // SAFETY: any size may be asked for, and `MiMalloc` frees and resizes such a block too.
+            return unsafe { libmimalloc_sys::mi_malloc(layout.size()) }.cast();
+        }
         // SAFETY: as above.
         unsafe { owner(layout.size()).alloc(layout) }
     }
