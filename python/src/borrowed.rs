@@ -11,9 +11,9 @@ use pyo3::prelude::*;
 
 use crate::error::invalid;
 
-/// How long a caller waits for its arrays after its call. Only a host that has stopped reading its
-/// socket takes that long.
-const PATIENCE: Duration = Duration::from_secs(1);
+/// How long a caller waits for its arrays after its call. Only an embedded host reads them by then,
+/// and it stops a cancelled call within milliseconds.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 thread_local! {
     /// Of the calls whose arguments this thread is converting. One may be made inside another.
@@ -59,11 +59,14 @@ impl NumPyBytes {
 }
 
 impl<'py> Borrowed<'py> {
-    pub(crate) fn during<T>(py: Python<'py>, convert: impl FnOnce() -> T) -> (Self, T) {
+    pub(crate) fn during<T>(
+        py: Python<'py>,
+        convert: impl FnOnce() -> PyResult<T>,
+    ) -> PyResult<(Self, T)> {
         let outer = BORROWED.with_borrow(Vec::len);
         let converted = convert();
         let arrays = BORROWED.with_borrow_mut(|arrays| arrays.drain(outer..).collect());
-        (Self { py, arrays }, converted)
+        converted.map(|converted| (Self { py, arrays }, converted))
     }
 }
 

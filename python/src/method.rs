@@ -99,8 +99,8 @@ impl Method {
         kwargs: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, context) = (args.py(), self.context.bind(args.py()));
-        let (_borrowed, call) = Borrowed::during(py, || self.prepare(args, kwargs, true));
-        let pending = wait(py, call?.start())?.or_raise(py)?;
+        let (_borrowed, call) = Borrowed::during(py, || self.prepare(args, kwargs, true))?;
+        let pending = wait(py, call.start())?.or_raise(py)?;
         settle(py, &pending, None)?;
         self.events.log(context)?;
         warn_if_tracing(py, self.inner.signature())?;

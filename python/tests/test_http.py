@@ -84,7 +84,14 @@ class Site(http.server.BaseHTTPRequestHandler):
                 self.rfile.read()
             self.server.abandoned.set()
         else:
-            names = ["Host", "Content-Type", "X-Mine", "Accept", "Proxy-Authorization"]
+            names = [
+                "Host",
+                "Content-Type",
+                "X-Mine",
+                "Accept",
+                "Connection",
+                "Proxy-Authorization",
+            ]
             headers = [self.headers[name] for name in names]
             seen = [self.command, self.path, headers, hashlib.sha256(body).hexdigest()]
             text = json.dumps(seen).encode()
@@ -140,6 +147,24 @@ def test_more_small_responses_can_be_kept_than_requests_can_be_open(site, client
     assert client(site.origin).run(code, site=site.origin) == [f"/{n}" for n in range(50)]
 
 
+def test_responses_in_chunks_can_be_kept_too(site, client):
+    code = "kept = [urlopen(site + '/chunks') for _ in range(50)]\n{it.read() for it in kept}"
+    assert client(site.origin).run(code, site=site.origin) == {b"a\nb"}
+
+
+def test_an_instance_can_send_more_requests_than_it_can_have_handles(site, client):
+    code = "sum(urlopen(url, timeout=60).read() == b'a\\nb' for _ in range(600))"
+    assert client(site.origin).run(code, url=site.origin + "/chunks") == 600
+
+
+def test_a_body_that_has_timed_out_never_seems_to_have_ended(site, client):
+    code = """
+        got = urlopen(site + "/stall-in-body", timeout=1)
+        got.read(1), [failure(lambda: got.read(1))[0] for _ in range(3)]
+    """
+    assert client(site.origin).run(code, site=site.origin) == (b"a", ["TimeoutError"] * 3)
+
+
 def test_a_request_is_sent_though_nobody_asks_for_its_response(site, client):
     code = """
         connection = http.client.HTTPConnection("127.0.0.1", port)
@@ -163,6 +188,7 @@ def test_the_standard_clients_give_the_answers_that_they_give_outside(site, clie
             found += [fetch("/", data=b"x=1"), fetch("/", data=b""), fetch("/", method="DELETE")]
             found += [fetch("/", data=bytes(range(256)) * 4000, method="PUT")]
             found += [fetch("/", data=iter([b"one", b"two"])), fetch("/redirect?/there")]
+            found += [fetch("/", data=iter([b"one", b"two"]), method="GET")]
             found += [list(urlopen(site + "/chunks"))]
             try:
                 urlopen(site + "/missing")

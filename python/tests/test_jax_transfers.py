@@ -65,3 +65,9 @@ def test_a_transfer_guard_takes_every_transfer_for_an_explicit_one(beside):
     with jax.transfer_guard("disallow"):
         back = array.to_jax()
     assert np.array_equal(back, VALUES)
+
+
+def test_an_array_becomes_a_constant_under_jit_the_first_time_too(beside):
+    array = beside.put(jnp.arange(11.0))
+    for _ in range(2):
+        assert np.array_equal(jax.jit(lambda: array.to_jax() + 1)(), np.arange(1.0, 12.0))

@@ -1,5 +1,6 @@
 """Large arrays are borrowed or shared where that saves a copy. No program may be able to tell."""
 
+import contextlib
 import mmap
 import os
 import signal
@@ -130,9 +131,34 @@ def test_the_memory_of_an_argument_can_be_unmapped_after_its_call(anywhere):
         assert memory.closed
 
 
-def test_ctrl_c_ends_a_call_that_has_borrowed_an_array(cluster, guest):
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_array_may_be_changed_after_ctrl_c_though_its_host_has_not_read_it(
+    start_host, guest, ctrl_c
+):
+    host = start_host("--devices", 1)
+    with alongside.Cluster.connect(host.address) as cluster:
+        walker = cluster.load(guest("walker")).Walker(0, 0.0).on(cluster.devices[0])
+        walker.hold(np.ones(1, np.float32))
+        too_large_to_share = np.ones(65 << 20, np.float32)
+        host.send_signal(signal.SIGSTOP)
+        ctrl_c()
+        with pytest.raises(KeyboardInterrupt):
+            walker.hold(too_large_to_share)
+        too_large_to_share[:] = 2
+        host.send_signal(signal.SIGCONT)
+        with contextlib.suppress(alongside.PoisonedError):  # If the cancel found it running.
+            assert np.asarray(walker.held()).max() == 1
+
+
+def test_ctrl_c_ends_a_call_that_has_borrowed_an_array(cluster, guest, ctrl_c):
     probe = cluster.load(guest("probe")).Probe("slow").on(cluster.devices[0])
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    ctrl_c()
     with pytest.raises(KeyboardInterrupt):
         probe.relay(numbers(), 600_000, [])
     assert cluster.usage().calls == 0

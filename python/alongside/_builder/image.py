@@ -18,7 +18,7 @@ from alongside._packages import wasm
 
 _PACKAGE = Path(__file__).parent.parent
 _APP = b"from alongside._inside.start import start\n\nstart(globals())\n"
-_RECIPE = "image packing patches constants inlining hot_functions"
+_RECIPE = "image packing patches instructions libc_files constants inlining hot_functions"
 _FAILURES_SECTION = "alongside:import-failures"
 
 # These load on first use, which would be in every instance.

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from alongside._builder import constants, hot_functions
+from alongside._builder import constants, hot_functions, libc_files
+from alongside._builder import instructions as op
+from alongside._builder.instructions import arguments, body, call, const, get, set_, tee
 from alongside._packages import wasm
-from alongside._packages.wasm import signed, unsigned
+from alongside._packages.wasm import unsigned
 
 INTERPRETER_SECTION = "alongside:cpython-3.14"
 """Tells a host that this is an interpreter, and holds the address of its thread's state."""
@@ -27,13 +29,6 @@ _LOOP = "_PyEval_EvalFrameDefault"
 _SOFT_LIMIT_OFFSET = 712
 # The interpreter's loop starts with at least this much stack, for the C code that it calls.
 _HEADROOM_BYTES = 256 << 10
-
-_I32, _IF, _END, _RETURN = b"\x7f", b"\x04\x40", b"\x0b", b"\x0f"
-_CALL, _CALL_INDIRECT = b"\x10", b"\x11"
-_LOCAL_GET, _LOCAL_SET, _LOCAL_TEE = b"\x20", b"\x21", b"\x22"
-_GLOBAL_GET, _GLOBAL_SET = b"\x23", b"\x24"
-_LOAD, _LESS_THAN, _ADD, _SUB = b"\x28\x02", b"\x48", b"\x6a", b"\x6b"
-_MEMORY_INIT = b"\xfc\x08\x00\x00"
 
 
 class StackHooks(NamedTuple):
@@ -67,6 +62,8 @@ def _patch(
     module = wasm.Module(binary)
     if name == "libpython3.14.so":
         _guard_recursion(module, hooks)
+    else:
+        libc_files.mend(module)
     hot_functions.inline(name, module, addresses)
     return constants.fold(module.encode(), addresses)
 
@@ -74,43 +71,31 @@ def _patch(
 def _add_archive(runtime: wasm.Module, archive: bytes) -> bytes:
     """A passive segment takes none of an instance's memory, which copies out what it reads."""
     runtime.add_passive_data(archive)
-    runtime.replace("alongside_copy_archive", _body(0, _arguments(3), _MEMORY_INIT))
+    runtime.replace("alongside_copy_archive", body(b"", arguments(3), op.MEMORY_INIT))
     return runtime.encode()
 
 
 def _guard_recursion(python: wasm.Module, hooks: StackHooks) -> None:
     pointer = unsigned(python.imported_global("__stack_pointer"))
-    get_pointer, set_pointer = _GLOBAL_GET + pointer, _GLOBAL_SET + pointer
+    get_pointer, set_pointer = op.GLOBAL_GET + pointer, op.GLOBAL_SET + pointer
+    push, pop = (get_pointer + const(_FRAME_BYTES) + by + set_pointer for by in (op.SUB, op.ADD))
 
     for name in _FRAMELESS.split():
-        call = _arguments(python.parameter_count(name)) + _CALL + unsigned(python.copy(name))
-        push, pop = (get_pointer + _const(_FRAME_BYTES) + op + set_pointer for op in (_SUB, _ADD))
-        python.replace(name, _body(0, push, call, pop))
+        original = arguments(python.parameter_count(name)) + call(python.copy(name))
+        python.replace(name, body(b"", push, original, pop))
 
     def hook(index: int, like: str) -> bytes:
-        return _const(index) + _CALL_INDIRECT + unsigned(python.type_of(like)) + b"\0"
+        return const(index) + op.CALL_INDIRECT + unsigned(python.type_of(like)) + b"\0"
 
-    call = _arguments(3) + _CALL + unsigned(python.copy(_LOOP))
-    top, earlier = b"\3", b"\4"  # Locals, after the parameters.
-    soft_limit = _arguments(1) + _LOAD + unsigned(_SOFT_LIMIT_OFFSET)
+    original = arguments(3) + call(python.copy(_LOOP))
+    top, earlier = 3, 4
+    soft_limit = arguments(1) + op.LOAD + unsigned(_SOFT_LIMIT_OFFSET)
     steps = [
-        get_pointer + soft_limit + _SUB + _const(_HEADROOM_BYTES) + _LESS_THAN + _IF,
-        hook(hooks.enter, like="PyThreadState_Get") + _LOCAL_TEE + top + _IF,
-        get_pointer + _LOCAL_SET + earlier + _LOCAL_GET + top + set_pointer,
-        call,
-        _LOCAL_GET + earlier + set_pointer + hook(hooks.leave, like="PyErr_Clear") + _RETURN,
-        _END + _END + call,
+        get_pointer + soft_limit + op.SUB + const(_HEADROOM_BYTES) + op.LESS + op.IF,
+        hook(hooks.enter, like="PyThreadState_Get") + tee(top) + op.IF,
+        get_pointer + set_(earlier) + get(top) + set_pointer,
+        original,
+        get(earlier) + set_pointer + hook(hooks.leave, like="PyErr_Clear") + op.RETURN,
+        op.END + op.END + original,
     ]
-    python.replace(_LOOP, _body(2, *steps))
-
-
-def _body(i32_locals: int, *instructions: bytes) -> bytes:
-    return b"".join([b"\1", unsigned(i32_locals), _I32, *instructions, _END])
-
-
-def _arguments(count: int) -> bytes:
-    return b"".join(_LOCAL_GET + unsigned(nth) for nth in range(count))
-
-
-def _const(number: int) -> bytes:
-    return b"\x41" + signed(number)
+    python.replace(_LOOP, body(2 * op.I32, *steps))

@@ -85,8 +85,9 @@ class Transfers:
             shards = [*map(tensors.to_numpy, array._native.read_shards())]
             made = _batched_device_put(plan.aval, plan.sharding, shards, plan.devices)
         if made is None:
-            made = arrays.to_jax(array, None)
-            if not isinstance(made, jax.core.Tracer) and made.dtype == array.dtype:
+            with jax.ensure_compile_time_eval():  # So that it works under `jit`, as a plan does.
+                made = arrays.to_jax(array, None)
+            if made.dtype == array.dtype:
                 _remember(self._to_jax, spec, _plan_to_jax(array, made))
         return made
 

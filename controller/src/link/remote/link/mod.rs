@@ -205,10 +205,9 @@ impl Link for Arc<RemoteLink> {
                 reply.send(response);
             });
         }
-        if request.tensor_bytes() >= SharedHeap::SMALLEST_BYTES
-            && let Some(heap) = self.heap()
-        {
-            share_tensors(&mut request, &heap);
+        if let Err(fault) = share_tensors(&mut request, || self.heap()) {
+            reply.fail(fault);
+            return None;
         }
         let number = self.number();
         let message = ToHost::Request(number, request);

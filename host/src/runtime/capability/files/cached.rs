@@ -24,7 +24,7 @@ const MAX_READ_BYTES: usize = 64 << 10;
 struct CachedStream {
     file: File,
     offset: u64,
-    /// Wasmtime's stream, which takes over from the first read that would wait, be short or fail.
+    /// Wasmtime's stream, for one read that would wait or fail.
     waiting: Option<DynInputStream>,
 }
 
@@ -48,13 +48,20 @@ pub(super) fn stream(
 }
 
 impl CachedStream {
-    fn read_at_once(&mut self, size: usize) -> Option<Bytes> {
-        if self.waiting.is_some() {
+    fn read_at_once(&self, size: usize) -> Option<StreamResult<Bytes>> {
+        if self.waiting.is_some() || size == 0 {
             return None;
         }
         let bytes = read_cached(&self.file.file, self.offset, size.min(MAX_READ_BYTES))?;
-        self.offset += bytes.len() as u64;
-        Some(bytes.into())
+        Some(if bytes.is_empty() { Err(StreamError::Closed) } else { Ok(bytes.into()) })
+    }
+
+    /// A file's end does not close this stream for good, since the file may grow.
+    fn advance(&mut self, read: StreamResult<Bytes>) -> StreamResult<Bytes> {
+        if !read.as_ref().is_ok_and(Bytes::is_empty) {
+            self.waiting = None;
+        }
+        read.inspect(|bytes| self.offset += bytes.len() as u64)
     }
 
     fn waiting(&mut self) -> StreamResult<&mut DynInputStream> {
@@ -78,14 +85,16 @@ impl Pollable for CachedStream {
 #[wasmtime_wasi::async_trait]
 impl InputStream for CachedStream {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        self.read_at_once(size).map_or_else(|| self.waiting()?.read(size), Ok)
+        let read = self.read_at_once(size).unwrap_or_else(|| self.waiting()?.read(size));
+        self.advance(read)
     }
 
     async fn blocking_read(&mut self, size: usize) -> StreamResult<Bytes> {
-        match self.read_at_once(size) {
-            Some(bytes) => Ok(bytes),
+        let read = match self.read_at_once(size) {
+            Some(read) => read,
             None => self.waiting()?.blocking_read(size).await,
-        }
+        };
+        self.advance(read)
     }
 
     async fn cancel(&mut self) {
@@ -104,7 +113,7 @@ fn wasmtimes_stream(file: File, offset: u64) -> Result<DynInputStream> {
     Ok(table.delete(stream)?)
 }
 
-/// All `size` bytes or none, since programs take a short read for a file's end.
+/// Fewer than `size` bytes only at the file's end, since programs take a short read for that.
 #[cfg(target_os = "linux")]
 fn read_cached(file: &std::fs::File, offset: u64, size: usize) -> Option<Vec<u8>> {
     use rustix::io::{ReadWriteFlags, preadv2};
@@ -114,7 +123,9 @@ fn read_cached(file: &std::fs::File, offset: u64, size: usize) -> Option<Vec<u8>
     let mut bytes = vec![0; size];
     let buffers = &mut [std::io::IoSliceMut::new(&mut bytes)];
     let count = preadv2(file, buffers, offset, ReadWriteFlags::NOWAIT).ok()?;
-    (count == size && count > 0).then_some(bytes)
+    bytes.truncate(count);
+    let is_end = || file.metadata().is_ok_and(|file| file.len() == offset + count as u64);
+    (count == size || is_end()).then_some(bytes)
 }
 
 #[cfg(not(target_os = "linux"))]

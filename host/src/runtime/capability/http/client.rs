@@ -3,7 +3,7 @@
 //! This uses `hyper` itself. Clients above it take a URL, and rewrite `..` and `%2e` in its path.
 
 use std::io;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -18,7 +18,7 @@ use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy;
 use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
-use tokio::sync::OnceCell;
+use tokio::sync::{Notify, OnceCell};
 use tokio::task::spawn_blocking;
 use tokio::time::{Sleep, sleep, timeout};
 use wasmtime_wasi_http::p2::bindings::http::types::ErrorCode;
@@ -69,11 +69,34 @@ impl Client {
         let connecting = options.connect_timeout.unwrap_or_default();
         let patience =
             options.first_byte_timeout.unwrap_or(Duration::MAX).saturating_add(connecting);
-        let response =
-            timeout(patience, client.request(request)).await.or(Err(Error::HttpResponseTimeout))?;
+        let response = while_sending(patience, request, |request| client.request(request)).await?;
         let (held, patience) = (Some(held), options.between_bytes_timeout);
         let response = response.map_err(|error| explain(&error))?;
         Ok(response.map(|body| Incoming { body, held, patience, timer: None }.boxed_unsync()))
+    }
+}
+
+/// Waits for the response, until no piece of the request has been taken for `patience`.
+async fn while_sending<F: Future>(
+    patience: Duration,
+    request: Request<WasiBody>,
+    send: impl FnOnce(Request<WasiBody>) -> F,
+) -> Result<F::Output, Error> {
+    let progress = Arc::new(Notify::new());
+    let taken = progress.clone();
+    let note = move |frame| {
+        taken.notify_one();
+        frame
+    };
+    let mut response = pin!(send(request.map(|body| body.map_frame(note).boxed_unsync())));
+    loop {
+        tokio::select! {
+            biased;
+            response = &mut response => return Ok(response),
+            noted = timeout(patience, progress.notified()) => {
+                noted.or(Err(Error::HttpResponseTimeout))?;
+            }
+        }
     }
 }
 
@@ -82,6 +105,8 @@ impl Pool {
         let proxies = Arc::new(Matcher::from_env());
         let client = legacy::Client::builder(TokioExecutor::new())
             .http1_title_case_headers(true)
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_ignore_invalid_headers_in_responses(true)
             .pool_timer(TokioTimer::new())
             .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_ORIGIN)
             .build(connector::build(proxies.clone())?);

@@ -12,10 +12,14 @@ use std::future::ready;
 use std::sync::Arc;
 
 use alongside_protocol::{ErrorKind, Fault, Origin};
-use http::header::TRANSFER_ENCODING;
-use http::{HeaderName, Request, Response, Uri};
+use http::header::{CONNECTION, CONTENT_LENGTH, TRANSFER_ENCODING};
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, Uri};
 use tokio::sync::Semaphore;
 use wasmtime::component::{Linker, Resource};
+use wasmtime_wasi_http::p2::bindings::http::outgoing_handler;
+use wasmtime_wasi_http::p2::bindings::http::types::{
+    self, ErrorCode, FutureIncomingResponse, OutgoingRequest,
+};
 use wasmtime_wasi_http::{
     DEFAULT_FORBIDDEN_HEADERS, Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView,
     WasiHttpHooks, WasiHttpView,
@@ -61,6 +65,8 @@ impl Capability for Http {
                 Ok((client::code_of(store.data_mut().http().table.get(&error)?),))
             },
         )?;
+        wasi::interface(linker, "http/outgoing-handler")?
+            .func_wrap("handle", |mut store, given| Ok((handle(store.data_mut(), given)?,)))?;
         sizes::define(linker)
     }
 
@@ -79,6 +85,17 @@ impl Capability for Http {
         };
         Ok(Self { context: sizes::context(), requests: Requests(access) })
     }
+}
+
+/// Wasmtime's own never frees the options, so a guest would run out of handles.
+fn handle(
+    guest: &mut Guest,
+    (request, options): (Resource<OutgoingRequest>, Option<Resource<types::RequestOptions>>),
+) -> wasmtime::Result<Result<Resource<FutureIncomingResponse>, ErrorCode>> {
+    let borrowed = options.as_ref().map(|options| Resource::new_borrow(options.rep()));
+    let response = outgoing_handler::Host::handle(&mut guest.http(), request, borrowed);
+    options.map(|options| guest.http().table.delete(options)).transpose()?;
+    response.map(Ok).or_else(|error| error.downcast().map(Err))
 }
 
 impl WasiHttpView for Guest {
@@ -100,9 +117,13 @@ impl WasiHttpHooks for Requests {
         Box::new(async { Ok((sent?.await?, Box::new(ready(Ok(()))) as Pending<()>)) })
     }
 
-    /// A guest may see how a response was framed. It has no say in how its request is.
+    /// A guest may see how a response was framed. [`keep_plain_framing`] limits its own say.
     fn forbidden_header_filter(&mut self) -> Arc<dyn Fn(&HeaderName) -> bool + Send + Sync> {
-        Arc::new(|name| name != TRANSFER_ENCODING && DEFAULT_FORBIDDEN_HEADERS.contains(name))
+        Arc::new(|name| {
+            name != TRANSFER_ENCODING
+                && name != CONNECTION
+                && DEFAULT_FORBIDDEN_HEADERS.contains(name)
+        })
     }
 
     /// The client sets it from the URL that was checked.
@@ -122,7 +143,7 @@ impl Access {
         options: RequestOptions,
     ) -> Result<network::Task<Result<Response<WasiBody>, Error>>, Error> {
         *request.uri_mut() = self.admit(request.uri()).ok_or(Error::HttpRequestDenied)?;
-        request.headers_mut().remove(TRANSFER_ENCODING);
+        keep_plain_framing(request.headers_mut());
         let no_room = |fault: Fault| Error::InternalError(Some(fault.message));
         let held = (
             self.open.clone().try_acquire_owned().or(Err(Error::ConnectionLimitReached))?,
@@ -141,5 +162,19 @@ impl Access {
             parts.path_and_query = Some(path.clone());
         }
         Uri::from_parts(parts).ok()
+    }
+}
+
+/// A guest may ask for chunks in place of a length, and for its connection to be closed. Any other
+/// value could make a server take part of this request for the next one on the connection.
+fn keep_plain_framing(headers: &mut HeaderMap) {
+    for (name, plain) in [(TRANSFER_ENCODING, "chunked"), (CONNECTION, "close")] {
+        let given = headers.remove(&name);
+        if given.is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(plain.as_bytes())) {
+            headers.insert(name, HeaderValue::from_static(plain));
+        }
+    }
+    if headers.contains_key(CONTENT_LENGTH) {
+        headers.remove(TRANSFER_ENCODING);
     }
 }

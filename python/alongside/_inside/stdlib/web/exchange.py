@@ -7,6 +7,7 @@ import errno
 import os
 import re
 import sys
+import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,6 +25,9 @@ _open: dict[Exchange, None] = {}
 # The host's limit on open requests, and the longest body that is read early to keep within it.
 _MOST_OPEN = 32
 _SMALL_BYTES = 1 << 20
+
+# The host fetches a body's next piece only once the last has been read.
+_PAUSES = (0, 0.001, 0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.064)
 
 
 class Request(NamedTuple):
@@ -48,8 +52,10 @@ class Exchange:
                     "and run it on a host that has the option `http`",
                 )
             )
-        if len(_open) >= _MOST_OPEN:
-            any(older._end_early() for older in list(_open))
+        for seconds in _PAUSES if len(_open) >= _MOST_OPEN else ():
+            time.sleep(seconds)
+            if any(older._end_early() for older in list(_open)):
+                break
         self._handles = contextlib.ExitStack()
         self._early = bytearray()
         self._failure: Exception | None = None
@@ -106,8 +112,10 @@ class Exchange:
             self.is_cut_short = True
             return None
         if isinstance(code, _types.ErrorCode_ConnectionTerminated):
-            raise OSError(errno.ECONNRESET, os.strerror(errno.ECONNRESET))
-        raise self._error(code)
+            self._failure = OSError(errno.ECONNRESET, os.strerror(errno.ECONNRESET))
+        else:
+            self._failure = self._error(code)
+        raise self._failure  # And at each later read, which would otherwise find the body's end.
 
     def _send(self, request: Request, timeout: float | None) -> Any:
         outgoing, options = _outgoing(request), _types.RequestOptions()

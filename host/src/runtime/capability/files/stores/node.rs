@@ -172,7 +172,9 @@ pub(super) fn stat_of(entry: &Entry) -> DescriptorStat {
     match entry {
         Entry::File(object) => stat_of_object(object),
         Entry::Directory => {
-            DescriptorStat { type_: DescriptorType::Directory, ..file_stat(0, None) }
+            // It has no time. This is 2 January 1980, since ZIP files can hold none before that year.
+            let time = Datetime { seconds: 315_619_200, nanoseconds: 0 };
+            DescriptorStat { type_: DescriptorType::Directory, ..file_stat(0, Some(time)) }
         }
     }
 }
