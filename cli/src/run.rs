@@ -105,16 +105,21 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) async fn execute(self, interrupt: &Interrupt) -> Result<Status> {
-        let trace = match self.tracing.start() {
-            Ok(trace) => trace,
+        let timeline = match self.tracing.start() {
+            Ok(timeline) => timeline,
             Err(error) => return self.abandon(&error),
         };
         let run = self.clone();
         let status = match interrupt.unless_blocking(move || Plan::new(&run)).await {
-            Ok(plan) => self.follow(plan, interrupt).await,
-            Err(error) => self.abandon(&error)?,
+            Ok(plan) => {
+                if self.keep_going || plan.steps.iter().all(Result::is_ok) {
+                    timeline.begin_calls();
+                }
+                Ok(self.follow(plan, interrupt).await)
+            }
+            Err(error) => self.abandon(&error),
         };
-        let status = status.max(trace::finish(trace));
+        let status = timeline.finish().max(status?);
         Ok(if interrupt.has_come() { Status::Interrupted } else { status })
     }
 

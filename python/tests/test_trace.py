@@ -176,6 +176,7 @@ def test_the_block_does_not_wait_for_calls_and_shows_them_as_unfinished(anywhere
     assert not running.done()
     (sleep,), (push,) = timeline.named("probe.sleep"), timeline.named("probe.push")
     assert sleep["args"]["unfinished"]
+    assert sleep["args"].keys() == {"device", "uid", "wait_us", "estimated", "unfinished"}
     assert (push["ts"], push["dur"], push["args"]["unfinished"]) == (sleep["end"], 0, True)
     waiting.cancel()
     running.cancel()
@@ -196,7 +197,9 @@ def test_a_lost_host_ends_its_calls_and_its_successor_has_a_clock_of_its_own(
             lost.result()
         start_host("--listen", host.address)
         prober("b").on(cluster.devices[0]).sleep(SLEEP_MS)
-    assert timeline.named("probe.spin")[0]["args"]["error"].startswith("host-lost")
+    spin = timeline.named("probe.spin")[0]["args"]
+    assert spin["error"].startswith("host-lost")
+    assert spin.keys() == {"device", "uid", "wait_us", "estimated", "error"}
     assert [it["dur"] >= 0.9 * SLEEP_US for it in timeline.named("probe.sleep")] == [True, True]
 
 
@@ -240,13 +243,39 @@ def test_a_python_guests_calls_are_named_as_they_were_written(cluster, traced):
         with pytest.raises(alongside.GuestError):
             loader()
         alongside.fork(loader).snapshot()
-    expected = {"nextBatch": 1, "größe": 1, "<attribute>": 1, "rows": 4, "<close stream>": 1}
-    expected |= {"__call__": 1, "fork": 1, "snapshot": 1}
+    expected = {"nextBatch": 1, "größe": 1, "size": 1, "rows": 1, "rows (next)": 3}
+    expected |= {"<close stream>": 1, "__call__": 1, "fork": 1, "snapshot": 1}
     assert timeline.calls() == {f"HTTPLoader_v2.{name}": n for name, n in expected.items()}
     error = timeline.named("HTTPLoader_v2.__call__")[0]["args"]["error"]
     assert '"}]\\' in error
     assert error.isprintable()
     assert len(error) < 300
+
+
+def test_an_error_names_the_exception_however_long_its_traceback_is(cluster, traced):
+    class Failing:
+        def deep(self, depth):
+            return self.deeper(depth - 1) if depth else {}["missing"]
+
+        def deeper(self, depth):
+            return self.deep(depth)
+
+        def chained(self):
+            try:
+                self.deep(1)
+            except KeyError as error:
+                raise ValueError("two\nlines") from error
+
+    failing = cluster.load(Failing)().on(cluster.devices[0])
+    with traced() as timeline:
+        for call in [lambda: failing.deep(0), lambda: failing.deep(60), failing.chained]:
+            with pytest.raises(alongside.GuestError):
+                call()
+    assert [span["args"]["error"] for span in timeline.spans if span["cat"] == "call"] == [
+        "guest-error: KeyError: 'missing'",
+        "guest-error: KeyError: 'missing'",
+        "guest-error: ValueError: two lines",
+    ]
 
 
 SHARED = []
@@ -272,7 +301,7 @@ def test_a_rust_guests_stream_is_named_after_its_method(cluster, guest, traced):
     feed = cluster.load(guest("feed")).Feed().on(cluster.devices[0])
     with traced() as timeline:
         assert list(feed.numbers(2)) == [0, 1]
-    assert set(timeline.calls()) == {"feed.numbers", "feed.<close stream>"}
+    assert set(timeline.calls()) == {"feed.numbers", "feed.numbers (next)", "feed.<close stream>"}
 
 
 def test_calls_inside_jit_are_shown_though_it_was_compiled_before(cluster, traced):
@@ -338,6 +367,14 @@ def test_a_bad_path_fails_before_the_block(tmp_path, traced):
     assert timeline.spans == []
     with traced():
         pass
+
+
+def test_an_earlier_file_stays_whole_until_the_block_ends(tmp_path, traced):
+    earlier = "an earlier trace" * 100
+    (tmp_path / "calls.json").write_text(earlier)
+    with traced() as timeline:
+        assert timeline.path.read_text() == earlier
+    assert timeline.spans == []
 
 
 def test_a_forked_child_leaves_the_file_to_its_parent(python, tmp_path):

@@ -10,6 +10,10 @@ use crate::object::{STREAM_CLOSE, STREAM_NEXT_SUFFIX};
 /// How much is kept of a name, or of an error's message.
 const MAX_TEXT_CHARS: usize = 200;
 
+/// In a Python guest's error, what follows this is the exception's fields, which are not for people.
+/// The mark starts with a zero byte, which the host has escaped.
+const EXCEPTION_MARK: &str = "\\u{0}alongside-exception:";
+
 pub(super) struct Exchange {
     pub(super) host: Arc<Host>,
     pub(super) subject: Subject,
@@ -114,19 +118,36 @@ impl Host {
 pub(crate) fn call_name(signature: &Signature, constructor: Option<&Signature>) -> String {
     let class = constructor.and_then(|made| made.label.get()).or(signature.class.as_ref());
     let name = match signature.name.as_str() {
-        _ if signature.saves() => "snapshot",
-        "alongside-attribute" => "<attribute>",
-        STREAM_CLOSE => "<close stream>",
-        name => name.strip_suffix(STREAM_NEXT_SUFFIX).unwrap_or(name),
+        _ if signature.saves() => "snapshot".to_owned(),
+        "alongside-attribute" => "<attribute>".to_owned(),
+        STREAM_CLOSE => "<close stream>".to_owned(),
+        name => name.replace(STREAM_NEXT_SUFFIX, " (next)"),
     };
     let path = match (signature.label.get(), class) {
         (Some(label), _) => label.clone(),
         (None, Some(class)) => format!("{class}.{name}"),
-        (None, None) => name.to_owned(),
+        (None, None) => name,
     };
     printable(&path, MAX_TEXT_CHARS)
 }
 
 fn describe(fault: &Fault) -> Box<str> {
-    format!("{}: {}", fault.kind, printable(&fault.message, MAX_TEXT_CHARS)).into()
+    format!("{}: {}", fault.kind, summary(&fault.message)).into()
+}
+
+/// The message as one short line. Of a Python traceback, it starts where the exception is named.
+fn summary(message: &str) -> String {
+    let message = message.split_once(EXCEPTION_MARK).map_or(message, |(text, _)| text);
+    // An exception group's own lines have this margin.
+    let lines: Vec<&str> =
+        message.lines().map(|line| line.strip_prefix("  | ").unwrap_or(line)).collect();
+    let is_traceback = message.contains("Traceback (most recent call last):");
+    let start = match lines.iter().rposition(|line| line.starts_with("  File \"")) {
+        Some(frame) if is_traceback => {
+            (frame..lines.len()).find(|nth| !lines[*nth].starts_with(' ')).unwrap_or(0)
+        }
+        _ => 0,
+    };
+    let kept: Vec<&str> = lines[start..].iter().map(|line| line.trim()).collect();
+    printable(&kept.join(" "), MAX_TEXT_CHARS)
 }

@@ -41,6 +41,7 @@ pub struct Trace {
 
 impl Trace {
     /// Starts to record. The file is made now, so that a bad path fails before the work is done.
+    /// A file that exists keeps its content until [`finish`](Self::finish).
     pub fn start(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref().to_owned();
         let file = create(&path).map_err(|error| unwritable(&path, &error))?;
@@ -53,7 +54,8 @@ impl Trace {
         // A forked child has no recording, and leaves the file to its parent.
         let Some(recording) = recorder::stop(self.id) else { return Ok(Vec::new()) };
         let mut file = BufWriter::new(&self.file);
-        chrome::write(&mut file, &stages::of(&recording), recording.started)
+        empty(&self.file)
+            .and_then(|()| chrome::write(&mut file, &stages::of(&recording), recording.started))
             .and_then(|()| file.flush())
             .map_err(|error| unwritable(&self.path, &error))?;
         Ok(warnings(&recording))
@@ -70,17 +72,19 @@ impl Drop for Trace {
     }
 }
 
-/// Opens and empties the file, unless another trace has it: the two would mix their text.
+/// Opens the file, unless another trace has it: the two would mix their text.
 fn create(path: &Path) -> io::Result<File> {
     let file = File::options().write(true).create(true).truncate(false).open(path)?;
-    if file.metadata()?.is_file() {
-        // Where the file system has no locks, the trace goes on without one.
-        if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(io::Error::other("another trace is using that file; give each its own"));
-        }
-        file.set_len(0)?;
+    // Where the file system has no locks, the trace goes on without one.
+    if file.metadata()?.is_file() && matches!(file.try_lock(), Err(TryLockError::WouldBlock)) {
+        return Err(io::Error::other("another trace is using that file; give each its own"));
     }
     Ok(file)
+}
+
+/// A pipe or a device has no length to set.
+fn empty(file: &File) -> io::Result<()> {
+    if file.metadata()?.is_file() { file.set_len(0) } else { Ok(()) }
 }
 
 fn unwritable(path: &Path, error: &io::Error) -> Error {

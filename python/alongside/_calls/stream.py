@@ -58,7 +58,7 @@ class Stream:
             return method._sibling(name)._then(lambda native: native.on(where), where)
 
         self._advance, self._close = placed(advance), placed(CLOSE_STREAM)
-        label = method._callable.label()
+        label = f"{method._callable.label()} (next)"
         self._advance = self._advance._then(lambda native: native.labelled(label), None)
         self._name, self._explain = method.__name__, method._explain
         self._count, self._ahead, self._is_open = 0, ahead, True

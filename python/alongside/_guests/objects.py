@@ -180,6 +180,7 @@ class _Attribute:
         self._access(instance, value)
 
     def _access(self, instance: PythonObject, *value: Any) -> Any:
-        method = instance._method(ATTRIBUTE)
+        label = f"{self._cls.__name__}.{self._name}"
+        method = instance._method(ATTRIBUTE)._then(lambda native: native.labelled(label), None)
         method.__name__ = self._name
         return method(self._name, *value)
