@@ -1,10 +1,13 @@
 #!/usr/bin/env python3
 """Checks that wheels and sdists hold the files that git tracks for them, and no others.
 
+A wheel must also hold the licence notices of its crates, and a description without relative links.
+
 scripts/check-dist.py dist/*
 """
 
 import argparse
+import re
 import subprocess
 import sys
 import tarfile
@@ -17,6 +20,10 @@ PACKAGE = "python/alongside"
 CRATES = ["arrays", "protocol", "transport", "host", "controller", "cli", "xla"]
 NATIVE_MODULE = "alongside/_native.abi3.so"
 WHEEL_TAG = "-cp310-abi3-manylinux_2_28_"
+
+NOTICES = "licenses/LICENSE-THIRD-PARTY.txt"
+# A crate of the native module, and one of each module that runs inside a sandbox.
+NOTICED_CRATES = ["wasmtime", "wit-bindgen", "libzstd-rs-sys"]
 
 # maturin rewrites these, to leave out the crates that an sdist lacks.
 MANIFESTS = {"Cargo.toml", "Cargo.lock", "pyproject.toml"}
@@ -56,7 +63,7 @@ def check_sdist(path: Path) -> Iterator[str]:
         opened = {member.name: archive.extractfile(member) for member in archive}
         found = {name.partition("/")[2]: file.read() for name, file in opened.items() if file}
     python = [PACKAGE, "python/src", "python/Cargo.toml"]
-    sources = tracked(*CRATES, *python, *MANIFESTS, "README.md", "LICENSE")
+    sources = tracked(*CRATES, *python, *MANIFESTS, "README.md", "DESCRIPTION.md", "LICENSE")
     tests = tuple(f"{crate}/{folder}/" for crate in CRATES for folder in ["tests", ".fuzz"])
     wanted = {name: file for name, file in sources.items() if not name.startswith(tests)}
     yield from differences(found, wanted, {"PKG-INFO"})
@@ -72,7 +79,14 @@ def check_wheel(path: Path) -> Iterator[str]:
     wanted[f"{metadata}/licenses/LICENSE"] = ROOT / "LICENSE"
     made = {f"{metadata}/{name}" for name in ["METADATA", "RECORD", "WHEEL", "entry_points.txt"]}
     made |= {name for name in found if name.startswith(f"{metadata}/sboms/")}
-    yield from differences(found, wanted, made | {NATIVE_MODULE})
+    yield from differences(found, wanted, made | {NATIVE_MODULE, f"{metadata}/{NOTICES}"})
+    notices = found.get(f"{metadata}/{NOTICES}", b"").decode()
+    for crate in NOTICED_CRATES:
+        if not re.search(rf"^{crate} \S+: LICENSE", notices, re.MULTILINE):
+            yield f"it lacks the licence of the crate {crate}"
+    description = found.get(f"{metadata}/METADATA", b"").decode()
+    for link in re.findall(r"\]\((?!https://)([^)]*)\)", description):
+        yield f"its description has the relative link {link}"
     if WHEEL_TAG not in path.name:
         yield f"its name lacks {WHEEL_TAG}"
     if path.stat().st_size > MAX_WHEEL_BYTES:
