@@ -63,9 +63,17 @@ impl Tensor {
     }
 
     /// Its dtype and shape, and a copy of its bytes if they are so few that NumPy takes that sooner.
-    fn parts<'py>(&self, py: Python<'py>) -> (&'static str, &[usize], Option<Bound<'py, PyBytes>>) {
+    fn parts<'py>(
+        &self,
+        py: Python<'py>,
+        may_copy: bool,
+    ) -> (&'static str, &[usize], Option<Bound<'py, PyBytes>>) {
         let bytes = self.0.bytes();
-        (self.dtype(), self.shape(), (bytes.len() < FEW_BYTES).then(|| PyBytes::new(py, bytes)))
+        (
+            self.dtype(),
+            self.shape(),
+            (may_copy && bytes.len() < FEW_BYTES).then(|| PyBytes::new(py, bytes)),
+        )
     }
 
     fn strings(&self, py: Python<'_>) -> PyResult<Vec<&str>> {

@@ -163,11 +163,14 @@ def from_numpy(array: NDArray[Any], borrow: bool = False) -> _native.Tensor:
         raise InvalidArgumentError(f"one of its strings is not Unicode: {error}") from error
 
 
-def to_numpy(tensor: _native.Tensor) -> NDArray[Any]:
-    """A read-only array, which for many numbers is the tensor's own memory."""
+def to_numpy(tensor: _native.Tensor, may_copy: bool = False) -> NDArray[Any]:
+    """A read-only array, which for numbers is the tensor's own memory.
+
+    With `may_copy`, a few numbers are copied instead, which is quicker.
+    """
     import numpy as np
 
-    name, shape, few = tensor.parts()
+    name, shape, few = tensor.parts(may_copy)
     if name in NUMERIC:
         return np.ndarray(shape, numpy_dtype(name), np.asarray(tensor) if few is None else few)
     items = tensor.strings() if name == "string" else tensor.byte_strings()

@@ -82,7 +82,7 @@ class Transfers:
         spec, made = array._native.spec(), None
         plan = self._to_jax.get(spec)
         if plan is not None and _applies_now(plan):
-            shards = [*map(tensors.to_numpy, array._native.read_shards())]
+            shards = [tensors.to_numpy(shard, True) for shard in array._native.read_shards()]
             made = _batched_device_put(plan.aval, plan.sharding, shards, plan.devices)
         if made is None:
             with jax.ensure_compile_time_eval():  # So that it works under `jit`, as a plan does.
