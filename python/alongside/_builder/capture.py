@@ -13,13 +13,21 @@ import io
 import pickle
 import re
 import typing
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-from alongside._builder import by_value, changes, origins, source, submodules, used_names
+from alongside._builder import (
+    by_value,
+    changes,
+    origins,
+    source,
+    standard_names,
+    submodules,
+    used_names,
+)
 from alongside._builder.errors import BuildError
 from alongside._builder.modules import Modules
+from alongside._builder.warning import warn
 from alongside._inside import arguments, functions
 from alongside._inside.functions import Deferred
 
@@ -69,6 +77,8 @@ class Capture:
         # By `id`, so that what two globals share is one object there too. Each entry holds its
         # object, or another could take its `id`.
         self._copied: dict[int, tuple[tuple[Any, ...], Any]] = {}
+        # What the script has imported from the standard library: by its name, and by its `id`.
+        self._imported: dict[str | int, tuple[Any, Deferred]] = {}
 
     def add(self, name: str, value: Any, user: str) -> None:
         """Makes `value` the global `name`, with all that it uses. Errors blame `user`."""
@@ -86,6 +96,8 @@ class Capture:
             callable(value) and inspect.isfunction(inspect.unwrap(value))
         )
         if not is_code or inspect.ismethod(value) or not hasattr(value, "__qualname__"):
+            return False
+        if standard_names.reduce(value):
             return False
         return "<" in value.__qualname__ or self._is_script(value.__module__ or "__main__")
 
@@ -111,6 +123,10 @@ class Capture:
         return True
 
     def _bind(self, name: str, value: Any, user: str) -> None:
+        if name in self._imported and self._imported[name][0] is value:
+            if self._claim(name, value):
+                self.steps.append(("bind", name, pickle.dumps(self._imported[name][1], protocol=5)))
+            return
         value = origins.original(value)
         is_named = self.is_own(value) and value.__name__ == name
         if (is_named and self._define(value)) or not self._claim(name, value):
@@ -200,6 +216,9 @@ class Capture:
         for module in used_names.modules_named(text, {name: scope.get(name) for name, _ in uses}):
             self.modules.require(module, user)
         self.modules.offer(submodules.of_values_in(text, scope), user)
+        for name, (module, found) in standard_names.imported(dict(uses), scope).items():
+            self.modules.require(module, user)
+            self._imported[name] = self._imported[id(scope[name])] = scope[name], found
         self.assigned |= used_names.assigned_globals(code)
         self.named |= self.assigned | dict(uses).keys()
         return uses
@@ -227,8 +246,7 @@ class Capture:
                     if len(pickled) <= _MAX_MODULE_VALUE_BYTES:
                         self.steps.append(("update", name, pickled))
                         continue
-                    message = f"`{name}` is too large to copy, so guests have what its module makes"
-                    warnings.warn(message, stacklevel=1)
+                    warn(f"`{name}` is too large to copy, so guests have what its module makes")
                 self._copied = before
 
     def _pickle(self, name: str, value: Any, user: str) -> bytes:
@@ -304,6 +322,10 @@ class Capture:
     def _reduce(self, value: Any, user: str) -> Any:
         if (plain := origins.original(value)) is not value:
             return arguments.same, (plain,)
+        if id(value) in self._imported and not callable(value):  # It may be a sentinel.
+            return self._imported[id(value)][1].__reduce__()
+        if public := standard_names.reduce(value):
+            return public
         if not (inspect.isfunction(value) and self.is_own(value)):
             return by_value.other(value)
         module = value.__globals__.get("__name__", "__main__")

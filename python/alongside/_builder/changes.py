@@ -10,6 +10,8 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from alongside._builder import standard_names
+
 
 class Change(NamedTuple):
     key: str
@@ -34,7 +36,11 @@ def of_definition(definition: Any, filename: str) -> Iterator[Change]:
 
 def of_module(name: str, is_script: Callable[[str], bool]) -> Iterator[Change]:
     """The data of one of the user's modules, and the script's code that has been put in it."""
-    for key, value in list(getattr(sys.modules.get(name), "__dict__", {}).items()):
+    namespace = dict(getattr(sys.modules.get(name), "__dict__", {}))
+    imported = standard_names.imported(namespace, namespace)  # A sandbox imports its own.
+    for key, value in namespace.items():
+        if key in imported:
+            continue
         is_scripts = callable(value) and is_script(getattr(value, "__module__", None) or name)
         if key.isidentifier() and not key.startswith("__") and (is_scripts or _is_data(value)):
             yield Change(key, value, is_certain=False)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from alongside._builder import cache, imports
 from alongside._builder.errors import BuildError
 from alongside._builder.locations import Location, Locator, is_native
+from alongside._builder.warning import warn
 from alongside._packages import store
 from alongside._packages.store import normalize
 
@@ -59,10 +60,9 @@ def select(wanted: dict[str, str | None], locator: Locator, kept: cache.Cache) -
         if isinstance(location := locator.find(top), Location):
             packages.append(Package(location, distribution, version, metadata and Path(metadata)))
         if on_host not in (None, version):
-            warnings.warn(
+            warn(
                 f"guests have {distribution} {version}, but this program has {on_host}; for the "
-                f"same answers, run `alongside packages add {distribution}=={on_host}`",
-                stacklevel=2,
+                f"same answers, run `alongside packages add {distribution}=={on_host}`"
             )
         if top == "numpy" and top in locator.added:
             _warn_if_outdated(locator.added[top])
@@ -73,7 +73,7 @@ def _warn_if_outdated(numpy: store.Package) -> None:
     from alongside._packages import numpy_port  # Only those who use NumPy wait for this.
 
     if why := numpy_port.why_outdated(numpy):
-        warnings.warn(why, stacklevel=3)
+        warn(why)
 
 
 def with_time_zones(packages: list[Package], locator: Locator) -> list[Package]:

@@ -12,12 +12,12 @@ import linecache
 import os
 import re
 import tokenize
-import warnings
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
 from alongside._builder.errors import BuildError
+from alongside._builder.warning import warn
 from alongside._colocated import IMPORTED_AT
 from alongside._inside.functions import Code
 
@@ -91,7 +91,7 @@ def warn_if_edited(definition: Any) -> None:
                 continue
             if _outline(code) not in _outlines("".join(linecache.getlines(code.co_filename))):
                 message = f"`{function.__qualname__}` has been edited, and guests get the new text"
-                warnings.warn(f"{message}; run the program again to use it here too", stacklevel=1)
+                warn(f"{message}; run the program again to use it here too")
 
 
 @functools.lru_cache(maxsize=16)

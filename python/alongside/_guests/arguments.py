@@ -15,7 +15,7 @@ from alongside._arrays import tensors
 from alongside._arrays.array import Array
 from alongside._arrays.mesh import Mesh
 from alongside._arrays.sharding import Sharding, as_mesh
-from alongside._builder import by_value, origins, source, submodules, used_names
+from alongside._builder import by_value, origins, source, standard_names, submodules, used_names
 from alongside._builder.errors import BuildError
 from alongside._calls.future import Future
 from alongside._calls.object import Object
@@ -96,6 +96,8 @@ class _Pickler(pickle.Pickler):
             return importlib.import_module, (obj.__name__,)
         if (plain := origins.original(obj)) is not obj:
             return arguments.same, (plain,)
+        if public := standard_names.reduce(obj):
+            return public
         if inspect.isclass(obj) or inspect.isfunction(obj) or hasattr(cls, "cache_parameters"):
             return self._definition(obj)
         if inspect.isbuiltin(obj) or cls.__name__ == "ufunc":
@@ -133,6 +135,7 @@ class _Pickler(pickle.Pickler):
         }
         text = source.code_of(obj.__code__, obj.__qualname__).text
         named = [*used_names.modules_named(text, used), *submodules.of_values_in(text, scope)]
+        used |= {name: found for name, (_, found) in standard_names.imported(used, scope).items()}
         modules = list(filter(self._code.has, named))
         namespace = self._namespaces.setdefault(id(scope), {"__name__": home})
         return by_value.function(obj, namespace, used, modules)

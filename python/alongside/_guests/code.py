@@ -10,6 +10,7 @@ import sys
 import threading
 from typing import Any
 
+from alongside._builder import standard_names
 from alongside._builder.capture import Capture, NameTakenError
 from alongside._builder.errors import BuildError
 from alongside._builder.guest import Guest, is_users
@@ -65,6 +66,12 @@ class Code:
 
     def known_class(self, module: Any, qualname: Any) -> Any:
         """The class that a guest means, if this program has it. Nothing is imported or run."""
+        if (found := self._class_named(module, qualname)) is not None:
+            return found
+        others = (self._class_named(*name) for name in standard_names.other_names(module, qualname))
+        return next(filter(None, others), None)
+
+    def _class_named(self, module: Any, qualname: Any) -> Any:
         if module in self._namespaces:
             namespace: Any = self._namespaces[module]
         elif module in sys.modules and self.has(module):
