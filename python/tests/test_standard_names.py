@@ -125,7 +125,9 @@ def test_every_public_name_crosses_as_the_guests_own(cluster, tmp_path):
     assert different == []
     assert unknown == []
 
-    present = [each for each in present if each != ("sys", "argv")]
+    tables = {(module, name) for module, name, value in names if type(value) in (dict, list, set)}
+    copied = {each for each in tables if each[0] not in ("errno", "sys")} | {("sys", "argv")}
+    present = [each for each in present if each not in copied]
     lines = [f"from {module} import {name} as n{nth}" for nth, (module, name) in enumerate(present)]
     values = ", ".join(f"n{nth}" for nth in range(len(present)))
     lines += ["def guest(present):", f"    return not_own(present, [{values}])"]
@@ -165,6 +167,18 @@ def test_globals_defaults_bases_attributes_and_arguments(cluster):
         (0, 8, 1),
         True,
     ]
+
+
+def month_lengths():
+    return list(mdays)
+
+
+def test_a_table_that_the_script_has_changed_is_copied(cluster):
+    mdays.append(99)
+    try:
+        assert cluster.load(month_lengths).on(cluster.devices[0])() == mdays
+    finally:
+        mdays.pop()
 
 
 def call(function, *arguments):

@@ -70,6 +70,8 @@ def imported(names: Iterable[str], scope: dict[str, Any]) -> dict[str, tuple[str
             key, value = name if original == "*" else original, scope[name]
             if f"{module}.{key}" in sys.modules and isinstance(value, types.ModuleType):
                 continue  # It has to be imported by its full name.
+            if type(value) in (dict, list, set) and module not in ("errno", "sys"):
+                continue  # The script may have changed it, so it is copied.
             if _namespace(module).get(key, _ABSENT) is value and not _is_the_scripts(value, scope):
                 found[name] = module, Deferred(standard.find, module, key, *_constant(value))
     return found

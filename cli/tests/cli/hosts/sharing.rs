@@ -11,13 +11,17 @@ use crate::rig::command;
 /// How much of it the host has touched, if it has any.
 fn shared_kib(host: &Host) -> Option<u64> {
     let maps = fs::read_to_string(format!("/proc/{}/smaps", host.process.id())).unwrap();
-    let mut lines = maps.lines().skip_while(|line| !line.contains("memfd:alongside"));
-    let resident = lines.find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"))?;
-    Some(resident.trim().parse().unwrap())
+    let resident = |mapping: &str| -> Option<u64> {
+        let kib = mapping.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"))?;
+        kib.trim().parse().ok()
+    };
+    maps.split("memfd:alongside").skip(1).filter_map(resident).reduce(|sum, kib| sum + kib)
 }
 
+/// Of bools, which pass through the rings. The host would not touch numbers that lie in a heap.
 fn send_a_mib_there_and_back(cluster: &Cluster) {
-    let sent = Tensor::from_vec(&[1 << 18], Vec::from_iter(0..1_u32 << 18)).unwrap();
+    let bools = Vec::from_iter((0..1_u32 << 20).map(|nth| nth.count_ones() % 2 == 1));
+    let sent = Tensor::from_vec(&[1 << 20], bools).unwrap();
     assert!(cluster.put(&sent, cluster.devices()[0]).unwrap().read().unwrap() == sent);
 }
 
