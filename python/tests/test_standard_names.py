@@ -17,6 +17,7 @@ import runpy
 import sys
 import types
 import warnings
+from calendar import mdays
 from errno import ENOENT
 from hashlib import sha256
 from hmac import compare_digest
