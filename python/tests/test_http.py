@@ -84,15 +84,9 @@ class Site(http.server.BaseHTTPRequestHandler):
                 self.rfile.read()
             self.server.abandoned.set()
         else:
-            names = [
-                "Host",
-                "Content-Type",
-                "X-Mine",
-                "Accept",
-                "Connection",
-                "Proxy-Authorization",
-            ]
+            names = ["Host", "Content-Type", "X-Mine", "Accept", "Proxy-Authorization"]
             headers = [self.headers[name] for name in names]
+            headers.insert(1, self.headers["Connection"] == "close")
             seen = [self.command, self.path, headers, hashlib.sha256(body).hexdigest()]
             text = json.dumps(seen).encode()
             self.begin(200, {"Content-Length": len(text), "X-Theirs": "yes"}, text)

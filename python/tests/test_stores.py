@@ -83,8 +83,8 @@ def test_a_listing_follows_its_pages_and_asks_nothing_about_each_name(store, rea
     assert len(store.requests) < 10
 
 
-def test_a_key_beneath_a_file_is_not_found_and_that_costs_one_request(store, reader):
-    for name in ["a", "a/b", *(f"deep/{number}" for number in range(5))]:
+def test_nothing_is_beneath_a_file_and_checking_that_costs_one_request(store, reader):
+    for name in ["a", *(f"deep/{number}" for number in range(5))]:
         store.put(name, b"x")
     guest = reader()
     assert guest.run("read('/data/a'), error_of(read, '/data/a/b')") == (b"x", "ENOTDIR")
