@@ -27,6 +27,7 @@ const UNITS: usize = 1024;
 
 /// An idle heap keeps the pages of this many units, since filling new pages is slow.
 const KEPT_UNITS: usize = 256;
+const LARGEST_PAGE_BYTES: usize = 64 << 10;
 
 /// A `u32` for each unit, and then one that the reader sets once it has mapped the heap.
 const HEADER_BYTES: usize = 8192;
@@ -126,11 +127,12 @@ impl SharedHeap {
         let end = taken.last_key_value().map_or(0, |(first, block)| first + block.units);
         let kept = end.max(KEPT_UNITS);
         if let Some(unused @ 1..) = populated.checked_sub(kept) {
-            let (memory, offset) = (&self.region.memory, self.region.offset(kept));
-            // SAFETY: no block lies there, so nothing refers to the bytes that this clears.
-            _ = unsafe {
-                memory.unchecked_advise_range(UncheckedAdvice::Remove, offset, unused * UNIT_BYTES)
-            };
+            // The system clears whole pages, which may be larger than a block's alignment.
+            let skipped = self.region.unit(kept).align_offset(LARGEST_PAGE_BYTES);
+            let (memory, offset) = (&self.region.memory, self.region.offset(kept) + skipped);
+            let length = unused * UNIT_BYTES - LARGEST_PAGE_BYTES;
+            // SAFETY: no block lies in these pages, so nothing refers to the bytes that this clears.
+            _ = unsafe { memory.unchecked_advise_range(UncheckedAdvice::Remove, offset, length) };
             *populated = kept;
         }
     }
