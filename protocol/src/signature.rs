@@ -111,10 +111,10 @@ pub struct Signature {
     #[serde(skip)]
     pub interpreted: bool,
     /// What a timeline calls it, if its author wrote it otherwise than WIT does. A constructor's is
-    /// its class's name. Only the controller knows this.
+    /// its class's name. Only the controller knows this. The box keeps a signature `Freeze`.
     #[doc(hidden)]
     #[serde(skip)]
-    pub label: OnceLock<String>,
+    pub label: Box<OnceLock<String>>,
 }
 
 impl Signature {
@@ -132,7 +132,7 @@ impl Signature {
             result: Type::Unit,
             docs: String::new(),
             interpreted: false,
-            label: OnceLock::new(),
+            label: Box::default(),
         }
     }
 

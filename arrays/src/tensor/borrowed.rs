@@ -10,9 +10,24 @@ use bytes::Bytes;
 use super::Tensor;
 use crate::{Buffer, DType, Result, Shape};
 
-/// The copy of a borrowed tensor, once one of its clones has needed it.
-#[derive(Clone, Default)]
-pub(super) struct Loan(Arc<Mutex<Option<Bytes>>>);
+/// If a tensor is borrowed, the place for its copy, once one of its clones has needed that.
+#[derive(Clone)]
+pub(super) struct Loan(Option<Arc<Mutex<Option<Bytes>>>>);
+
+impl Loan {
+    pub(super) const NONE: Self = Self(None);
+
+    pub(super) fn new() -> Self {
+        Self(Some(Arc::default()))
+    }
+}
+
+/// Whose bytes they are has no bearing on whether tensors are equal.
+impl PartialEq for Loan {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
 
 impl Tensor {
     /// A tensor of bytes that their owner may change once the call that is given it has ended. They
@@ -22,19 +37,19 @@ impl Tensor {
         if !dtype.takes_any_bytes() {
             return Self::from_bytes(dtype, shape, Buffer::copy_of(&bytes)?);
         }
-        Ok(Self { loan: Some(Loan::default()), ..Self::from_bytes(dtype, shape, bytes)? })
+        Ok(Self { loan: Loan::new(), ..Self::from_bytes(dtype, shape, bytes)? })
     }
 
     /// Whether it came from [`borrowing`](Self::borrowing).
     #[doc(hidden)]
     pub fn is_borrowed(&self) -> bool {
-        self.loan.is_some()
+        self.loan.0.is_some()
     }
 
     /// An equal tensor that is not borrowed. All clones of a borrowed one share a single copy.
     #[doc(hidden)]
     pub fn into_owned(self) -> Result<Self> {
-        let Some(Loan(copy)) = &self.loan else { return Ok(self) };
+        let Loan(Some(copy)) = &self.loan else { return Ok(self) };
         let bytes = match &mut *copy.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(bytes) => bytes.clone(),
             none => none.insert(Buffer::copy_of(&self.bytes)?).clone(),

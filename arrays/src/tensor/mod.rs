@@ -23,14 +23,13 @@ use crate::{Buffer, DType, Element, Error, Region, Result, Shape, handoff, messa
 /// takes a byte, whose high half is zero.
 ///
 /// Tensors are equal if their dtypes, shapes and bytes are, so a NaN equals itself.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Tensor {
     dtype: DType,
     shape: Shape,
     /// Valid and aligned for the dtype.
     bytes: Bytes,
-    /// There if the bytes are [borrowed](Self::borrowing).
-    loan: Option<Loan>,
+    loan: Loan,
 }
 
 impl Tensor {
@@ -126,12 +125,12 @@ impl Tensor {
                 buffer.freeze()
             }
         };
-        let loan = self.is_borrowed().then(Loan::default);
+        let loan = if self.is_borrowed() { Loan::new() } else { Loan::NONE };
         Ok(Self { dtype: self.dtype, shape, bytes, loan })
     }
 
     fn of_valid(dtype: DType, shape: Shape, bytes: Bytes) -> Self {
-        Self { dtype, shape, bytes, loan: None }
+        Self { dtype, shape, bytes, loan: Loan::NONE }
     }
 
     fn check_dtype(&self, expected: DType) -> Result<()> {
@@ -184,12 +183,6 @@ fn share<T: Element>(values: impl AsRef<[T]> + Send + 'static) -> Bytes {
     }
 
     Bytes::from_owner(Owner(values, PhantomData))
-}
-
-impl PartialEq for Tensor {
-    fn eq(&self, other: &Self) -> bool {
-        (self.dtype, &self.shape, &self.bytes) == (other.dtype, &other.shape, &other.bytes)
-    }
 }
 
 impl fmt::Debug for Tensor {

@@ -83,7 +83,7 @@ impl Callable {
     #[must_use]
     pub fn labelled(&self, label: String) -> Self {
         let mut signature = Signature::clone(&self.signature);
-        signature.label = label.into();
+        *signature.label = label.into();
         Self { signature: signature.into(), ..self.clone() }
     }
 
