@@ -64,10 +64,14 @@ def public_names():
                     for key in listed
                     if key[0] != "_" and key in members and not keyword.iskeyword(key)
                 ]
-    # On Python 3.10, pytest puts this package's code in `traceback` and `sys`.
-    return [
-        each for each in found if "exceptiongroup" not in str(getattr(each[2], "__module__", ""))
-    ]
+    return [each for each in found if not is_foreign(each[2])]
+
+
+def is_foreign(value):
+    """Whether another package has put it in the library, as pytest, Ray and Cython do."""
+    module, name = (getattr(value, each, None) for each in ("__module__", "__qualname__"))
+    package = module.partition(".")[0] if isinstance(module, str) else "builtins"
+    return package not in sys.stdlib_module_names or str(name).startswith("cy_wrap.")
 
 
 def compare(sent):
