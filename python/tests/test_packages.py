@@ -14,6 +14,7 @@ from alongside._builder import selection
 from alongside._builder.cache import Cache
 from alongside._builder.locations import Locator
 from alongside._packages import changes, toolchain
+from alongside._packages.__main__ import _parse
 
 SUFFIX = ".cpython-314-wasm32-wasi.so"
 
@@ -250,6 +251,7 @@ def test_a_guest_uses_regex_from_its_sdist_and_a_wasi_wheel(cache, tmp_path, too
     packages("add", "regex==2026.12.28", wheel(tmp_path, {f"sample{SUFFIX}": module}))
     script = r"""
         import alongside
+from alongside._packages.__main__ import _parse
 
         @alongside.colocated
         def guest() -> str:
@@ -274,3 +276,16 @@ def test_a_guest_uses_regex_from_its_sdist_and_a_wasi_wheel(cache, tmp_path, too
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     expected = [["\u03b1\u03b2"], (0, 0, 1), 1 << 40, "'no small'", "1.0"]
     assert done.stdout == f"{expected!a}\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("installed", "built"), [("2.2.6", "2.4.6"), ("2.4.1", "2.4.1"), ("2.6.0", "2.4.6")]
+)
+def test_numpy_is_built_in_the_nearest_version_that_can_be(
+    tmp_path, monkeypatch, capsys, installed, built
+):
+    (folder := tmp_path / f"numpy-{installed}.dist-info").mkdir()
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: numpy\nVersion: {installed}\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert _parse("numpy") == ("numpy", built)
+    assert (f"NumPy {installed}, which" in capsys.readouterr().err) == (installed != built)

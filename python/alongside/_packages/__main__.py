@@ -37,10 +37,18 @@ def _parse(argument: str) -> Path | _Sdist:
             f"{argument!r} is not a package", "give NAME, NAME==VERSION or the path of a .whl file"
         )
     name = store.normalize(parts[1])
-    version = parts[2] or _on_host(name)
     if name == "numpy":
-        version = numpy_port.version_to_build(version, is_the_hosts=not parts[2])
-    return _Sdist(name, version)
+        return _Sdist(name, numpy_port.version_to_build(parts[2]) if parts[2] else _nearest_numpy())
+    return _Sdist(name, parts[2] or _on_host(name))
+
+
+def _nearest_numpy() -> str:
+    """This Python's version, or else the latest that can be built."""
+    try:
+        return numpy_port.version_to_build(_on_host("numpy"), is_the_hosts=True)
+    except RefusedError as error:
+        say(f"note: {str(error).splitlines()[0]}, so guests get the latest of those")
+        return numpy_port.version_to_build(None)
 
 
 def _add(arguments: list[str]) -> None:
