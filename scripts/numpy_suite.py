@@ -125,7 +125,7 @@ def numpy_with_its_tests(cache: Path) -> Path:
 
     home = changes.home()
     tools = toolchain.fetch(home)
-    wheel = sdists.wheel_of("numpy", numpy_port.version_to_build(None), tools, home)
+    wheel = sdists.wheel_of("numpy", numpy_port.LATEST, tools, home)
     os.environ["ALONGSIDE_CACHE_DIR"] = str(cache)
     return changes.install(wheel, tools, keep_tests=True).folder / "numpy"
 

@@ -251,7 +251,6 @@ def test_a_guest_uses_regex_from_its_sdist_and_a_wasi_wheel(cache, tmp_path, too
     packages("add", "regex==2026.12.28", wheel(tmp_path, {f"sample{SUFFIX}": module}))
     script = r"""
         import alongside
-from alongside._packages.__main__ import _parse
 
         @alongside.colocated
         def guest() -> str:
@@ -278,14 +277,32 @@ from alongside._packages.__main__ import _parse
     assert done.stdout == f"{expected!a}\n", done.stderr
 
 
+def pretend_numpy(version, tmp_path, monkeypatch):
+    (folder := tmp_path / "site" / f"numpy-{version}.dist-info").mkdir(parents=True)
+    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: numpy\nVersion: {version}\n")
+    monkeypatch.syspath_prepend(folder.parent)
+
+
 @pytest.mark.parametrize(
     ("installed", "built"), [("2.2.6", "2.4.6"), ("2.4.1", "2.4.1"), ("2.6.0", "2.4.6")]
 )
 def test_numpy_is_built_in_the_nearest_version_that_can_be(
     tmp_path, monkeypatch, capsys, installed, built
 ):
-    (folder := tmp_path / f"numpy-{installed}.dist-info").mkdir()
-    (folder / "METADATA").write_text(f"Metadata-Version: 2.1\nName: numpy\nVersion: {installed}\n")
-    monkeypatch.syspath_prepend(tmp_path)
+    pretend_numpy(installed, tmp_path, monkeypatch)
     assert _parse("numpy") == ("numpy", built)
     assert (f"NumPy {installed}, which" in capsys.readouterr().err) == (installed != built)
+
+
+@pytest.mark.parametrize(
+    ("installed", "command"),
+    [("2.2.6", "pip install numpy==2.4.6"), ("2.4.1", "alongside packages add numpy==2.4.1")],
+)
+def test_another_numpy_gets_a_command_that_can_work(
+    cache, tmp_path, monkeypatch, installed, command
+):
+    files = {"numpy/_core/include/numpy/npy_guest.h": "", "numpy/__init__.py": ""}
+    packages("add", wheel(tmp_path, files, "numpy", "2.4.6"))
+    pretend_numpy(installed, tmp_path, monkeypatch)
+    with pytest.warns(UserWarning, match=f"this program has {installed}; .* run `{command}`"):
+        selection.select({"numpy": None}, Locator(), Cache(None))

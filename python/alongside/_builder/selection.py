@@ -62,11 +62,19 @@ def select(wanted: dict[str, str | None], locator: Locator, kept: cache.Cache) -
         if on_host not in (None, version):
             warn(
                 f"guests have {distribution} {version}, but this program has {on_host}; for the "
-                f"same answers, run `alongside packages add {distribution}=={on_host}`"
+                f"same answers, run `{_command_to_match(distribution, version, on_host)}`"
             )
         if top == "numpy" and top in locator.added:
             _warn_if_outdated(locator.added[top])
     return packages
+
+
+def _command_to_match(distribution: str, in_guests: str, on_host: str) -> str:
+    from alongside._packages import numpy_port
+
+    if distribution == "numpy" and not numpy_port.can_build(on_host):
+        return f"pip install numpy=={in_guests}"
+    return f"alongside packages add {distribution}=={on_host}"
 
 
 def _warn_if_outdated(numpy: store.Package) -> None:

@@ -38,17 +38,22 @@ def _parse(argument: str) -> Path | _Sdist:
         )
     name = store.normalize(parts[1])
     if name == "numpy":
-        return _Sdist(name, numpy_port.version_to_build(parts[2]) if parts[2] else _nearest_numpy())
+        version = parts[2] or _nearest_numpy()
+        numpy_port.check_version(version)
+        return _Sdist(name, version)
     return _Sdist(name, parts[2] or _on_host(name))
 
 
 def _nearest_numpy() -> str:
     """This Python's version, or else the latest that can be built."""
-    try:
-        return numpy_port.version_to_build(_on_host("numpy"), is_the_hosts=True)
-    except RefusedError as error:
-        say(f"note: {str(error).splitlines()[0]}, so guests get the latest of those")
-        return numpy_port.version_to_build(None)
+    version = _on_host("numpy") or numpy_port.LATEST
+    if numpy_port.can_build(version):
+        return version
+    say(
+        f"note: NumPy {version}, which this Python has, cannot be built for a guest, "
+        f"so guests get {numpy_port.LATEST}"
+    )
+    return numpy_port.LATEST
 
 
 def _add(arguments: list[str]) -> None:

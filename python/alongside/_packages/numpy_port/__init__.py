@@ -16,8 +16,8 @@ BUILD_TOOLS = ["cython==3.3.2", "meson-python==0.22.1"]
 
 # A release that the edits happened to fit could still hold new code that needs one.
 _VERSIONS = re.compile(r"2\.4\.[0-6]")
-_LATEST = "2.4.6"
-_USE_LATEST = f"run `alongside packages add numpy=={_LATEST}`"
+LATEST = "2.4.6"
+_USE_LATEST = f"run `alongside packages add numpy=={LATEST}`"
 
 _MARK = "numpy/_core/include/numpy/npy_guest.h"
 _STAMPED = "_distributor_init.py"
@@ -27,16 +27,16 @@ _ONLY_FOR_TESTS_AND_BUILDS = [
 ]
 
 
-def version_to_build(version: str | None, *, is_the_hosts: bool = False) -> str:
-    if version is None:
-        return _LATEST
-    if _VERSIONS.fullmatch(version):
-        return version
-    whose = ", which this Python has," if is_the_hosts else ""
-    raise RefusedError(
-        f"NumPy {version}{whose} cannot be built for a guest; 2.4.0 to {_LATEST} can",
-        f"{_USE_LATEST}, and for the same answers on the host, `pip install numpy=={_LATEST}`",
-    )
+def can_build(version: str) -> bool:
+    return bool(_VERSIONS.fullmatch(version))
+
+
+def check_version(version: str) -> None:
+    if not can_build(version):
+        raise RefusedError(
+            f"NumPy {version} cannot be built for a guest; 2.4.0 to {LATEST} can",
+            f"{_USE_LATEST}, and for the same answers on the host, `pip install numpy=={LATEST}`",
+        )
 
 
 def files() -> list[Path]:
