@@ -94,6 +94,8 @@ def test_an_annotation_becomes_its_wit(script, annotation, wit):
         (function("() -> int", "import absent_module"), "`absent_module`, which is not installed"),
         (function("() -> int", "import numpy"), r"run `alongside packages add numpy==\d"),
         (function("() -> int", "import ml_dtypes"), "run `alongside packages add ml-dtypes=="),
+        (function("() -> int", "import jax"), "`jax`, which cannot run in a sandbox"),
+        (function("() -> int", "import scipy.linalg"), "`scipy`, which cannot run in a sandbox"),
         (function("() -> int", "next(G)", "G = (it for it in [1])"), "global `G`, which cannot"),
     ],
 )

@@ -306,3 +306,9 @@ def test_another_numpy_gets_a_command_that_can_work(
     pretend_numpy(installed, tmp_path, monkeypatch)
     with pytest.warns(UserWarning, match=f"this program has {installed}; .* run `{command}`"):
         selection.select({"numpy": None}, Locator(), Cache(None))
+
+
+@pytest.mark.parametrize(("installed", "asked"), [("2.2.6", "numpy"), ("2.4.1", "numpy==2.4.1")])
+def test_a_missing_numpy_gets_a_command_that_can_work(installed, asked):
+    package = selection.Package(Locator().find("numpy"), "numpy", installed, None)
+    assert package.command == f"alongside packages add {asked}"

@@ -24,6 +24,9 @@ TIME_ZONES = "tzdata"
 # Its native part is imported under an `if`, which hides that there is no way around it.
 _ALWAYS_NATIVE = {"numpy"}
 
+CONTROLLER_ONLY = {"jax", "jaxlib", "pandas", "ray", "scipy", "torch"}
+"""Packages that `alongside packages add` cannot build, so that nobody is told to try."""
+
 
 class Package(NamedTuple):
     """A top-level module, and the distribution that it is a part of, if that is known."""
@@ -35,9 +38,9 @@ class Package(NamedTuple):
 
     @property
     def command(self) -> str:
-        return f"alongside packages add {self.distribution}" + f"=={self.version}" * bool(
-            self.version
-        )
+        """What builds it for guests."""
+        pinned = self.version and _can_build(self.distribution, self.version)
+        return f"alongside packages add {self.distribution}" + f"=={self.version}" * bool(pinned)
 
 
 def select(wanted: dict[str, str | None], locator: Locator, kept: cache.Cache) -> list[Package]:
@@ -60,21 +63,24 @@ def select(wanted: dict[str, str | None], locator: Locator, kept: cache.Cache) -
         if isinstance(location := locator.find(top), Location):
             packages.append(Package(location, distribution, version, metadata and Path(metadata)))
         if on_host not in (None, version):
+            command = (
+                f"alongside packages add {distribution}=={on_host}"
+                if _can_build(distribution, on_host)
+                else f"pip install {distribution}=={version}"
+            )
             warn(
                 f"guests have {distribution} {version}, but this program has {on_host}; for the "
-                f"same answers, run `{_command_to_match(distribution, version, on_host)}`"
+                f"same answers, run `{command}`"
             )
         if top == "numpy" and top in locator.added:
             _warn_if_outdated(locator.added[top])
     return packages
 
 
-def _command_to_match(distribution: str, in_guests: str, on_host: str) -> str:
+def _can_build(distribution: str, version: str) -> bool:
     from alongside._packages import numpy_port
 
-    if distribution == "numpy" and not numpy_port.can_build(on_host):
-        return f"pip install numpy=={in_guests}"
-    return f"alongside packages add {distribution}=={on_host}"
+    return distribution != "numpy" or numpy_port.can_build(version)
 
 
 def _warn_if_outdated(numpy: store.Package) -> None:
@@ -106,6 +112,20 @@ def _paths(locator: Locator, module: str) -> tuple[Path, ...]:
 
 class _NativeError(Exception):
     """An import leads to native code that has not been built for guests."""
+
+    def explained(self, chain: str, imported: str) -> BuildError:
+        package, native = self.args
+        name = imported if imported in CONTROLLER_ONLY else package.location.name
+        uses = f"{chain} uses " + f"`{imported}`, and so " * (imported != name) + f"`{name}`"
+        if name in CONTROLLER_ONLY:
+            return BuildError(
+                f"{uses}, which cannot run in a sandbox",
+                "keep the code that needs it in the controller; that includes base classes",
+            )
+        return BuildError(
+            f"{uses}, which has native code ({native}) that is not built for guests yet",
+            f"run `{package.command}`",
+        )
 
 
 class _Search:
@@ -139,14 +159,7 @@ class _Search:
             try:
                 self._import(name)
             except _NativeError as error:
-                package, native = error.args
-                top = name.partition(".")[0]
-                through = f"`{top}`, and so " if top != package.location.name else ""
-                raise BuildError(
-                    f"{chain} uses {through}`{package.location.name}`, "
-                    f"which has native code ({native}) that is not built for guests yet",
-                    f"run `{package.command}`",
-                ) from None
+                raise error.explained(chain, name.partition(".")[0]) from None
         while self._optional:
             before = dict(self._chosen), set(self._read), self._optional[:-1]
             try:

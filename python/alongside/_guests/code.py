@@ -14,6 +14,7 @@ from alongside._builder import standard_names
 from alongside._builder.capture import Capture, NameTakenError
 from alongside._builder.errors import BuildError
 from alongside._builder.guest import Guest, is_users
+from alongside._builder.selection import CONTROLLER_ONLY
 from alongside._inside import program
 
 
@@ -41,7 +42,7 @@ class Code:
         advice = f'load the guest as `alongside.colocated(..., packages=["{top}"])`'
         if top == "numpy" and top not in self._locator.added:
             advice = "run `alongside packages add numpy`"
-        elif top in ("alongside", "jax", "jaxlib", "ray", "torch"):
+        elif top == "alongside" or top in CONTROLLER_ONLY:
             advice = "pass numbers, text and arrays, and keep that in the controller"
         raise BuildError(f"it needs `{top}`, which this guest's sandbox does not have", advice)
 
