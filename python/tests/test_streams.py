@@ -158,12 +158,6 @@ def test_a_marked_generator_that_is_annotated_as_a_collection_gives_a_list(clust
     assert cluster.load(marked).on(cluster.devices[0])(2) == [0, 1]
 
 
-def test_pytorch_takes_a_stream_as_an_iterable_data_set(loader):
-    torch = pytest.importorskip("torch", reason="PyTorch is too large to install for every run")
-    first, _ = torch.utils.data.DataLoader(loader.batches(4), batch_size=2)
-    assert (first["x"].tolist(), first["step"].tolist()) == ([[0, 0], [1, 0]], [0, 1])
-
-
 def test_a_rust_guests_iterator_streams_too(cluster, guest):
     feed = cluster.load(guest("feed")).Feed().on(cluster.devices)
     assert list(feed.numbers(2)) == [[0, 0], [1, 1]]

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 from alongside import _native
+from alongside._arrays import pytorch
 from alongside._calls.converting import ConvertingMethod, explaining
 from alongside._calls.future import Future
 from alongside._calls.method import Method
@@ -63,8 +63,7 @@ class Stream:
         self._name, self._explain = method.__name__, method._explain
         self._count, self._ahead, self._is_open = 0, ahead, True
         self._pending = collections.deque(self._advance.submit(self._id) for _ in range(ahead))
-        if torch := sys.modules.get("torch.utils.data"):
-            _register_with_torch(torch)
+        pytorch.register_iterable(Stream)
 
     def __iter__(self) -> Stream:
         return self
@@ -160,19 +159,6 @@ class Stream:
             with contextlib.suppress(Error):  # Its object, or its cluster, has gone first.
                 return self._close.submit(self._id)
         return None
-
-
-def _register_with_torch(torch_data: Any) -> None:
-    """Lets a `DataLoader` take a stream as its data set, and batch the arrays in it."""
-    from alongside._arrays.array import Array
-
-    def collate(batch: Sequence[Array], **options: Any) -> Any:
-        import numpy as np
-
-        return torch_data.default_collate([np.array(array) for array in batch])
-
-    torch_data.IterableDataset.register(Stream)
-    torch_data._utils.collate.default_collate_fn_map.setdefault(Array, collate)
 
 
 def returns_stream(signature: _native.Signature) -> bool:

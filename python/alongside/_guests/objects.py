@@ -8,6 +8,7 @@ import warnings
 from typing import Any
 
 from alongside import _native
+from alongside._arrays import pytorch
 from alongside._builder import exports
 from alongside._calls.object import Object
 from alongside._calls.stream import END
@@ -40,6 +41,7 @@ class PythonObject(Object):
         """The method that a string names, or else the guest's own item."""
         is_method = isinstance(key, str) and key in self._wit_names
         if "__getitem__" in self._wit_names and not is_method:
+            pytorch.register_array()
             return self._method("__getitem__")(key)
         return self._method(key)
 
@@ -93,7 +95,10 @@ def define(base: Any, export: Export, code: Code) -> type[Object]:
     is_typed = constructor.parameters != PACKED
     vars(__init__).update(vars(base.__init__) if is_typed else {"__wrapped__": cls.__init__})
     namespace.pop("__getitem__", None)
-    return type(cls.__name__, (PythonObject, base), {**namespace, "__init__": __init__})
+    defined = type(cls.__name__, (PythonObject, base), {**namespace, "__init__": __init__})
+    if hasattr(cls, "__iter__") and not hasattr(cls, "__getitem__"):
+        pytorch.register_iterable(defined)
+    return defined
 
 
 def _reached_as(cls: type, name: str) -> str:
